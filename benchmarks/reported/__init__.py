@@ -1,0 +1,1 @@
+"""Published figures, shipped as `ltssl.reported`."""

@@ -1,0 +1,1 @@
+"""Built-in sweep suites, shipped as `ltssl.suites`."""

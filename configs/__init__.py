@@ -1,0 +1,1 @@
+"""Built-in configs, shipped as `ltssl.configs`."""

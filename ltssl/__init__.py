@@ -1,0 +1,1 @@
+"""A benchmark suite for self-supervised learning on long-tailed images."""

@@ -1,0 +1,25 @@
+"""Errors that the command line reports in one message, with no traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class UserError(Exception):
+    """Something the user can mend. The message names the cause and the remedy."""
+
+
+class Interrupted(Exception):
+    """A run stopped cleanly on a signal."""
+
+    def __init__(self, message: str, signal_number: int) -> None:
+        super().__init__(message)
+        self.signal_number = signal_number
+
+
+def unknown(what: str, name: str, valid: Iterable[str]) -> UserError:
+    """The error for a mistyped `name`, with the nearest valid ones."""
+    choices = sorted(valid)
+    near = difflib.get_close_matches(str(name), choices, n=3, cutoff=0.5)
+    hint = f" Did you mean {' or '.join(map(repr, near))}?" if near else ""
+    listing = f" Valid: {', '.join(choices)}." if 0 < len(choices) <= 24 else ""
+    return UserError(f"Unknown {what} {name!r}.{hint}{listing}")
