@@ -1,0 +1,22 @@
+"""Records of evaluated runs, and the tables made from them. Imports no torch."""
+
+from ltssl.results.accuracy import accuracy_summary
+from ltssl.results.gap import gap_record
+from ltssl.results.history import read_history, write_history
+from ltssl.results.loading import load_results
+from ltssl.results.nested import differences
+from ltssl.results.record import Record, make_record, read_record, record_name, write_record
+
+__all__ = [
+    "Record",
+    "accuracy_summary",
+    "differences",
+    "gap_record",
+    "load_results",
+    "make_record",
+    "read_history",
+    "read_record",
+    "record_name",
+    "write_history",
+    "write_record",
+]

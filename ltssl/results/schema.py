@@ -1,0 +1,123 @@
+"""The shape of a version-1 record and history. Used to validate only: both stay plain dicts."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Percent = Annotated[float, Field(ge=0, le=100)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Count = Annotated[int, Field(ge=0)]
+Seconds = Annotated[float, Field(ge=0)]
+
+ACCURACIES = ("linear", "knn", "linear_standardized", "finetune", "transfer")
+GROUPS = ("many", "medium", "few")
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(strict=True, allow_inf_nan=False)
+
+
+class Accuracy(Part):
+    avg: Percent
+    many: Percent | None
+    medium: Percent | None
+    few: Percent | None
+    group_std: Percent | None
+    per_class: list[Percent | None]
+
+
+class Gap(Part):
+    balanced: Percent
+    imbalanced: Percent
+    absolute: float
+    relative: float | None
+
+
+class Metrics(Part):
+    linear: Accuracy | None = None
+    knn: Accuracy | None = None
+    linear_standardized: Accuracy | None = None
+    finetune: Accuracy | None = None
+    transfer: Accuracy | None = None
+    nmi: Share | None = None
+    geometric_nmi: Share | None = None
+    gap: dict[str, Gap] | None = None
+
+
+class Fingerprints(Part):
+    train: str | None
+    probe: str | None
+    test: str | None
+
+
+class Sizes(Part):
+    train: Count | None
+    probe: Count | None
+    test: Count | None
+
+
+class Groups(Part):
+    many: list[Count]
+    medium: list[Count]
+    few: list[Count]
+
+
+class Data(Part):
+    name: str
+    fingerprints: Fingerprints
+    sizes: Sizes
+    class_names: list[str]
+    class_counts: list[Count]
+    groups: Groups
+    decode: Any
+
+
+class Evaluator(Part):
+    name: str
+    revision: int
+    settings: dict[str, Any]
+    target: Data | None = None
+
+
+class Component(Part):
+    type: str
+
+
+class Config(Part):
+    name: str
+    recipe: str | None = None
+    seed: Annotated[int, Field(ge=-(2**63), lt=2**64)]
+    epochs: Count
+    batch_size: Count
+    data: dict[str, Any]
+    backbone: Component
+    augment: dict[str, Any]
+    method: Component
+    plugins: dict[str, dict[str, Any] | None]
+
+
+class Time(Part):
+    train_seconds: Seconds | None
+    evaluate_seconds: Seconds | None
+
+
+class Hashes(Part):
+    protocol: str
+    recipe: str
+
+
+class Record(Part):
+    hashes: Hashes
+    config: Config
+    revisions: dict[str, int]
+    uses_labels: bool
+    data: Data
+    evaluator: Evaluator
+    metrics: Metrics
+    time: Time
+    environment: dict[str, Any]
+
+
+class History(Part):
+    label: str
+    epochs: list[dict[str, float | list[float | None] | None]]
