@@ -1,0 +1,7 @@
+"""Data sets, long-tailed splits, and sources of uint8 batches. Importing this registers every data set."""
+
+from ltssl.data import cifar, digits
+from ltssl.data.sets import ArraySet, Crop, ImageSet, Source
+from ltssl.data.splits import Splits
+
+__all__ = ["ArraySet", "Crop", "ImageSet", "Source", "Splits", "cifar", "digits"]

@@ -1,0 +1,127 @@
+"""Choosing images by label: long-tailed cuts, k-shot probes and class groups."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from ltssl.arguments import Count
+from ltssl.data.sets import Integers
+from ltssl.errors import UserError
+
+Ratio = Annotated[float, Field(ge=1)]
+Profile = Literal["exp", "step", "pareto", "balanced"]
+Share = Annotated[float, Field(gt=0, le=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Shots = Count | Literal["all"]
+Groups = dict[str, list[int]]
+
+GROUPS = ("many", "medium", "few")
+_PARETO_POWER = 6
+
+
+def groups_by_rank(counts: Integers) -> Groups:
+    """Thirds of the classes, from the most frequent; ties go by class number."""
+    thirds = np.array_split(np.argsort(-counts, kind="stable"), 3)
+    return {name: sorted(third.tolist()) for name, third in zip(GROUPS, thirds, strict=True)}
+
+
+def groups_by_count(counts: Integers) -> Groups:
+    """Classes with over 100 images, with 20 to 100, and with under 20."""
+    masks = counts > 100, (counts >= 20) & (counts <= 100), counts < 20
+    return {name: np.flatnonzero(mask).tolist() for name, mask in zip(GROUPS, masks, strict=True)}
+
+
+def draw(labels: Integers, counts: Integers, seed: int | list[int]) -> Integers:
+    """Indices of up to `counts[c]` images of each class c, drawn as the long-tail literature does."""
+    rng = np.random.RandomState(seed)
+    ends = np.cumsum(np.bincount(labels, minlength=len(counts)))
+    members = np.split(np.argsort(labels, kind="stable"), ends[:-1])
+    return np.concatenate([rng.permutation(rows)[:n] for rows, n in zip(members, counts, strict=True)])
+
+
+def few_shot(labels: Integers, shots: int | str, seed: int) -> Integers:
+    """Indices of `shots` images a class (all of a smaller class), independent of the long-tailed cut."""
+    if shots == "all":
+        return np.arange(len(labels))
+    return draw(labels, np.full(labels.max() + 1, shots), [seed, 1])
+
+
+@dataclass(frozen=True)
+class Cut:
+    """How to cut a training set. With no `ratio` the classes keep their natural proportions."""
+
+    ratio: float | None
+    profile: str = "exp"
+    subsample: float = 1.0
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.ratio is not None and not self.ratio >= 1:
+            raise UserError(
+                f"`data.imbalance_ratio` cannot be {self.ratio:g}. It is the largest class's size over "
+                "the smallest's: use 1 or more."
+            )
+        if self.ratio is None and self.profile != "exp":
+            raise UserError(f"`data.profile={self.profile}` needs a ratio. Set `data.imbalance_ratio` too.")
+
+    def check(self, head: float) -> None:
+        """Refuse a ratio that leaves the smallest class empty when the largest has `head` images."""
+        if self.ratio is not None and self.ratio > head + 1e-9:
+            raise UserError(
+                f"`data.imbalance_ratio={self.ratio:g}` would leave the smallest class empty, since the "
+                f"largest has {int(head):,} images. Use {int(head)} or less."
+            )
+
+    def apply(
+        self, labels: Integers, classes: int, grouping: Callable[[Integers], Groups]
+    ) -> tuple[Integers, Groups]:
+        """The indices to train on, and the class groups."""
+        available = np.bincount(labels, minlength=classes)
+        tail = self._long_tail(available)
+        counts = _level(int(tail.sum()), available) if self.profile == "balanced" else tail
+        rows = np.arange(len(labels)) if (counts == available).all() else draw(labels, counts, self.seed)
+        return rows, grouping(tail)
+
+    def _long_tail(self, available: Integers) -> Integers:
+        counts = available.copy()
+        if self.ratio is not None:
+            ranked = np.argsort(-available, kind="stable")[: np.count_nonzero(available)]
+            shares = _shares(self.profile, self.ratio, len(ranked))
+            # The largest head with which every class can fill its share.
+            head = float((available[ranked] / shares).min())
+            self.check(head)
+            counts[ranked] = _floor(head * shares)
+        return np.minimum(counts, np.maximum(1, _floor(counts * self.subsample)))
+
+
+def _floor(values: NDArray[np.floating]) -> Integers:
+    """Round down, though not 4.999999999999999 to 4."""
+    return np.floor(values + 1e-9).astype(np.int64)
+
+
+def _shares(profile: str, ratio: float, classes: int) -> NDArray[np.floating]:
+    """Each class's size over the largest's, falling from 1 to 1 / ratio."""
+    position = np.linspace(0, 1, classes)
+    if profile == "step":
+        return np.where(position <= 0.5, 1, 1 / ratio)
+    if profile == "pareto":
+        exponent = _PARETO_POWER + 1
+        return (1 + position * (ratio ** (1 / exponent) - 1)) ** -exponent
+    return ratio**-position
+
+
+def _level(total: int, available: Integers) -> Integers:
+    """`total` images spread evenly over the classes that have any."""
+    ranked = np.argsort(-available, kind="stable")[: np.count_nonzero(available)]
+    counts = np.zeros_like(available)
+    counts[ranked] = total // len(ranked) + (np.arange(len(ranked)) < total % len(ranked))
+    if (counts > available).any():
+        raise UserError(
+            f"A balanced set of {total:,} images needs {counts.max():,} a class, and the smallest class "
+            f"has {available[ranked[-1]]:,}. Lower `data.subsample`."
+        )
+    return counts

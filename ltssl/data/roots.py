@@ -1,0 +1,27 @@
+"""Where a data set's folder is."""
+
+import os
+from pathlib import Path
+
+from ltssl.errors import UserError
+
+
+def default_root(name: str) -> Path:
+    """`$LTSSL_DATA/<name>`, else `data/<name>`."""
+    return (Path(os.environ.get("LTSSL_DATA") or "data").expanduser() / name).absolute()
+
+
+def find_root(given: str | None, name: str, expected: str) -> Path:
+    """The folder `given`, else the default one. It must exist; `expected` says what it should hold."""
+    root = default_root(name) if given is None else Path(given).expanduser().absolute()
+    if not root.is_dir():
+        problem = "is a file, not a folder" if root.exists() else "does not exist"
+        raise UserError(f"{root} {problem}. Pass --data-root with a folder that holds {expected}.")
+    return root
+
+
+def nothing_usable(root: Path, expected: str) -> UserError:
+    """The error for a folder that exists and does not hold what is `expected`."""
+    names = sorted(name for name in os.listdir(root) if not name.startswith("."))
+    held = ", ".join(names[:6]) + (", ..." if len(names) > 6 else "") or "nothing"
+    return UserError(f"{root} holds {held}. Pass --data-root with a folder that holds {expected}.")

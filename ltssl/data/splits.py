@@ -1,0 +1,44 @@
+"""A loaded data set: what to pre-train on, what to probe with and what to test on."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ltssl.data.sets import ImageSet
+
+
+@dataclass(frozen=True)
+class Splits:
+    """`probe` trains the evaluators. Unlabelled data has no probe, test, class names or groups."""
+
+    name: str
+    train: ImageSet
+    probe: ImageSet | None
+    test: ImageSet | None
+    class_names: list[str]
+    groups: dict[str, list[int]]
+
+    @property
+    def parts(self) -> dict[str, ImageSet | None]:
+        return {"train": self.train, "probe": self.probe, "test": self.test}
+
+    @property
+    def class_counts(self) -> list[int]:
+        """Training images in each class."""
+        if self.train.labels is None:
+            return []
+        return np.bincount(self.train.labels, minlength=len(self.class_names)).tolist()
+
+    def describe(self) -> dict[str, Any]:
+        """What a record keeps about the data: JSON values, and no local path."""
+        parts = self.parts.items()
+        return {
+            "name": self.name,
+            "fingerprints": {role: None if part is None else part.fingerprint() for role, part in parts},
+            "sizes": {role: None if part is None else len(part) for role, part in parts},
+            "class_names": list(self.class_names),
+            "class_counts": self.class_counts,
+            "groups": {name: list(classes) for name, classes in self.groups.items()},
+            "decode": self.train.decode,
+        }
