@@ -1,0 +1,25 @@
+"""Applying an operation to some rows of a batch."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+
+def needs_static_shapes(x: Tensor) -> bool:
+    """Whether picking rows out of `x` would stall a device or break a compiled graph."""
+    return x.device.type != "cpu" or torch.compiler.is_compiling()
+
+
+def on_rows(x: Tensor, chosen: Tensor, operation: Callable[..., Tensor], *arguments: Tensor) -> Tensor:
+    """`x [N,C,H,W]` with `operation(x, *arguments)` in the rows where `chosen [N]` is true.
+
+    Each argument has one row per image. The caller gives `x` up: it may be overwritten.
+    The eager CPU route computes only the chosen rows; every other route computes all and selects.
+    """
+    if needs_static_shapes(x):
+        return torch.where(chosen[:, None, None, None], operation(x, *arguments), x)
+    rows = chosen.nonzero()[:, 0]
+    if len(rows):
+        x[rows] = operation(*(tensor.index_select(0, rows) for tensor in (x, *arguments)))
+    return x

@@ -1,0 +1,183 @@
+"""The augmentation that every method shares, and the plain and light views of evaluation."""
+
+import math
+from functools import partial
+from itertools import permutations
+
+import torch
+from torch import Tensor, nn
+
+from ltssl.arguments import Count, Fraction, NonNegative, Positive
+from ltssl.augment import colour
+from ltssl.augment.draws import CROP_DRAWS, crop_box, integer, log_uniform, uniform
+from ltssl.augment.filters import Interpolation, gaussian_blur, resize, resized_crop
+from ltssl.augment.rows import on_rows
+from ltssl.augment.warps import centred_matrix, warp_bilinear, warp_nearest
+from ltssl.errors import UserError, unknown
+
+# Columns of the noise table. A stage keeps its columns when it is off, so the others draw the same.
+COLUMNS = {"crop": CROP_DRAWS, "flip": 1, "affine": 5, "gamma": 1, "jitter": 6, "grey": 1, "blur": 2}
+
+
+class Augment(nn.Module):
+    """Crop, flip, affine, gamma, colour jitter, grey, blur and normalisation, in that order.
+
+    `flip`, `jitter`, `grey` and `blur` are probabilities. `jitter_strength` is (brightness, contrast,
+    saturation, hue). `rotate` and `shear` are in degrees and `translate` is a share of the side, each
+    drawn within plus or minus its value. `crop_area=None` uses the whole image.
+    """
+
+    orders: Tensor
+    channel_mean: Tensor
+    channel_std: Tensor
+
+    def __init__(
+        self,
+        *,
+        size: Count = 32,
+        crop_area: tuple[Positive, Fraction] | None = (0.1, 1.0),
+        crop_aspect: tuple[Positive, Positive] = (3 / 4, 4 / 3),
+        interpolation: Interpolation = "bilinear",
+        flip: Fraction = 0.5,
+        jitter: Fraction = 0.8,
+        jitter_strength: tuple[NonNegative, NonNegative, NonNegative, NonNegative] = (0.4, 0.4, 0.4, 0.1),
+        grey: Fraction = 0.2,
+        blur: Fraction = 0.0,
+        blur_sigma: tuple[Positive, Positive] = (0.1, 2.0),
+        mean: tuple[float, float, float] = (0.4914, 0.4822, 0.4465),
+        std: tuple[Positive, Positive, Positive] = (0.2023, 0.1994, 0.2010),
+        rotate: NonNegative = 0.0,
+        translate: Fraction = 0.0,
+        scale: tuple[Positive, Positive] = (1.0, 1.0),
+        shear: NonNegative = 0.0,
+        gamma: tuple[Positive, Positive] = (1.0, 1.0),
+    ) -> None:
+        super().__init__()
+        if interpolation not in ("bilinear", "bicubic"):
+            raise unknown("interpolation", interpolation, ("bilinear", "bicubic"))
+        _require(size >= 1, "size", size, "1 pixel or more")
+        shares = {"flip": flip, "jitter": jitter, "grey": grey, "blur": blur, "translate": translate}
+        for name, share in shares.items():
+            _require(0 <= share <= 1, name, share, "a value from 0 to 1")
+        _require(
+            len(jitter_strength) == 4 and min(jitter_strength) >= 0 and jitter_strength[3] <= 0.5,
+            "jitter_strength",
+            jitter_strength,
+            "(brightness, contrast, saturation, hue), none negative and hue at most 0.5",
+        )
+        _require(0 <= rotate <= 180, "rotate", rotate, "0 to 180 degrees")
+        _require(0 <= shear < 90, "shear", shear, "an angle from 0 to below 90 degrees")
+        _require(len(mean) == 3, "mean", mean, "three numbers")
+        _require(len(std) == 3 and min(std) > 0, "std", std, "three positive numbers")
+        self.size, self.interpolation = size, interpolation
+        self.crop_area = None if crop_area is None else _range("crop_area", crop_area, limit=1)
+        self.crop_aspect = _range("crop_aspect", crop_aspect)
+        self.flip, self.jitter, self.grey, self.blur = flip, jitter, grey, blur
+        self.jitter_strength = tuple(jitter_strength)
+        self.blur_sigma = _range("blur_sigma", blur_sigma)
+        self.mean, self.std = tuple(mean), tuple(std)
+        self.rotate, self.translate, self.shear = rotate, translate, shear
+        self.scale, self.gamma = _range("scale", scale), _range("gamma", gamma)
+        self.register_buffer("orders", torch.tensor(list(permutations(range(4)))), persistent=False)
+        for name, values in (("channel_mean", mean), ("channel_std", std)):
+            self.register_buffer(name, torch.tensor(values).float()[:, None, None], persistent=False)
+
+    def forward(self, images: Tensor, views: int = 2) -> Tensor:
+        """Normalised random views `[V,b,3,S,S]`; see `distort`."""
+        return self.normalize(self.distort(images, views))
+
+    def distort(self, images: Tensor, views: int = 2) -> Tensor:
+        """Random views `[V,b,3,S,S]` in [0, 1], from uint8 `images`.
+
+        Whole images `[b,3,H,W]` give `views` views, each with its own crop. Images `[V,b,3,S,S]` are
+        already cropped, one per view: they get every later stage, and `views` is not used.
+        """
+        whole = images.dim() == 4
+        if whole:
+            images = images.expand(views, -1, -1, -1, -1)
+        x = _unit(images).flatten(0, 1)
+        table = torch.rand(x.shape[0], sum(COLUMNS.values()), device=x.device, dtype=torch.float32)
+        noise = dict(zip(COLUMNS, table.split(list(COLUMNS.values()), 1), strict=True))
+        if whole and self.crop_area is not None:
+            box = crop_box(noise["crop"], x.shape[-2], x.shape[-1], self.crop_area, self.crop_aspect)
+            x = resized_crop(x, box, self.size, self.interpolation)
+        else:
+            x = resize(x, self.size, self.interpolation)
+        if self.flip:
+            x = on_rows(x, noise["flip"][:, 0] < self.flip, _mirror)
+        if self.rotate or self.translate or self.shear or self.scale != (1, 1):
+            x = warp_bilinear(x, self._affine_matrix(noise["affine"]))
+        if self.gamma != (1, 1):
+            x = colour.gamma(x, log_uniform(noise["gamma"][:, 0], *self.gamma))
+        if self.jitter:
+            x = self._jitter(x, noise["jitter"])
+        if self.grey:
+            x = on_rows(x, noise["grey"][:, 0] < self.grey, colour.grey)
+        if self.blur:
+            blur = partial(gaussian_blur, radius=math.ceil(3 * self.blur_sigma[1]))
+            sigma = uniform(noise["blur"][:, 1], *self.blur_sigma)
+            x = on_rows(x, noise["blur"][:, 0] < self.blur, blur, sigma)
+        return x.unflatten(0, images.shape[:2])
+
+    def normalize(self, x: Tensor) -> Tensor:
+        """Standardise images `[...,3,S,S]` in [0, 1] by `mean` and `std`."""
+        return (x - self.channel_mean).div_(self.channel_std)
+
+    def plain(self, images: Tensor) -> Tensor:
+        """Uint8 `[b,3,H,W]` as normalised `[b,3,S,S]`, with no randomness."""
+        return self.normalize(resize(_unit(images), self.size, self.interpolation))
+
+    def light(self, images: Tensor, noise: Tensor, pad: int, flip: bool) -> Tensor:
+        """`plain`, but cropped out of a black border of `pad` pixels and, if `flip`, mirrored half the time.
+
+        Uniform `noise [b,3]` decides the crop's top, its left and the flip. No generator is touched.
+        """
+        x = resize(_unit(images), self.size, self.interpolation)
+        noise = noise.to(x.device)
+        top, left = (integer(noise[:, :2], 2 * pad + 1) - pad).float().unbind(1)
+        zero = torch.zeros_like(top)
+        x = warp_nearest(x, torch.stack([zero + 1, zero, left, zero, zero + 1, top], 1))
+        if flip:
+            x = on_rows(x, noise[:, 2] < 0.5, _mirror)
+        return self.normalize(x)
+
+    def _affine_matrix(self, noise: Tensor) -> Tensor:
+        return centred_matrix(
+            self.size,
+            angle=uniform(noise[:, 0], -self.rotate, self.rotate),
+            shift=uniform(noise[:, 1:3], -self.translate, self.translate) * self.size,
+            scale=uniform(noise[:, 3], *self.scale),
+            shear=uniform(noise[:, 4], -self.shear, self.shear),
+        )
+
+    def _jitter(self, x: Tensor, noise: Tensor) -> Tensor:
+        *strengths, hue = self.jitter_strength
+        ranges = [*((max(0.0, 1 - strength), 1 + strength) for strength in strengths), (-hue, hue)]
+        amounts = torch.stack([uniform(noise[:, 2 + i], *span) for i, span in enumerate(ranges)], 1)
+        order = self.orders[integer(noise[:, 1], self.orders.shape[0])]
+        return colour.jitter(x, noise[:, 0] < self.jitter, order, amounts)
+
+
+def _unit(images: Tensor) -> Tensor:
+    """A new, contiguous float32 copy of uint8 `images`, in [0, 1]."""
+    if images.dtype != torch.uint8 or images.dim() < 4 or images.shape[-3] != 3:
+        raise UserError(
+            f"Augmentation takes uint8 images of shape [..., b, 3, H, W], not {images.dtype} of shape "
+            f"{list(images.shape)}. Pass RGB levels from 0 to 255, channels first."
+        )
+    return images.to(torch.float32, memory_format=torch.contiguous_format).div_(255)
+
+
+def _mirror(x: Tensor) -> Tensor:
+    return x.flip(-1)
+
+
+def _require(holds: bool, name: str, value: object, remedy: str) -> None:
+    if not holds:
+        raise UserError(f"The augmentation's `{name}` cannot be {value!r}. Use {remedy}.")
+
+
+def _range(name: str, span: tuple[float, float], limit: float = math.inf) -> tuple[float, float]:
+    remedy = "(low, high) with 0 < low <= high" + (f" <= {limit}" if limit < math.inf else "")
+    _require(len(span) == 2 and 0 < span[0] <= span[1] <= limit, name, span, remedy)
+    return float(span[0]), float(span[1])
