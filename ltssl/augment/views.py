@@ -84,7 +84,7 @@ class Augment(nn.Module):
 
     def forward(self, images: Tensor, views: int = 2) -> Tensor:
         """Normalised random views `[V,b,3,S,S]`; see `distort`."""
-        return self.normalize(self.distort(images, views))
+        return self.distort(images, views).sub_(self.channel_mean).div_(self.channel_std)
 
     def distort(self, images: Tensor, views: int = 2) -> Tensor:
         """Random views `[V,b,3,S,S]` in [0, 1], from uint8 `images`.
