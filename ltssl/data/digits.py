@@ -5,9 +5,9 @@ from functools import cache
 import numpy as np
 from PIL import Image
 
-from ltssl.data.longtail import Cut, Profile, Ratio, Seed, Share, Shots, draw, few_shot, groups_by_rank
+from ltssl.data.longtail import Cut, Profile, Ratio, Seed, Share, Shots, draw
 from ltssl.data.sets import ArraySet
-from ltssl.data.splits import Splits
+from ltssl.data.splits import Splits, cut_splits
 from ltssl.registry import DATASETS
 
 _CLASSES, _TRAIN, _TEST, _SIDE = 10, 120, 50, 16
@@ -31,11 +31,8 @@ class DigitsLT:
 
     def load(self) -> Splits:
         pool, test = _read()
-        assert pool.labels is not None
-        rows, groups = self.cut.apply(pool.labels, _CLASSES, groups_by_rank)
-        probe = pool.subset(few_shot(pool.labels, self.probe_shots, self.cut.seed))
         names = [str(digit) for digit in range(_CLASSES)]
-        return Splits("digits_lt", pool.subset(rows), probe, test, names, groups)
+        return cut_splits("digits_lt", pool, test, names, self.cut, self.probe_shots)
 
 
 @cache
@@ -45,7 +42,7 @@ def _read() -> tuple[ArraySet, ArraySet]:
 
     digits = load_digits()
     small = np.round(digits.images * 255 / 16).astype(np.uint8)
-    grey = np.stack([Image.fromarray(x).resize((_SIDE, _SIDE), Image.Resampling.BILINEAR) for x in small])
+    grey = np.array([Image.fromarray(x).resize((_SIDE, _SIDE), Image.Resampling.BILINEAR) for x in small])
     everything = ArraySet(grey[:, None].repeat(3, axis=1), digits.target)
     rows = draw(digits.target, np.full(_CLASSES, _TEST + _TRAIN), 0).reshape(_CLASSES, -1)
     return everything.subset(rows[:, _TEST:].ravel()), everything.subset(rows[:, :_TEST].ravel())

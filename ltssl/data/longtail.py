@@ -77,7 +77,7 @@ class Cut:
             )
 
     def apply(
-        self, labels: Integers, classes: int, grouping: Callable[[Integers], Groups]
+        self, labels: Integers, classes: int, grouping: Callable[[Integers], Groups] = groups_by_rank
     ) -> tuple[Integers, Groups]:
         """The indices to train on, and the class groups."""
         available = np.bincount(labels, minlength=classes)

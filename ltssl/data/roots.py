@@ -1,4 +1,4 @@
-"""Where a data set's folder is."""
+"""Where data sets and cached files are."""
 
 import os
 from pathlib import Path
@@ -25,3 +25,9 @@ def nothing_usable(root: Path, expected: str) -> UserError:
     names = sorted(name for name in os.listdir(root) if not name.startswith("."))
     held = ", ".join(names[:6]) + (", ..." if len(names) > 6 else "") or "nothing"
     return UserError(f"{root} holds {held}. Pass --data-root with a folder that holds {expected}.")
+
+
+def cache_folder(name: str) -> Path:
+    """A folder in `$LTSSL_CACHE`, else in `~/.cache/ltssl`. It may not exist yet."""
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "ltssl"
+    return Path(os.environ.get("LTSSL_CACHE") or usual).expanduser().absolute() / name

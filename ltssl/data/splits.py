@@ -1,11 +1,12 @@
 """A loaded data set: what to pre-train on, what to probe with and what to test on."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from ltssl.data.sets import ImageSet
+from ltssl.data.longtail import Cut, few_shot
+from ltssl.data.sets import ImageSet, Integers
 
 
 @dataclass(frozen=True)
@@ -40,5 +41,23 @@ class Splits:
             "class_names": list(self.class_names),
             "class_counts": self.class_counts,
             "groups": {name: list(classes) for name, classes in self.groups.items()},
-            "decode": self.train.decode,
+            "decode": " | ".join(dict.fromkeys(part.decode for _, part in parts if part is not None)),
         }
+
+
+class Pool(Protocol):
+    """Labelled images to choose from, which need not be decoded until chosen."""
+
+    labels: Integers | None
+
+    def subset(self, indices: Integers) -> ImageSet: ...
+
+
+def cut_splits(
+    name: str, pool: Pool, test: ImageSet, class_names: list[str], cut: Cut, probe_shots: int | str
+) -> Splits:
+    """Cut the training set from `pool`, and draw the probe's images from all of it."""
+    assert pool.labels is not None
+    rows, groups = cut.apply(pool.labels, len(class_names))
+    probe = pool.subset(few_shot(pool.labels, probe_shots, cut.seed))
+    return Splits(name, pool.subset(rows), probe, test, list(class_names), groups)

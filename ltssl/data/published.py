@@ -1,0 +1,73 @@
+"""The published ImageNet-LT and Places-LT lists: downloaded once, verified and cached."""
+
+import hashlib
+import os
+import urllib.request
+from dataclasses import dataclass
+from http.client import HTTPException
+from pathlib import Path
+
+from ltssl.data.roots import cache_folder
+from ltssl.errors import UserError
+from ltssl.files import atomic
+
+URL = (
+    "https://raw.githubusercontent.com/MediaBrain-SJTU/Geometric-Harmonization/"
+    "9f7057ce38438c53a8b4bff92b02e0cbb5f09e62/split"
+)
+_TIMEOUT_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Published:
+    """A list's path under `URL`, and its git blob id."""
+
+    path: str
+    blob: str
+
+
+IMAGENET = {
+    "train": Published("ImageNet_LT/ImageNet_LT_train.txt", "a063f095fcd475db4cf8b0658c4b73955535bbf9"),
+    "probe": Published(
+        "ImageNet_LT/ImageNet_split1_test_100shot.txt", "573a72364bf362caf3135607d07a55b1ed1dfff6"
+    ),
+    "test": Published("ImageNet_LT/ImageNet_LT_test.txt", "76a2fb9749d6cd29e765cc4f8c270f2504131e2f"),
+}
+PLACES = {
+    "train": Published("Places_LT/Places_LT_train.txt", "6392252f8ae867bc8a5e841cc1b29e5b8ef4b636"),
+    "probe": Published(
+        "Places_LT/Places_split1_test_100shot.txt", "0e664217ce7aafd6f84fd45b10b4ccedc739cb27"
+    ),
+    "test": Published("Places_LT/Places_val.txt", "c8e49df7c2cad8cdad7974724d37e40be74a846e"),
+}
+PROBE_SHOTS = 100
+
+
+def blob_id(content: bytes) -> str:
+    """What `git hash-object` prints."""
+    return hashlib.sha1(b"blob %d\0%b" % (len(content), content)).hexdigest()
+
+
+def fetch(wanted: Published, key: str) -> Path:
+    """The cached, verified file. `key` is the config key that takes a local list instead."""
+    path = cache_folder("splits") / Path(wanted.path).name
+    if path.is_file() and blob_id(path.read_bytes()) == wanted.blob:
+        return path
+    url = f"{os.environ.get('LTSSL_SPLITS_URL', URL).rstrip('/')}/{wanted.path}"
+    stale = f"{path} is not the published list. " if path.is_file() else ""
+    remedy = f"Fetch it on another machine and save it, unchanged, as {path}; or set `{key}` to a local list."
+    try:
+        with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
+            content = response.read()
+    except (OSError, HTTPException, ValueError) as error:
+        raise UserError(f"{stale}Cannot download {url} ({error}). {remedy}") from None
+    if blob_id(content) != wanted.blob:
+        raise UserError(f"{stale}The download of {url} does not match its checksum. {remedy}")
+    try:
+        with atomic(path) as partial:
+            partial.write_bytes(content)
+    except OSError as error:
+        raise UserError(
+            f"Cannot save {path}: {error.strerror}. Set LTSSL_CACHE to a writable folder."
+        ) from None
+    return path
