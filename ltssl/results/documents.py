@@ -30,14 +30,19 @@ def _refuse(constant: str) -> None:
     raise ValueError(f"{constant} is not a JSON number")
 
 
-def read_document(path: str | Path, kind: str, version: int, schema: type[BaseModel]) -> dict[str, Any]:
-    """The content of a file of format `ltssl-<kind>`, or a `UserError` that names the file."""
+def read_json(path: str | Path) -> Any:
     try:
-        document = json.loads(Path(path).read_bytes(), parse_constant=_refuse)
+        return json.loads(Path(path).read_bytes(), parse_constant=_refuse)
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     except (ValueError, RecursionError) as error:
         raise UserError(f"{path} is not valid JSON ({error}). Restore the file or remove it.") from None
+
+
+def check_document(
+    document: Any, path: str | Path, kind: str, version: int, schema: type[BaseModel]
+) -> dict[str, Any]:
+    """`document` if it is a valid `ltssl-<kind>`, else a `UserError` that names its `path`."""
     if not isinstance(document, dict) or document.get("format") != f"ltssl-{kind}":
         raise UserError(f"{path} is not an ltssl {kind}. Leave it out, or give a file that ltssl wrote.")
     found = document.get("version")

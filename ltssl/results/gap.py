@@ -38,6 +38,9 @@ def gap_record(imbalanced: Record, balanced: Record) -> Record:
 
 def derive_gaps(records: Iterable[Record]) -> list[Record]:
     """A gap record for each long-tailed run that has a balanced twin of its size and seed."""
+    records = list(records)
+    if not any(record["config"]["data"].get("profile") == "balanced" for record in records):
+        return []
     twins: dict[str, tuple[list[Record], list[Record]]] = defaultdict(lambda: ([], []))
     for record in records:
         data = record["config"]["data"]
@@ -78,8 +81,10 @@ def _without_checkpoints(value: Any) -> Any:
 
 def _setting(record: Record) -> dict[str, Any]:
     """What both runs must share. Each may start from a checkpoint trained on its own images."""
+    prints = record["data"]["fingerprints"]
     return {
-        "test set": record["data"]["fingerprints"]["test"],
+        "test set": prints["test"],
+        "probe set": "the training set" if prints["probe"] == prints["train"] else prints["probe"],
         "evaluator": evaluator_of(record),
         "protocol": budget_of(record),
         "recipe": _without_checkpoints(recipe_of(record)),
@@ -101,6 +106,7 @@ def _mismatch(imbalanced: Record, balanced: Record) -> str | None:
     if _skew(balanced) >= _skew(imbalanced):
         return (
             f"the balanced run has imbalance ratio {_skew(balanced):.3g} and the imbalanced one "
-            f"{_skew(imbalanced):.3g}. Give the long-tailed run first, and one with data.profile=balanced second."
+            f"{_skew(imbalanced):.3g}. Give the long-tailed run first, and second one with "
+            "data.profile=balanced."
         )
     return None

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ltssl.results import schema
-from ltssl.results.documents import read_document, write_document
+from ltssl.results.documents import check_document, read_json, write_document
 
 VERSION = 1
 
@@ -27,4 +27,4 @@ def _finite(value: Any) -> Any:
 
 def read_history(path: str | Path) -> dict[str, Any]:
     """A dict with `label` and `epochs`. A broken, foreign or newer file raises a `UserError`."""
-    return read_document(path, "history", VERSION, schema.History)
+    return check_document(read_json(path), path, "history", VERSION, schema.History)

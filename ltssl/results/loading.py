@@ -1,36 +1,88 @@
-"""Finding the records under some paths."""
+"""Finding the records, and files of published figures, under some paths."""
 
 import warnings
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ltssl.errors import UserError
+from ltssl.results.documents import read_json
 from ltssl.results.nested import flatten
-from ltssl.results.record import Record, read_record, record_name
+from ltssl.results.record import Record, check_record, record_name
+from ltssl.results.reported import Paper, check_paper
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Paths = str | Path | Iterable[str | Path]
+Warn = Callable[[str], None]
 
 
-def load_records(paths: Paths, warn: Callable[[str], None] = warnings.warn) -> list[Record]:
-    """Each distinct record under `paths`."""
-    found = {}
-    for path in map(Path, [paths] if isinstance(paths, str | Path) else paths):
-        for file in sorted(path.rglob("*.json")) if path.is_dir() else [path]:
-            if file.name != "history.json":
-                try:
-                    record = read_record(file)
-                    found[record_name(record)] = record
-                except UserError as error:
-                    warn(str(error))
-    return list(found.values())
+@dataclass
+class Found:
+    """Distinct records under their content names, and published figures."""
+
+    records: dict[str, Record] = field(default_factory=dict)
+    papers: list[Paper] = field(default_factory=list)
+
+
+def as_paths(paths: Paths) -> list[Path]:
+    return [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
+
+
+def files_under(folder: Path, pattern: str) -> list[Path]:
+    """Matching files at any depth, without hidden ones and the logs that mmengine keeps in vis_data."""
+    depth = len(folder.parts)
+    return sorted(
+        file
+        for file in folder.rglob(pattern)
+        if not any(part.startswith(".") or part == "vis_data" for part in file.parts[depth:])
+    )
+
+
+def find(paths: Paths, warn: Warn = warnings.warn) -> Found:
+    """Read `paths`. A bad file inside a folder goes to `warn`; one that was named is an error."""
+    found = Found()
+    for path in as_paths(paths):
+        if not path.is_dir():
+            _add(path, found, named=True)
+            continue
+        for file in files_under(path, "*.json"):
+            try:
+                if file.name != "history.json":
+                    _add(file, found, named=False)
+            except UserError as error:
+                warn(str(error))
+    return found
+
+
+def _add(file: Path, found: Found, named: bool) -> None:
+    document = read_json(file)
+    kind = str(document.get("format")) if isinstance(document, dict) else ""
+    if kind == "ltssl-reported":
+        found.papers.append(check_paper(document, file))
+    elif named or kind == "ltssl-record" or not kind.startswith("ltssl-"):
+        record = check_record(document, file)
+        found.records[record_name(record)] = record
+
+
+def no_records(paths: Paths) -> UserError:
+    return UserError(
+        f"No records found under {', '.join(map(str, as_paths(paths)))}. "
+        "Give the work folder of a finished `ltssl train` or `ltssl sweep`."
+    )
 
 
 def load_results(paths: Paths) -> "pd.DataFrame":
-    """One row for each distinct record under `paths`, with dotted column names."""
+    """One row for each distinct record under `paths`, with dotted columns such as `metrics.linear.avg`.
+
+    The index is the record's content name. A bad file inside a folder is named in a warning.
+    """
     import pandas as pd
 
-    return pd.DataFrame([flatten(record) for record in load_records(paths)])
+    paths = as_paths(paths)
+    records = find(paths).records
+    if not records:
+        raise no_records(paths)
+    return pd.DataFrame([flatten(record) for record in records.values()], index=list(records))

@@ -7,7 +7,7 @@ from typing import Any
 
 from ltssl.errors import UserError
 from ltssl.results import schema
-from ltssl.results.documents import read_document, write_document
+from ltssl.results.documents import check_document, read_json, write_document
 from ltssl.results.hashes import hashes_of
 from ltssl.results.nested import digest, plain
 from ltssl.results.scrub import scrub
@@ -54,7 +54,11 @@ def write_record(record: Record, path: str | Path) -> None:
 
 def read_record(path: str | Path) -> Record:
     """A validated record. A broken, foreign or newer file raises a `UserError` that names it."""
-    record = read_document(path, "record", VERSION, schema.Record)
+    return check_record(read_json(path), path)
+
+
+def check_record(document: Any, path: str | Path) -> Record:
+    record = check_document(document, path, "record", VERSION, schema.Record)
     try:
         intact = record["hashes"] == hashes_of(record)
     except RecursionError:

@@ -1,11 +1,11 @@
-"""The shape of a version-1 record and history. Used to validate only: both stay plain dicts."""
+"""The shapes of records, histories and published figures. They validate only: all stay plain dicts."""
 
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
 Percent = Annotated[float, Field(ge=0, le=100)]
-Share = Annotated[float, Field(ge=0, le=1)]
+Share = Annotated[float, Field(ge=0, le=1 + 1e-6)]  # rounding can lift a perfect NMI above 1
 Count = Annotated[int, Field(ge=0)]
 Seconds = Annotated[float, Field(ge=0)]
 
@@ -57,9 +57,9 @@ class Sizes(Part):
 
 
 class Groups(Part):
-    many: list[Count]
-    medium: list[Count]
-    few: list[Count]
+    many: list[Count] = []
+    medium: list[Count] = []
+    few: list[Count] = []
 
 
 class Data(Part):
@@ -121,3 +121,29 @@ class Record(Part):
 class History(Part):
     label: str
     epochs: list[dict[str, float | list[float | None] | None]]
+
+
+class Figure(Part):
+    table: int
+    metric: str
+    data: str
+    ratio: float | None = None
+    profile: str | None = None
+    shots: int | str | None = None
+    method: str
+    plugins: list[str]
+    variant: str | None = None
+    uses_labels: bool = False
+    many: Percent | None = None
+    medium: Percent | None = None
+    few: Percent | None = None
+    group_std: Percent | None = None
+    avg: Percent
+
+
+class Reported(Part):
+    name: str
+    source: str
+    settings: dict[str, dict[str, Any]]
+    notes: dict[str, str]
+    figures: list[Figure]

@@ -1,0 +1,65 @@
+"""Make tables from every record under some paths."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from ltssl.errors import UserError
+from ltssl.files import write_text
+
+SUFFIXES = {".md": "md", ".csv": "csv", ".tex": "latex", ".html": "html"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help="records, or folders of them")
+    parser.add_argument(
+        "--format", choices=SUFFIXES.values(), help="default: by the suffix of --out, else md"
+    )
+    parser.add_argument("--out", type=Path, help="write to this file instead of the terminal")
+    parser.add_argument("--reported", action="store_true", help="also show published figures")
+
+    def several(flag: str, help: str, metavar: str = "NAME", type: type = str) -> None:
+        parser.add_argument(
+            flag, nargs="+", action="extend", default=[], type=type, metavar=metavar, help=help
+        )
+
+    several(
+        "--metric",
+        "linear (the default; all for HTML), knn, linear_standardized, finetune, transfer, nmi, "
+        "geometric_nmi, time, gap, gap.knn and so on, or all",
+    )
+    several("--method", "keep these methods")
+    several("--plugin", "keep runs with one of these plug-ins; `none` keeps those without")
+    several("--data", "keep these data sets")
+    several("--ratio", "keep these imbalance ratios", "R", float)
+    several("--seed", "keep these seeds", "N", int)
+    several("--where", "keep runs whose config has these values, as in epochs=1000", "KEY=VALUE")
+
+
+def run(args: argparse.Namespace) -> None:
+    from ltssl.results.filters import Filters
+    from ltssl.results.formats import render
+    from ltssl.results.leaderboard import make_tables
+    from ltssl.results.loading import find, no_records
+    from ltssl.results.reported import built_in_papers
+
+    if not args.paths and not args.reported:
+        raise UserError("Nothing to show. Give a folder of runs, or --reported for the published figures.")
+    found = find(args.paths, warn=lambda problem: print(f"Skipped: {problem}", file=sys.stderr))
+    if args.paths and not found.records and not found.papers:
+        raise no_records(args.paths)
+    if args.reported:
+        found.papers += built_in_papers()
+    format = args.format or SUFFIXES.get(args.out.suffix.lower() if args.out else "", "md")
+    filters = Filters(args.method, args.plugin, args.data, args.ratio, args.seed, args.where)
+    text = render(
+        make_tables(found, args.metric or ["all" if format == "html" else "linear"], filters), format
+    )
+    if args.out is None:
+        sys.stdout.write(text)
+        return
+    try:
+        write_text(args.out, text)
+    except OSError as error:
+        raise UserError(f"Cannot write {args.out}: {error.strerror}. Give --out another file.") from None
+    print(f"Wrote {args.out}")

@@ -1,0 +1,41 @@
+"""Draw training curves, per-class accuracy, priors, swept keys and embeddings."""
+
+import argparse
+import sys
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("runs", nargs="+", type=Path, metavar="RUN_DIR", help="runs, or folders of them")
+    parser.add_argument("--out", type=Path, help="default: plots/ inside the first RUN_DIR")
+    parser.add_argument(
+        "--key",
+        nargs="+",
+        action="extend",
+        default=[],
+        help="draw the metric against this swept key: plugins.s2la.tau or just tau, ratio, size, ...",
+    )
+    parser.add_argument("--metric", default="linear", help="as for leaderboard (default: %(default)s)")
+    parser.add_argument(
+        "--only",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="FIGURE",
+        help="any of curves, per_class, prior, nmi, sweep, embedding",
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    from ltssl.plots import plot
+
+    first = args.runs[0]
+    written = plot(
+        args.runs,
+        args.out or (first if first.is_dir() else first.parent) / "plots",
+        keys=args.key,
+        metric=args.metric,
+        only=args.only,
+        warn=lambda problem: print(f"Warning: {problem}", file=sys.stderr),
+    )
+    print("\n".join(f"Wrote {path}" for path in written))

@@ -1,0 +1,92 @@
+"""Drawing every figure that some runs have the data for."""
+
+import re
+import warnings
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from pathlib import Path
+
+import matplotlib.style
+from matplotlib.figure import Figure
+
+from ltssl.errors import UserError, unknown
+from ltssl.files import atomic
+from ltssl.plots.curves import GEOMETRY, TRAINING, curves
+from ltssl.plots.embedding import embedding
+from ltssl.plots.per_class import per_class
+from ltssl.plots.prior import prior
+from ltssl.plots.runs import find_runs
+from ltssl.plots.style import STYLE
+from ltssl.plots.sweep import sweep
+from ltssl.results.gap import derive_gaps
+from ltssl.results.loading import Paths, Warn, as_paths, find
+from ltssl.results.metrics import METRICS
+
+KINDS = ("sweep", "curves", "per_class", "prior", "nmi", "embedding")
+
+
+def plot(
+    paths: Paths,
+    out: str | Path,
+    *,
+    keys: Sequence[str] = (),
+    metric: str = "linear",
+    only: Sequence[str] = (),
+    warn: Warn = warnings.warn,
+) -> list[Path]:
+    """Write figures of the runs under `paths` into `out`, as PNG and PDF, and return the files.
+
+    Each of `keys` is a swept config key to draw `metric` against. `only` picks from `KINDS`.
+    """
+    if metric not in METRICS:
+        raise unknown("metric", metric, METRICS)
+    for kind in only:
+        if kind not in KINDS:
+            raise unknown("figure", kind, KINDS)
+    if "sweep" in only and not keys:
+        raise UserError("The sweep figure needs the swept key. Add --key, as in --key plugins.s2la.tau.")
+    paths, warn = as_paths(paths), cache(warn)  # a broken record is met twice, and named once
+    records = [record for _, record in sorted(find(paths, warn).records.items())]
+    runs = find_runs([path for path in paths if path.is_dir()], warn)
+    where = ", ".join(map(str, paths))
+    if not runs and not records:
+        raise UserError(
+            f"No runs found under {where}. Give the work folder of `ltssl train` or `ltssl sweep`."
+        )
+    if metric.startswith("gap"):
+        records += derive_gaps(records)
+
+    figures: list[tuple[str, str, Callable[[], Figure | None]]] = [
+        *(
+            ("sweep", "_" + re.sub(r"\W", "_", key), partial(sweep, records, key, METRICS[metric]))
+            for key in keys
+        ),
+        ("curves", "", lambda: curves(runs, TRAINING)),
+        ("per_class", "", lambda: per_class(records, METRICS[metric], warn)),
+        ("prior", "", lambda: prior(runs, warn)),
+        ("nmi", "", lambda: curves(runs, GEOMETRY)),
+        ("embedding", "", lambda: embedding(runs, warn)),
+    ]
+    written = []
+    with matplotlib.style.context(["default", STYLE]):
+        for kind, suffix, draw in figures:
+            if only and kind not in only:
+                continue
+            if figure := draw():
+                written += _save(figure, Path(out), kind + suffix)
+            elif only:
+                warn(f"These runs hold no data for the {kind} figure.")
+    if not written:
+        raise UserError(f"Nothing to draw from {where}. Give runs that have trained for an epoch or more.")
+    return written
+
+
+def _save(figure: Figure, folder: Path, name: str) -> list[Path]:
+    paths = [folder / f"{name}.{format}" for format in ("png", "pdf")]
+    for path in paths:
+        try:
+            with atomic(path) as partial_file:
+                figure.savefig(partial_file, format=path.suffix[1:])
+        except OSError as error:
+            raise UserError(f"Cannot write {path}: {error.strerror}. Give --out another folder.") from None
+    return paths

@@ -1,0 +1,58 @@
+"""Short labels that tell records apart. Seeds of one config share a label."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Sequence
+from typing import Any
+
+from ltssl.results.names import distinctions, row_name
+from ltssl.results.nested import flatten
+from ltssl.results.record import Record
+from ltssl.results.table import LABELS_MARK
+
+_IGNORED = ("name", "recipe", "seed", "runtime", "evaluation")
+# Worth showing even between different methods. Other keys are shown only between runs of one name.
+_PROTOCOL = ("data", "epochs", "batch_size", "backbone", "evaluator", "target")
+
+
+def settings_of(record: Record) -> dict[str, Any]:
+    """All that was chosen for a record but its seed, under dotted keys."""
+    evaluator = dict(record["evaluator"])
+    target = evaluator.pop("target", None)
+    if evaluator["name"] == "gap":
+        evaluator = evaluator["settings"].get("evaluator", {})
+    config = {key: value for key, value in record["config"].items() if key not in _IGNORED}
+    return flatten(
+        {
+            **config,
+            "revisions": record["revisions"],
+            "evaluator": evaluator,
+            "target": target and target["name"],
+        }
+    )
+
+
+def labels(records: Sequence[Record], without: Collection[str] = ()) -> list[str]:
+    """A label for each record that ignores the keys `without`."""
+    flats = [{k: v for k, v in settings_of(record).items() if k not in without} for record in records]
+    recipes = [record["config"].get("recipe") for record in records]
+    names = [row_name(record["config"]["method"], record["config"]["plugins"]) for record in records]
+
+    def within(groups: Sequence[Hashable], keep: Callable[[str], bool]) -> dict[int, str]:
+        members = defaultdict(list)
+        for index, group in enumerate(groups):
+            members[group].append(index)
+        found: dict[int, str] = {}
+        for indices in members.values():
+            kept = [{k: v for k, v in flats[i].items() if keep(k.partition(".")[0])} for i in indices]
+            found.update(zip(indices, distinctions(kept), strict=True))
+        return found
+
+    protocol = within(recipes, lambda key: key in _PROTOCOL)
+    recipe = within(list(zip(recipes, names, strict=True)), lambda key: key not in _PROTOCOL)
+    mixed = len(set(recipes)) > 1
+    made = []
+    for index, record in enumerate(records):
+        extra = ", ".join(filter(None, (recipes[index] if mixed else "", protocol[index], recipe[index])))
+        mark = f" {LABELS_MARK}" if record["uses_labels"] else ""
+        made.append(names[index] + (f" ({extra})" if extra else "") + mark)
+    return made

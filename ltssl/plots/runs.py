@@ -1,0 +1,71 @@
+"""The run folders under some paths, with their histories."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ltssl.errors import UserError
+from ltssl.plots.labels import labels
+from ltssl.results.history import read_history
+from ltssl.results.loading import Warn, files_under
+from ltssl.results.record import Record, read_record
+
+
+@dataclass
+class Run:
+    """An unfinished run has a history and no record."""
+
+    folder: Path
+    label: str
+    record: Record | None = None
+    epochs: list[dict[str, Any]] = field(default_factory=list)
+
+    def series(self, key: str) -> tuple[list[float], list[Any]]:
+        """The epochs that logged `key`, and its values."""
+        logged = [(row.get("epoch"), row[key]) for row in self.epochs if row.get(key) is not None]
+        return [epoch for epoch, _ in logged], [value for _, value in logged]  # type: ignore[misc]
+
+    def logged(self) -> list[str]:
+        return list(dict.fromkeys(key for row in self.epochs for key in row if row[key] is not None))
+
+
+def find_runs(paths: Sequence[Path], warn: Warn) -> list[Run]:
+    """Each run once. A broken history or record goes to `warn`."""
+    folders = {
+        file.parent.resolve(): file.parent
+        for path in paths
+        for name in ("history.json", "result.json")
+        for file in files_under(path, name)
+    }
+    runs = [_read(folder, warn) for folder in sorted(folders.values())]
+    finished = [run for run in runs if run.record]
+    for run, label in zip(finished, labels([run.record for run in finished if run.record]), strict=True):
+        run.label = label
+    return runs
+
+
+def _read(folder: Path, warn: Warn) -> Run:
+    run = Run(folder, folder.name)
+    if (folder / "history.json").exists():
+        try:
+            history = read_history(folder / "history.json")
+            run.label, run.epochs = history["label"], history["epochs"]
+        except UserError as error:
+            warn(str(error))
+    if (folder / "result.json").exists():
+        try:
+            run.record = read_record(folder / "result.json")
+        except UserError as error:
+            warn(str(error))
+    return run
+
+
+def one_of_each(runs: Sequence[Run], limit: int, what: str, warn: Warn) -> list[Run]:
+    """The first run of each label, for figures that give every run a panel."""
+    first: dict[str, Run] = {}
+    for run in runs:
+        first.setdefault(run.label, run)
+    if len(first) > limit:
+        warn(f"The {what} figure shows {limit} of {len(first)} configs. Name single runs to see the others.")
+    return list(first.values())[:limit]

@@ -1,0 +1,77 @@
+"""The look that all figures share."""
+
+import itertools
+import math
+import textwrap
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+
+STYLE: dict[Any, Any] = {
+    "text.parse_math": False,  # a user's `$x$` is text
+    "text.usetex": False,
+    "axes.formatter.use_mathtext": False,
+    "axes.formatter.useoffset": False,
+    "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
+    "font.size": 9,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.alpha": 0.3,
+    "legend.frameon": False,
+    "savefig.dpi": 150,
+}
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+MAX_PANELS = 9
+
+
+def pens(labels: Iterable[str]) -> dict[str, dict[str, Any]]:
+    """A colour and a line style for each distinct label."""
+    styles = itertools.cycle(itertools.product(("-", "--", "-.", ":"), COLOURS))
+    return {
+        label: {"linestyle": dashes, "color": colour}
+        for label, (dashes, colour) in zip(dict.fromkeys(labels), styles, strict=False)
+    }
+
+
+def panels(count: int, width: float = 3.8, height: float = 2.9) -> tuple[Figure, list[Axes]]:
+    columns = 2 if count == 4 else min(count, 3)
+    rows = math.ceil(count / columns)
+    figure = Figure(figsize=(max(width * columns, 5.2), max(height * rows, 3.4)), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
+
+
+def wrap(text: str, width: int = 48) -> str:
+    return textwrap.fill("".join(char if char.isprintable() else " " for char in text), width)
+
+
+def legend(figure: Figure, handles: Mapping[str, Artist | Any]) -> None:
+    """A legend under the panels. The figure grows, so that a long one squeezes nothing."""
+    labels = [wrap(label, 70) for label in handles]
+    longest = max(len(line) for label in labels for line in label.split("\n"))
+    columns = max(1, min(len(labels), int(figure.get_figwidth() / (0.8 + 0.075 * longest))))
+    lines = sum(label.count("\n") + 1 for label in labels)
+    figure.set_figheight(figure.get_figheight() + 0.2 * math.ceil(lines / columns))
+    # Set afterwards, since matplotlib may leave out a label that starts with an underscore.
+    made = figure.legend(
+        list(handles.values()), ["-"] * len(labels), loc="outside lower center", ncols=columns
+    )
+    for text, label in zip(made.get_texts(), labels, strict=True):
+        text.set_text(label)
+
+
+def plain_log_ticks(axis: Axis) -> None:
+    """Label a logarithmic axis 1, 2, 5, 10 and so on."""
+    low, high = sorted(axis.get_view_interval())
+    steps = range(1, 10) if high / low < 5 else (1, 2, 5) if high / low < 1000 else (1,)
+    axis.set_major_locator(LogLocator(subs=tuple(steps)))
+    axis.set_major_formatter(StrMethodFormatter("{x:g}"))
+    axis.set_minor_formatter(NullFormatter())

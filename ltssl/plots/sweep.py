@@ -1,0 +1,108 @@
+"""A metric against a swept config key."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ltssl.errors import UserError, unknown
+from ltssl.plots import style
+from ltssl.plots.labels import labels, settings_of
+from ltssl.results.metrics import Metric
+from ltssl.results.names import brief, in_order, varying
+from ltssl.results.nested import canonical
+from ltssl.results.record import Record
+
+SIZE = "data.size"
+ALIASES = {"ratio": "data.imbalance_ratio", "size": SIZE}
+TITLES = {SIZE: "Training images", "data.imbalance_ratio": "Imbalance ratio"}
+
+
+def sweep(records: Sequence[Record], name: str, metric: Metric) -> Figure:
+    """A line for each config, with the standard deviation over seeds; a level one if it lacks the key."""
+    records = [record for record in records if metric.read(record)]
+    if not records:
+        raise UserError(
+            f"No record has the metric {metric.name}, so --key has nothing to draw. Try another --metric."
+        )
+    flats = [{**settings_of(record), SIZE: record["data"]["sizes"]["train"]} for record in records]
+    key = _resolve(name, flats)
+    values = sorted(
+        {canonical(flat[key]): flat[key] for flat in flats if flat.get(key) is not None}.values(),
+        key=in_order,
+    )
+    numeric = all(type(value) in (int, float) for value in values)
+    places = {canonical(value): value if numeric else place for place, value in enumerate(values)}
+    xs = [places.get(canonical(flat.get(key))) for flat in flats]
+
+    names = _apart(labels(records, without={key, "data.subsample"} if key == SIZE else {key}), xs, records)
+    frame = pd.DataFrame([metric.read(record) for record in records], dtype=float).assign(
+        label=names, x=pd.Series(xs, dtype=float), seed=[record["config"]["seed"] for record in records]
+    )
+    frame = frame.groupby(["label", "x", "seed"], dropna=False, as_index=False).mean()
+    stats = [metric.stats[-1], *(s for s in metric.stats[:-1] if s.better and s.key != "group_std")]
+    stats = [stat for stat in stats if frame[stat.key].notna().any()] or stats[:1]
+
+    pens = style.pens(frame["label"])
+    figure, panels = style.panels(len(stats))
+    handles = {}
+    for axes, stat in zip(panels, stats, strict=True):
+        for label, runs in frame.groupby("label"):
+            points = runs.groupby("x")[stat.key].agg(["mean", "std"])
+            if len(level := runs.loc[runs["x"].isna(), stat.key]):
+                line = axes.axhline(level.mean(), color=pens[label]["color"], linestyle=(0, (1, 1)))
+                handles[f"{label}, without {name}" if len(points) else label] = line
+            if len(points):
+                pen = pens[label] if numeric else {**pens[label], "linestyle": ""}
+                spread = points["std"] if points["std"].notna().any() else None
+                handles[label] = axes.errorbar(
+                    points.index, points["mean"], spread, marker="o", markersize=4, capsize=2, **pen
+                )
+        axes.set(xlabel=style.wrap(TITLES.get(key, key)), ylabel=stat.title)
+        _ticks(axes, values, numeric)
+    figure.suptitle(metric.title[0].upper() + metric.title[1:] if metric.name != "knn" else metric.title)
+    style.legend(figure, handles)
+    return figure
+
+
+def _resolve(name: str, flats: Sequence[dict[str, Any]]) -> str:
+    """The swept key that `name` spells out or ends."""
+    swept = [
+        key for key in varying(flats) if len({canonical(flat[key]) for flat in flats if key in flat}) > 1
+    ]
+    name = ALIASES.get(name, name)
+    matches = [name] if name in swept else [key for key in swept if key.endswith(f".{name}")]
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise UserError(f"--key {name} could mean {' or '.join(matches)}. Write the key in full.")
+    if not swept:
+        raise UserError("No config key varies between these runs. Give the folder of a whole sweep.")
+    raise unknown("swept key", name, swept)
+
+
+def _apart(names: list[str], xs: list[Any], records: Sequence[Record]) -> list[str]:
+    """Split a label whose runs at one point used other images, since those are never averaged."""
+    seen = defaultdict(set)
+    for name, x, record in zip(names, xs, records, strict=True):
+        seen[name, x].add(record["hashes"]["protocol"])
+    return [
+        f"{name}, protocol {record['hashes']['protocol'][:6]}" if len(seen[name, x]) > 1 else name
+        for name, x, record in zip(names, xs, records, strict=True)
+    ]
+
+
+def _ticks(axes: Axes, values: list[Any], numeric: bool) -> None:
+    if not numeric:
+        axes.set_xticks(range(len(values)), [style.wrap(brief(value), 16) for value in values])
+        axes.set_xlim(-0.5, len(values) - 0.5)
+    elif values[0] > 0 and values[-1] / values[0] >= 8:
+        axes.set_xscale("log")
+        style.plain_log_ticks(axes.xaxis)
+        if len(values) <= 6:
+            axes.set_xticks(values, [f"{value:g}" for value in values])
+    elif len(values) <= 4:
+        axes.set_xticks(values, [f"{value:g}" for value in values])
