@@ -1,0 +1,11 @@
+"""The two papers' toy studies. Each takes a folder and seeds, draws a figure and returns a table."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from ltssl.toys import embedding, linear
+
+STUDIES: dict[str, Callable[[Path, Sequence[int]], str]] = {
+    "embedding": embedding.study,
+    "linear": linear.study,
+}
