@@ -46,7 +46,7 @@ def plot(
     if "sweep" in only and not keys:
         raise UserError("The sweep figure needs the swept key. Add --key, as in --key plugins.s2la.tau.")
     paths, warn = as_paths(paths), cache(warn)  # a broken record is met twice, and named once
-    records = [record for _, record in sorted(find(paths, warn).records.items())]
+    records = find(paths, warn).records
     runs = find_runs([path for path in paths if path.is_dir()], warn)
     where = ", ".join(map(str, paths))
     if not runs and not records:

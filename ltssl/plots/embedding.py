@@ -74,14 +74,16 @@ def _scatter(figure: Figure, axes: Axes, run: Run, points: np.ndarray, labels: n
     counts, names = data["class_counts"], data["class_names"]
     if labels is None or not labels.max() < len(counts) == len(names):
         colours = {"color": style.COLOURS[0]} if labels is None else {"c": labels % 20, "cmap": "tab20"}
-        axes.scatter(x, y, s=7, linewidths=0, **colours)  # type: ignore[arg-type]
+        axes.scatter(x, y, s=7, linewidths=0, **colours)
     elif len(counts) > MAX_NAMED_CLASSES:
         dots = axes.scatter(x, y, s=7, linewidths=0, c=np.maximum(counts, 1)[labels], norm=LogNorm())
         bar = figure.colorbar(dots, ax=axes, label="Training images in the class", shrink=0.8)
         style.plain_log_ticks(bar.ax.yaxis)
     else:
         classes = sorted(set(labels.tolist()), key=lambda index: -counts[index])
-        handles = [axes.scatter(*points[labels == i].T, s=7, linewidths=0, color=f"C{i}") for i in classes]
+        handles = [
+            axes.scatter(x[labels == i], y[labels == i], s=7, linewidths=0, color=f"C{i}") for i in classes
+        ]
         texts = [f" {style.wrap(names[i], 20)} ({counts[i]})" for i in classes]
         axes.legend(
             handles,

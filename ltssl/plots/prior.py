@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -18,7 +19,7 @@ def prior(runs: Sequence[Run], warn: Warn) -> Figure | None:
     if not found:
         return None
     figure, panels = style.panels(len(found))
-    handles = {}
+    handles: dict[str, Artist] = {}
     for axes, (run, key) in zip(panels, found, strict=True):
         row = next(row for row in reversed(run.epochs) if isinstance(row.get(key), list))
         before = _percent(row[key])

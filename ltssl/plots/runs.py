@@ -23,8 +23,8 @@ class Run:
 
     def series(self, key: str) -> tuple[list[float], list[Any]]:
         """The epochs that logged `key`, and its values."""
-        logged = [(row.get("epoch"), row[key]) for row in self.epochs if row.get(key) is not None]
-        return [epoch for epoch, _ in logged], [value for _, value in logged]  # type: ignore[misc]
+        rows = [row for row in self.epochs if row.get(key) is not None]
+        return [row["epoch"] for row in rows], [row[key] for row in rows]
 
     def logged(self) -> list[str]:
         return list(dict.fromkeys(key for row in self.epochs for key in row if row[key] is not None))

@@ -48,7 +48,7 @@ def sweep(records: Sequence[Record], name: str, metric: Metric) -> Figure:
 
     pens = style.pens(frame["label"])
     figure, panels = style.panels(len(stats))
-    handles = {}
+    handles: dict[str, Any] = {}
     for axes, stat in zip(panels, stats, strict=True):
         for label, runs in frame.groupby("label"):
             points = runs.groupby("x")[stat.key].agg(["mean", "std"])
@@ -106,3 +106,5 @@ def _ticks(axes: Axes, values: list[Any], numeric: bool) -> None:
             axes.set_xticks(values, [f"{value:g}" for value in values])
     elif len(values) <= 4:
         axes.set_xticks(values, [f"{value:g}" for value in values])
+    else:
+        axes.locator_params(axis="x", nbins=5)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from ltssl.errors import UserError
 from ltssl.results.filters import Filters
 from ltssl.results.gap import derive_gaps
-from ltssl.results.loading import Found
+from ltssl.results.loading import Found, distinct
 from ltssl.results.measured import explain_differences, measured_tables
 from ltssl.results.metrics import METRICS, Metric, metrics_named
 from ltssl.results.published import add_beside, published_tables
@@ -21,8 +21,7 @@ def make_tables(
 ) -> list[Table]:
     """The measured tables of each metric, then the papers' own unless `whole_papers` is off."""
     filters, wanted = filters or Filters(), metrics_named(metrics)
-    # Sorted by content name, so that no sum depends on where the files lie.
-    records = [found.records[name] for name in sorted(found.records)]
+    records = distinct(found.records)
     kept = filters.records(_with_gaps(records, wanted))
     papers = list({paper["name"]: paper for paper in found.papers}.values())
 
@@ -83,7 +82,7 @@ def _nothing_to_show(records: list[Record], kept: list[Record], wanted: Sequence
         return UserError(
             f"None of the {len(records)} records passes the filters. Loosen or remove them."
             if records
-            else "No published figure has that metric and passes the filters. Try --metric all with no filter."
+            else "No published figure has that metric and passes the filters. Try --metric all alone."
         )
     held = [name for name, metric in METRICS.items() if any(metric.read(record) for record in kept)]
     remedy = f" Choose --metric from: {', '.join(held)}." if held else ""

@@ -1,6 +1,7 @@
 """Finding the records, and files of published figures, under some paths."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,9 +22,9 @@ Warn = Callable[[str], None]
 
 @dataclass
 class Found:
-    """Distinct records under their content names, and published figures."""
+    """Records, and files of published figures."""
 
-    records: dict[str, Record] = field(default_factory=dict)
+    records: list[Record] = field(default_factory=list)
     papers: list[Paper] = field(default_factory=list)
 
 
@@ -42,7 +43,7 @@ def files_under(folder: Path, pattern: str) -> list[Path]:
 
 
 def find(paths: Paths, warn: Warn = warnings.warn) -> Found:
-    """Read `paths`. A bad file inside a folder goes to `warn`; one that was named is an error."""
+    """Read `paths`, each record once. A bad file in a folder goes to `warn`; a named one is an error."""
     found = Found()
     for path in as_paths(paths):
         if not path.is_dir():
@@ -54,7 +55,7 @@ def find(paths: Paths, warn: Warn = warnings.warn) -> Found:
                     _add(file, found, named=False)
             except UserError as error:
                 warn(str(error))
-    return found
+    return Found(distinct(found.records), found.papers)
 
 
 def _add(file: Path, found: Found, named: bool) -> None:
@@ -63,8 +64,21 @@ def _add(file: Path, found: Found, named: bool) -> None:
     if kind == "ltssl-reported":
         found.papers.append(check_paper(document, file))
     elif named or kind == "ltssl-record" or not kind.startswith("ltssl-"):
-        record = check_record(document, file)
-        found.records[record_name(record)] = record
+        found.records.append(check_record(document, file))
+
+
+def distinct(records: Iterable[Record]) -> list[Record]:
+    """Each record once, in an order that does not depend on where the files lie."""
+    repeats = defaultdict(list)
+    for record in records:
+        hashes = record["hashes"]
+        repeats[hashes["protocol"], hashes["recipe"], record["config"]["seed"]].append(record)
+    kept = []
+    for _, alike in sorted(repeats.items()):
+        # Naming a record takes longer than reading it, so only possible copies are named.
+        named = {record_name(record) if len(alike) > 1 else "": record for record in alike}
+        kept += [named[name] for name in sorted(named)]
+    return kept
 
 
 def no_records(paths: Paths) -> UserError:
@@ -85,4 +99,4 @@ def load_results(paths: Paths) -> "pd.DataFrame":
     records = find(paths).records
     if not records:
         raise no_records(paths)
-    return pd.DataFrame([flatten(record) for record in records.values()], index=list(records))
+    return pd.DataFrame([flatten(record) for record in records], index=list(map(record_name, records)))

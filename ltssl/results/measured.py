@@ -37,7 +37,7 @@ def measured_tables(records: Sequence[Record], metric: Metric) -> list[Draft]:
         if (values := metric.read(record)) is not None:
             column, recipe = record["hashes"]["protocol"], record["hashes"]["recipe"]
             if metric.name == "time":
-                column += f" {protocols.hardware(record)}"
+                column += ascii(protocols.hardware(record))
             if recipe not in columns[column] or record["uses_labels"]:
                 columns[column][recipe] = record
             lines.append(

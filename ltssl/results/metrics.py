@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from ltssl.errors import unknown
 from ltssl.results.record import Record
@@ -31,9 +32,9 @@ class Metric:
         # Every evaluation of a run repeats its training time: count the one that ends training.
         if self.name == "time" and record["evaluator"]["name"] not in ("probe", "none"):
             return None
-        value = record
+        value: Any = record
         for key in self.path:
-            if (value := value.get(key)) is None:  # type: ignore[assignment]
+            if (value := value.get(key)) is None:
                 return None
         return {stat.key: value[stat.key] if isinstance(value, dict) else value for stat in self.stats}
 

@@ -7,6 +7,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 UNSET = "(unset)"
+# Types with one spelling. Passing over them saves most of the calls when a record is named.
+_SETTLED = frozenset((str, int, bool, type(None)))
+_ENCODER = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False)
 
 
 def plain(value: Any) -> Any:
@@ -23,16 +26,18 @@ def plain(value: Any) -> Any:
 
 
 def _whole(value: Any) -> Any:
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else value
     if isinstance(value, dict):
-        return {key: _whole(item) for key, item in value.items()}
+        return {key: item if type(item) in _SETTLED else _whole(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_whole(item) for item in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+        return [item if type(item) in _SETTLED else _whole(item) for item in value]
+    return value
 
 
 def canonical(value: Any) -> str:
     """One spelling for equal plain data: key order is ignored, and 1.0 is 1."""
-    return json.dumps(_whole(value), sort_keys=True, separators=(",", ":"))
+    return _ENCODER.encode(_whole(value))
 
 
 def digest(value: Any) -> str:

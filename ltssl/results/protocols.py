@@ -43,8 +43,13 @@ def shared_by_table(record: Record) -> dict[str, Any]:
 def setting(record: Record) -> str:
     """A table's shared protocol, in one line."""
     budget, shots = budget_of(record), record["config"]["data"].get("probe_shots")
+    backbone = dict(budget["backbone"])
+    name = backbone.pop("type")
+    shape = ", ".join(
+        f"{key}={brief(value)}" for key, value in flatten(backbone).items() if value is not None
+    )
     parts = [
-        f"Backbone {budget['backbone']['type']}",
+        f"Backbone {name} ({shape})" if shape else f"Backbone {name}",
         f"{brief(budget['size'])} px",
         f"{budget['epochs']} epochs",
         f"batch {budget['batch_size']}",

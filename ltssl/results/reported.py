@@ -34,9 +34,9 @@ def departures(record: Record, paper: Paper) -> list[str] | None:
     found = flatten(
         {**record["config"], "sizes": record["data"]["sizes"], "evaluator": record["evaluator"]["settings"]}
     )
-    # An evaluator's settings bind only the evaluators that have them.
+    # A key that the record lacks is left at its default, or belongs to another evaluator.
     return [
-        f"{key} is {found.get(key)}, not {value}"
+        f"{key} is {found[key]}, not {value}"
         for key, value in expected.items()
-        if canonical(found.get(key, value if key.startswith("evaluator.") else None)) != canonical(value)
+        if key in found and canonical(found[key]) != canonical(value)
     ]

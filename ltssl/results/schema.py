@@ -118,9 +118,15 @@ class Record(Part):
     environment: dict[str, Any]
 
 
+class Epoch(Part):
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, float | list[float | None] | None]
+    epoch: float
+
+
 class History(Part):
     label: str
-    epochs: list[dict[str, float | list[float | None] | None]]
+    epochs: list[Epoch]
 
 
 class Figure(Part):

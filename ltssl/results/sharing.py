@@ -25,7 +25,8 @@ def share(paths: Paths, folder: Path = FOLDER) -> list[Path]:
     records = find(paths, warn=_refuse).records
     if not records:
         raise no_records(paths)
-    new = {folder / name: record for name, record in records.items() if not (folder / name).exists()}
+    named = {folder / record_name(record): record for record in records}
+    new = {path: record for path, record in named.items() if not path.exists()}
     for path, record in new.items():
         write_record(record, path)
     return list(new)
@@ -48,7 +49,7 @@ def _current_page(found: Found, page: Path) -> str:
     if not (begin and end):
         raise UserError(f"{page} has lost its markers. Put the lines {BEGIN} and {END} where the tables go.")
     tables = "No records have been shared.\n"
-    if any(record["metrics"].keys() & set(METRICS) for record in found.records.values()):
+    if any(record["metrics"].keys() & set(METRICS) for record in found.records):
         found.papers = list(built_in_papers())
         tables = render(make_tables(found, METRICS, whole_papers=False))
     return f"{before}{BEGIN}\n\n{tables}\n{END}{after}"
@@ -67,7 +68,7 @@ def check(folder: Path = FOLDER) -> int:
             problems.append(str(error))
             continue
         name = record_name(record)
-        found.records[name] = record
+        found.records.append(record)
         if file != folder / name:
             problems.append(
                 f"{file} was edited, renamed or moved: its content belongs in {folder / name}. "

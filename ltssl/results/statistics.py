@@ -1,9 +1,9 @@
 """Means over seeds, and differences paired by seed."""
 
 import math
+from functools import cache
 
 import pandas as pd
-from scipy.special import stdtrit
 
 from ltssl.results.table import Cell, Entry
 
@@ -47,5 +47,12 @@ def _cell(mean: float, sd: float, n: int, interval: bool) -> Cell:
         return Cell(mean)
     if not interval:
         return Cell(mean, sd)
-    half = float(stdtrit(n - 1, 0.975)) * sd / math.sqrt(n)
+    half = _t_quantile(n - 1) * sd / math.sqrt(n)
     return Cell(mean, sd, (mean - half, mean + half))
+
+
+@cache
+def _t_quantile(degrees: int) -> float:
+    from scipy.special import stdtrit  # slow to import, and single-seed tables need none
+
+    return float(stdtrit(degrees, 0.975))

@@ -6,7 +6,7 @@ import importlib
 
 import numpy as np
 
-from ltssl.results import make_record, record_name, write_history, write_record
+from ltssl.results import make_record, write_history, write_record
 from ltssl.results.leaderboard import make_tables
 from ltssl.results.loading import Found
 from ltssl.results.reported import built_in_papers
@@ -115,7 +115,7 @@ def paper_record(*args, config=None, data="cifar100_lt", **kwargs):
 
 
 def tables(records, metric="linear", reported=False, **kwargs):
-    found = Found({record_name(one): one for one in records}, list(built_in_papers()) if reported else [])
+    found = Found(list(records), list(built_in_papers()) if reported else [])
     return make_tables(found, [metric], **kwargs)
 
 

@@ -20,7 +20,7 @@ def render(tables: Sequence[Table]) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    return templates.get_template("page.html").render(
+    page = templates.get_template("page.html").render(
         tables=tables,
         metrics=list(dict.fromkeys(table.metric for table in tables)),
         data=list(dict.fromkeys(name for table in tables for name in table.data)),
@@ -28,3 +28,4 @@ def render(tables: Sequence[Table]) -> str:
         style=(PAGE / "page.css").read_text(encoding="utf-8"),
         script=(PAGE / "page.js").read_text(encoding="utf-8"),
     )
+    return page.encode(errors="replace").decode()  # JSON can hold half of a surrogate pair; UTF-8 cannot
