@@ -15,7 +15,8 @@ from ltssl.data.disk import Names
 from ltssl.data.sets import Integers
 from ltssl.errors import UserError
 
-_LABEL = re.compile(r"[0-9]{1,9}")
+# The extension marks where the path ends, so a stray word or a third column cannot pass as part of it.
+_LINE = re.compile(r'"?(?P<path>[^\0]+\.[A-Za-z]\w*)"?\s+"?(?P<label>[0-9]{1,9})(?:\.0)?"?')
 _NO_CLASS = ("", "train", "val", "test")
 
 
@@ -84,17 +85,14 @@ def make_list(origin: str, entries: Iterable[tuple[int, str, int]]) -> ImageList
 
 
 def _parse(lines: Iterable[str], path: Path) -> Iterator[tuple[int, str, int]]:
-    for line, text in enumerate(lines, 1):
-        fields = text.strip().rsplit(None, 1)
-        if not fields:
-            continue
-        if len(fields) != 2 or not _LABEL.fullmatch(fields[1]) or fields[0][-1] in ",;|" or "\0" in text:
+    for line, text in enumerate(map(str.strip, lines), 1):
+        if found := _LINE.fullmatch(text):
+            yield line, posixpath.normpath(found["path"].replace("\\", "/")), int(found["label"])
+        elif text:
             raise UserError(
-                f"{path}, line {line}: cannot read {text.strip()[:120]!r}. Write an image's path, a space "
-                "and a class number from 0, as in `train/n01440764/n01440764_18.JPEG 0`."
+                f"{path}, line {line}: cannot read {text[:120]!r}. Write an image's path with its extension, "
+                "a space and a class number from 0, as in `train/n01440764/n01440764_18.JPEG 0`."
             )
-        name = fields[0][1:-1] if fields[0][0] == fields[0][-1] == '"' else fields[0]
-        yield line, posixpath.normpath(name.replace("\\", "/")), int(fields[1])
 
 
 def _class_folders(first_lines: dict[tuple[str, int], int], origin: str) -> list[str] | None:

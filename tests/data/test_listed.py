@@ -96,6 +96,8 @@ def test_the_advice_on_tar_files_works(load, tree):
         "\ufeff" + CLEAN,
         CLEAN.replace("g ", "g\t"),
         "\n" + CLEAN.replace("\n", "  \n \n  "),
+        CLEAN.replace("\n", ".0\n"),
+        CLEAN.replace("train", '"train').replace("jpg ", 'jpg"\t"').replace("\n", '"\n'),
         CLEAN.replace("/", "\\"),
         CLEAN.replace("train", "./train").strip(),
         CLEAN.replace("train", '"train').replace("jpg", 'jpg"'),
@@ -113,6 +115,9 @@ def test_lists_as_people_save_them(tmp_path, text):
     [
         (f"{CLEAN}\ntrain/dog/e.jpg\n".encode(), "line 5: cannot read 'train/dog/e.jpg'"),
         (f"path label\n{CLEAN}".encode(), "line 1: cannot read"),
+        (f"{CLEAN}Total 17".encode(), "line 4: cannot read 'Total 17'"),
+        (b"train/dog/e.jpg 1 364", "line 1: cannot read"),
+        (b"train/dog/e.jpg 1.000", "line 1: cannot read"),
         (b"train/dog/e.jpg -1", "line 1: cannot read"),
         (b"train/dog/e.jpg, 1", "line 1: cannot read"),
         (f"{CLEAN}train/dog/e.jpg 8".encode(), "line 4: folder 'dog' has label 8, but on line 3"),
