@@ -19,14 +19,28 @@ _CHECKS = ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True)
 
 
 @cache
-def _adapters(target: Callable[..., Any]) -> dict[str, tuple[inspect.Parameter, TypeAdapter[Any]]]:
-    found = {}
-    for name, parameter in inspect.signature(target, eval_str=True).parameters.items():
-        if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
-            hint = Any if parameter.annotation is parameter.empty else parameter.annotation
-            # Boxed, because pydantic takes no outer config for a bare TypedDict or dataclass.
-            found[name] = parameter, TypeAdapter(tuple[hint], config=_CHECKS)  # type: ignore[valid-type]
+def parameters(target: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+    """The named arguments of `target`. A class that takes **kwargs also takes its parent's."""
+    signatures = [target]
+    if inspect.isclass(target):
+        signatures = [vars(base)["__init__"] for base in target.__mro__ if "__init__" in vars(base)]
+    found: dict[str, inspect.Parameter] = {}
+    for function in signatures:
+        listed = inspect.signature(function, eval_str=True).parameters.values()
+        for item in listed:
+            if item.name != "self" and item.kind not in (item.VAR_POSITIONAL, item.VAR_KEYWORD):
+                found.setdefault(item.name, item)
+        if not any(item.kind == item.VAR_KEYWORD for item in listed):
+            break
     return found
+
+
+@cache
+def _adapter(target: Callable[..., Any], name: str) -> TypeAdapter[Any]:
+    parameter = parameters(target)[name]
+    hint = Any if parameter.annotation is parameter.empty else parameter.annotation
+    # Boxed, because pydantic takes no outer config for a bare TypedDict or dataclass.
+    return TypeAdapter(tuple[hint], config=_CHECKS)  # type: ignore[valid-type]
 
 
 def complete(
@@ -39,12 +53,13 @@ def complete(
     if not isinstance(given, Mapping):
         raise UserError(f"`{where}` must be a dict, not {given!r}. Set its keys, as in {where}.KEY=VALUE.")
     prefix = f"{where}." if where else ""
-    adapters = {name: entry for name, entry in _adapters(target).items() if name not in skip}
+    accepted = {name: item for name, item in parameters(target).items() if name not in skip}
     for key in given:
-        if key not in adapters:
-            raise unknown("config key", f"{prefix}{key}", (prefix + name for name in adapters))
+        if key not in accepted:
+            raise unknown("config key", f"{prefix}{key}", (prefix + name for name in accepted))
     values = {}
-    for name, (parameter, adapter) in adapters.items():
+    for name, parameter in accepted.items():
+        adapter = _adapter(target, name)
         value = given.get(name, parameter.default)
         if value is parameter.empty:
             raise UserError(f"The config needs `{prefix}{name}`. Add it, or pass --cfg-options.")

@@ -1,5 +1,8 @@
 """The four registries. Each imports its built-in entries on first use."""
 
+import importlib
+import pkgutil
+from collections.abc import Iterable
 from typing import Any
 
 from mmengine.registry import Registry
@@ -24,3 +27,9 @@ def lookup(registry: Registry, name: str) -> Any:
     if not isinstance(name, str) or name not in known:
         raise unknown(registry.name, name, known)
     return known[name]
+
+
+def import_siblings(package: str, path: Iterable[str]) -> None:
+    """Import every module of a package, so that adding a file is enough to register what it defines."""
+    for module in pkgutil.iter_modules(path):
+        importlib.import_module(f"{package}.{module.name}")

@@ -1,0 +1,178 @@
+"""What methods, plug-ins and the training loop expect of each other. See docs/architecture.md."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Protocol
+
+import torch
+from torch import Tensor, nn
+
+from ltssl.augment import Augment
+from ltssl.schedules import epoch_at
+
+
+@dataclass
+class Batch:
+    """One rank's share of a step. It has no labels."""
+
+    views: Tensor  # [V, b, C, H, W]
+    index: Tensor  # [b], positions in the training set
+
+
+@dataclass
+class Output:
+    """What a method computes on a batch."""
+
+    loss: Tensor  # [b]
+    z: Tensor  # [V, b, D], the embedding that plug-ins see
+    extras: dict[str, Tensor] = field(default_factory=dict)  # each [b, ...], handed to `update`
+    log: dict[str, Tensor] = field(default_factory=dict)  # scalars, averaged over the epoch
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a component may know when it is built."""
+
+    dim: int  # the width of its input: backbone features for a method, z for a plug-in
+    num_samples: int
+    epochs: int
+    seed: int
+    labels: Tensor | None  # only for a class that sets `uses_labels`
+
+
+@dataclass(frozen=True)
+class MethodSetup(Setup):
+    backbone: nn.Module
+    augment: Augment
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """Where the run stands. `features(backbone)` embeds the whole training set, and changes no state."""
+
+    number: int
+    epochs: int
+    features: Callable[[nn.Module], Tensor]
+
+    @property
+    def progress(self) -> float:
+        return self.number / self.epochs
+
+
+class Objective(Protocol):
+    """The method's loss plus its plug-ins' on one batch. Each call is a forward pass and gives [b]."""
+
+    index: Tensor
+    model: nn.Module
+
+    def __call__(self) -> Tensor: ...
+
+
+class Scheduled(nn.Module):
+    """A number that follows the epoch. Keep one anywhere in a component and the loop advances it.
+
+    It is a tensor filled in place, so compiled code and CUDA graphs see each new value.
+    """
+
+    value: Tensor
+
+    def __init__(self, at: Callable[[int], float]) -> None:
+        super().__init__()
+        self.at = at
+        self.register_buffer("value", torch.tensor(float(at(0))), persistent=False)
+
+    def advance(self, epoch: int) -> None:
+        self.value.fill_(self.at(epoch))
+
+
+class SampleState(nn.Module):
+    """A moving average for each training sample. The first value seen starts it."""
+
+    value: Tensor
+    seen: Tensor
+
+    def __init__(self, num_samples: int, *shape: int) -> None:
+        super().__init__()
+        self.register_buffer("value", torch.zeros(num_samples, *shape))
+        self.register_buffer("seen", torch.zeros(num_samples, dtype=torch.bool))
+
+    def update(self, index: Tensor, new: Tensor, momentum: Tensor | float) -> None:
+        seen = self.seen[index].view(-1, *[1] * (new.dim() - 1))
+        average = momentum * self.value[index] + (1 - momentum) * new
+        self.value.index_copy_(0, index, torch.where(seen, average, new))
+        self.seen.index_fill_(0, index, True)
+
+
+class Component(nn.Module):
+    """What methods and plug-ins share."""
+
+    revision: ClassVar[int] = 1  # raise it when a change alters results: records then get a new row
+    uses_labels: ClassVar[bool] = False
+
+    @property
+    def phase(self) -> Any:
+        """Any Python state that changes which operations a step runs. A new value is a new CUDA graph."""
+        return None
+
+    def begin_epoch(self, ctx: Epoch) -> None:
+        """Write buffers in place. Runs eagerly, without gradient."""
+
+    def update(self, index: Tensor, out: Output) -> None:
+        """Write per-step state: once a step, with the method's output gathered over ranks."""
+
+    def report(self) -> dict[str, float | list[float]]:
+        """Figures for the run's history, after each epoch."""
+        return {}
+
+    def assignments(self) -> Tensor | None:
+        """The bin of each training sample, -1 if it has none. Monitored by NMI against the labels."""
+        return None
+
+
+class Method(Component):
+    """A pre-training method: write `__init__` and `forward`, and register it in METHODS."""
+
+    num_views = 2
+
+    def __init__(self, setup: MethodSetup) -> None:
+        super().__init__()
+        self.backbone = setup.backbone
+        self.augment = setup.augment
+
+    def views(self, images: Tensor, index: Tensor) -> Tensor:
+        """Normalised views [V, b, C, H, W] of a batch of uint8 images."""
+        return self.augment(images, self.num_views)
+
+    def forward(self, batch: Batch) -> Output:
+        """Changes no state but BatchNorm's, keeps shapes static and never waits for the device."""
+        raise NotImplementedError
+
+    def gradients(self, objective: Objective) -> None:
+        """Leave this step's gradient in each parameter's `.grad`."""
+        objective().mean().backward()
+
+    def constant_lr_parameters(self) -> list[nn.Parameter]:
+        """Parameters that stay at the peak learning rate."""
+        return []
+
+
+class Plugin(Component):
+    """A loss added to any method's. Its weight rises from 0 at `start` to `weight` over `ramp`."""
+
+    def __init__(self, setup: Setup, weight: float = 1.0, start: float = 0.0, ramp: float = 0.0) -> None:
+        super().__init__()
+        self.first_epoch = first = epoch_at(start, setup.epochs)
+        rise = max(round(ramp * setup.epochs), 1)
+        self.weight = Scheduled(lambda epoch: weight * min(max(epoch - first + 1, 0) / rise, 1))
+
+    def forward(self, batch: Batch, out: Output) -> Tensor:
+        """The unweighted loss of each sample, [b]. Runs in fp32, and only while the weight is not 0."""
+        raise NotImplementedError
+
+
+def encode(views: Tensor, *networks: nn.Module) -> Tensor:
+    """Pass all views [V, b, C, H, W] through `networks` as one batch, giving [V, b, D]."""
+    x = views.flatten(0, 1).contiguous(memory_format=torch.channels_last)
+    for network in networks:
+        x = network(x)
+    return x.unflatten(0, views.shape[:2])

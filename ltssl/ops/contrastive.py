@@ -1,0 +1,31 @@
+"""Contrastive losses, per sample."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ltssl.ops.ranks import gather, local_part
+
+
+def unit(x: Tensor) -> Tensor:
+    """`x` in fp32, scaled to length 1 along its last axis. A zero vector stays zero."""
+    return F.normalize(x.float(), dim=-1, eps=1e-8)
+
+
+def nt_xent(z: Tensor, temperature: Tensor | float) -> Tensor:
+    """-log p of each view's positive, [2, b], among all other views of the global batch. `z` is [2, b, D]."""
+    with torch.autocast(z.device.type, enabled=False):
+        z = unit(z)
+        bank = gather(z, dim=1).flatten(0, 1)
+        columns = torch.arange(len(bank), device=z.device)
+        own = local_part(columns.view(2, -1), dim=1)
+        logits = (z @ bank.T / temperature).masked_fill(own[..., None] == columns, -torch.inf)
+        return logits.logsumexp(-1) - (z[0] * z[1]).sum(-1) / temperature
+
+
+def info_nce(queries: Tensor, keys: Tensor, negatives: Tensor, temperature: Tensor | float) -> Tensor:
+    """-log p of each query's key, [b], against the unit vectors `negatives` [Q, D]."""
+    with torch.autocast(queries.device.type, enabled=False):
+        queries = unit(queries)
+        positive = (queries * unit(keys)).sum(-1) / temperature
+        return torch.logaddexp(positive, (queries @ negatives.T / temperature).logsumexp(-1)) - positive
