@@ -93,5 +93,8 @@ class RwSAM(Method):
     def report(self) -> dict[str, float | list[float]]:
         return self.base.report()
 
+    def assignments(self) -> Tensor | None:
+        return self.base.assignments()
+
     def constant_lr_parameters(self) -> list[nn.Parameter]:
         return self.base.constant_lr_parameters()

@@ -46,8 +46,8 @@ def timm_model(name: str, pretrained: bool = False, options: dict[str, Any] | No
     arguments = {"num_classes": 0, **(options or {})}
     try:
         net = timm.create_model(name, pretrained=pretrained, **arguments)
-    except (TypeError, RuntimeError, OSError) as error:
-        raise UserError(f"timm cannot build {name!r}: {error}\nCheck the `backbone` section.") from None
+    except (TypeError, ValueError, AssertionError, RuntimeError, OSError) as error:
+        raise UserError(f"timm cannot build {name!r}: {error!r}\nCheck the `backbone` section.") from None
     net.timm_call = {"model_name": name, **arguments}
     return net
 

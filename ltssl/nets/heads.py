@@ -9,7 +9,11 @@ def mlp(*widths: int, norm: bool = True, bias: bool = True) -> nn.Sequential:
     """Linear layers through `widths`, with BatchNorm and ReLU between. `bias` is the last layer's."""
     layers: list[nn.Module] = []
     for before, after in pairwise(widths[:-1]):
-        layers += [nn.Linear(before, after), *([nn.BatchNorm1d(after)] if norm else []), nn.ReLU(inplace=True)]
+        layers += [
+            nn.Linear(before, after),
+            *([nn.BatchNorm1d(after)] if norm else []),
+            nn.ReLU(inplace=True),
+        ]
     return nn.Sequential(*layers, nn.Linear(widths[-2], widths[-1], bias=bias))
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from ltssl.errors import UserError
@@ -15,6 +16,8 @@ def read_tensors(path: Path) -> Any:
     if not path.is_file():
         raise UserError(f"There is no checkpoint file at {path}. Check the path.")
     try:
+        if path.suffix.lower() == ".safetensors":
+            return load_file(path)
         return torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:  # a damaged file can fail in any way
         raise UserError(

@@ -1,7 +1,6 @@
 """Contrastive losses, per sample."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from ltssl.ops.ranks import gather, local_part
@@ -9,7 +8,10 @@ from ltssl.ops.ranks import gather, local_part
 
 def unit(x: Tensor) -> Tensor:
     """`x` in fp32, scaled to length 1 along its last axis. A zero vector stays zero."""
-    return F.normalize(x.float(), dim=-1, eps=1e-8)
+    x = x.float()
+    length = torch.linalg.vector_norm(x, dim=-1, keepdim=True)
+    # Dividing by a tiny floor instead would scale a zero vector's gradient beyond half precision.
+    return x / torch.where(length > 1e-8, length, 1.0)
 
 
 def nt_xent(z: Tensor, temperature: Tensor | float) -> Tensor:

@@ -11,11 +11,13 @@ from ltssl.ops.contrastive import unit
 
 def _per_point(points: Tensor, reduce: Callable[[Tensor], Tensor], block: int) -> Tensor:
     """`reduce` of each point's squared distances to all points."""
+    points = points.float()
     norms = torch.linalg.vector_norm(points, dim=1).square()
     result = torch.empty_like(norms)
     for start in range(0, len(points), block):
         rows = slice(start, start + block)
-        squared = torch.addmm(norms, points[rows], points.T, alpha=-2).add_(norms[rows, None])
+        with torch.autocast(points.device.type, enabled=False):
+            squared = torch.addmm(norms, points[rows], points.T, alpha=-2).add_(norms[rows, None])
         result[rows] = reduce(squared.clamp_(min=0))
     return result
 

@@ -64,7 +64,8 @@ class S2LA(Plugin):
             self.register_buffer(name, torch.full((bins,), 1 / bins), persistent=False)
 
     def logits(self, z: Tensor) -> Tensor:
-        return unit(z @ self.prototypes)
+        with torch.autocast(z.device.type, enabled=False):
+            return unit(z.float() @ self.prototypes)
 
     def begin_epoch(self, ctx: Epoch) -> None:
         logits = self.memory.value[self.memory.seen]
@@ -78,7 +79,7 @@ class S2LA(Plugin):
             self.adjusted_prior.copy_(adjusted / adjusted.sum())
 
     def targets(self, logits: Tensor, index: Tensor) -> Tensor:
-        """The distribution over bins, [V, b, K], that each view is to predict: the other view's allocation."""
+        """The distribution over bins, [V, b, K], that each view must predict: the other's allocation."""
         scores = gather(logits.detach(), dim=1) / self.epsilon
         return local_part(sinkhorn(scores, self.adjusted_prior, self.iterations), dim=1).flip(0)
 
