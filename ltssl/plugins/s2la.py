@@ -25,7 +25,7 @@ def _prototypes(kind: Classifier, dim: int, bins: int, seed: int) -> Tensor:
         )
     make = {"etf": simplex_etf, "learned": learned_prototypes, "random": random_prototypes}[kind]
     # Its own generator: adding the plug-in must not change the method's random draws.
-    return make(dim, bins, torch.Generator().manual_seed(seed))  # type: ignore[operator]
+    return make(dim, bins, torch.Generator().manual_seed(seed))
 
 
 @PLUGINS.register_module("s2la")
