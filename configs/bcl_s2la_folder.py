@@ -1,0 +1,3 @@
+recipe = "folder"
+method = dict(type="bcl")
+plugins = dict(s2la=dict())

@@ -1,0 +1,2 @@
+recipe = "places_lt"
+method = dict(type="focal")

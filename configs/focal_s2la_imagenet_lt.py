@@ -1,0 +1,3 @@
+recipe = "imagenet_lt"
+method = dict(type="focal")
+plugins = dict(s2la=dict())

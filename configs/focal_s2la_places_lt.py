@@ -1,0 +1,3 @@
+recipe = "places_lt"
+method = dict(type="focal")
+plugins = dict(s2la=dict())

@@ -1,0 +1,20 @@
+# CIFAR-100-LT in minutes on two cores. Its figures compare with no published ones.
+epochs = 30
+batch_size = 256
+data = dict(type="cifar100_lt", imbalance_ratio=100, probe_shots=100)
+backbone = dict(type="cifar_resnet", layers=(1, 1, 1, 1), channels=(32, 64, 128, 256), stem_stride=2)
+augment = dict(size=32, crop_area=(0.1, 1.0))
+optimizer = dict(lr=0.3, weight_decay=5e-4)
+schedule = dict(warmup=0.05)
+evaluation = dict(
+    probe=dict(pad=0, flip=False), knn=dict(k=20), finetune=dict(epochs=30), transfer=dict(steps=2000)
+)
+runtime = dict(knn_every=10)
+
+method_presets = dict(
+    bcl=dict(augment=dict(interpolation="bicubic")),
+    simsiam=dict(arguments=dict(dim=512, predictor_dim=128), augment=dict(crop_area=(0.2, 1.0))),
+    moco=dict(augment=dict(crop_area=(0.2, 1.0))),
+    supervised=dict(augment=dict(crop_area=None, translate=0.125, jitter=0, grey=0)),
+)
+plugin_presets = dict(s2la=dict(schedule=dict(knee=0.5, knee_factor=0.6)))

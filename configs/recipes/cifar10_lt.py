@@ -1,0 +1,3 @@
+# The CIFAR-100-LT recipe on CIFAR-10-LT.
+_base_ = "cifar100_lt.py"
+data = dict(type="cifar10_lt")

@@ -1,0 +1,35 @@
+# scikit-learn's digits in seconds, with no download. Its figures compare with no published ones.
+epochs = 60
+batch_size = 64
+data = dict(type="digits_lt")
+backbone = dict(type="cifar_resnet", layers=(1, 1, 1, 1), channels=(32, 32, 64, 128))
+augment = dict(
+    size=16,
+    crop_area=None,
+    flip=0,
+    jitter=0,
+    grey=0,
+    rotate=15,
+    translate=0.125,
+    scale=(0.8, 1.2),
+    shear=10,
+    gamma=(0.5, 2.0),
+    mean=(0.3, 0.3, 0.3),
+    std=(0.3, 0.3, 0.3),
+)
+optimizer = dict(lr=0.3, weight_decay=5e-4)
+schedule = dict(warmup=0.05)
+evaluation = dict(
+    probe=dict(pad=0, flip=False),
+    knn=dict(k=5),
+    finetune=dict(epochs=20, batch_size=64, pad=1, flip=False),
+    transfer=dict(steps=200, pad=1, flip=False),
+)
+
+# Sizes that suit 486 images in ten classes.
+method_presets = dict(
+    sela=dict(arguments=dict(clusters=32)),
+    simsiam=dict(arguments=dict(dim=256, predictor_dim=64)),
+    moco=dict(arguments=dict(queue_size=256, momentum=0.9, key_batches=2)),
+)
+plugin_presets = dict(s2la=dict(schedule=dict(knee=0.5, knee_factor=0.6)))

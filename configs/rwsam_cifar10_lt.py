@@ -1,0 +1,2 @@
+recipe = "cifar10_lt"
+method = dict(type="rwsam", base=dict(type="simsiam"))

@@ -1,0 +1,2 @@
+recipe = "folder"
+method = dict(type="simclr")

@@ -1,0 +1,3 @@
+recipe = "imagenet_lt"
+method = dict(type="simclr")
+plugins = dict(s2la=dict())

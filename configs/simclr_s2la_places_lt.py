@@ -1,0 +1,3 @@
+recipe = "places_lt"
+method = dict(type="simclr")
+plugins = dict(s2la=dict())

@@ -1,0 +1,2 @@
+recipe = "cifar10_lt"
+method = dict(type="supervised")

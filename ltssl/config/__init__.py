@@ -1,0 +1,19 @@
+"""From a config file and a few flags to one complete, checked dict. See docs/configs.md."""
+
+from ltssl.config.files import built_in, dump, import_custom, read_config
+from ltssl.config.layers import Config, Overrides, merged, nested
+from ltssl.config.resolve import data_section, load_config, resolve
+
+__all__ = [
+    "Config",
+    "Overrides",
+    "built_in",
+    "data_section",
+    "dump",
+    "import_custom",
+    "load_config",
+    "merged",
+    "nested",
+    "read_config",
+    "resolve",
+]

@@ -1,0 +1,92 @@
+"""Finding, reading and writing mmengine config files."""
+
+import importlib
+import pprint
+import sys
+from collections.abc import Mapping
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import mmengine
+
+from ltssl.errors import UserError, unknown
+
+_FOLDERS = {"config": ("configs", ""), "recipe": ("configs", "recipes"), "suite": ("suites", "")}
+
+
+def built_in(kind: str) -> dict[str, Path]:
+    """The shipped files of a `kind` (config, recipe or suite), by name."""
+    package, inside = _FOLDERS[kind]
+    folder = Path(str(resources.files(f"ltssl.{package}"))) / inside
+    return {path.stem: path for path in sorted(folder.glob("[!_]*.py"))}
+
+
+def locate(given: str | Path, kind: str) -> Path:
+    path, known = Path(given).expanduser(), built_in(kind)
+    if path.is_file():
+        return path
+    if (name := str(given).removesuffix(".py")) in known:
+        return known[name]
+    if path.suffix or len(path.parts) > 1:
+        hint = f" The built-in one is called {path.stem}." if path.stem in known else ""
+        raise UserError(f"There is no {kind} file at {given}.{hint or ' `ltssl list` shows the built-in ones.'}")
+    raise unknown(kind, str(given), known)
+
+
+def read_config(given: str | Path, kind: str = "config") -> tuple[dict[str, Any], Path]:
+    """The content of a file or built-in, merged over its `_base_`, and where it was found."""
+    path = locate(given, kind)
+    try:
+        content = mmengine.Config.fromfile(path, import_custom_modules=False, lazy_import=False).to_dict()
+    except Exception as error:  # a config is Python, and can fail in any way
+        line = f", line {error.lineno}" if isinstance(error, SyntaxError) else ""
+        reason = error.msg if isinstance(error, SyntaxError) else error
+        raise UserError(
+            f"Cannot read the {kind} {path}{line}: {type(error).__name__}: {reason}\n"
+            "It should be a UTF-8 .py, .yaml or .json file of plain `key = value` settings."
+        ) from None
+    content = {key: value for key, value in content.items() if not key.startswith("_")}
+    if content.get("custom_imports"):
+        import_custom(content["custom_imports"], path.parent)
+    return content, path
+
+
+def module_names(section: Any) -> list[str]:
+    """The modules of `custom_imports`: mmengine's dict, a list of names, or one name."""
+    if isinstance(section, Mapping):
+        for key in section.keys() - {"imports", "allow_failed_imports"}:
+            raise unknown("config key", f"custom_imports.{key}", ["custom_imports.imports"])
+        section = section.get("imports")
+    names = [section] if isinstance(section, str) else section or []
+    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+        raise UserError("`custom_imports` must name modules, as in dict(imports=['my_method']).")
+    return list(names)
+
+
+def import_custom(section: Any, beside: Path | None = None) -> None:
+    """Import the user's modules, which may lie `beside` their config or in the current folder."""
+    optional = isinstance(section, Mapping) and section.get("allow_failed_imports")
+    for name in module_names(section):
+        folders = [Path.cwd(), beside or Path.cwd()]
+        if name.endswith(".py"):
+            folders, name = [(folder / name).parent for folder in folders], Path(name).stem
+        sys.path += [path for path in dict.fromkeys(str(f.absolute()) for f in folders) if path not in sys.path]
+        importlib.invalidate_caches()
+        try:
+            importlib.import_module(name)
+        except ModuleNotFoundError as error:
+            if not optional:
+                raise UserError(
+                    f"Cannot import {name!r} of `custom_imports`: {error}. Put the file beside the config or "
+                    "in the current folder, or install what is missing."
+                ) from None
+        except KeyError as error:
+            if "already registered" not in str(error):
+                raise
+            raise UserError(f"{name} reuses a name: {error.args[0]}. Register it under another.") from None
+
+
+def dump(config: Mapping[str, Any]) -> str:
+    """`config` as the text of a config file."""
+    return "".join(f"{key} = {pprint.pformat(value, sort_dicts=False)}\n" for key, value in config.items())

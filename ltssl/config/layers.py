@@ -1,0 +1,86 @@
+"""Laying one partial config over another."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ltssl.errors import UserError
+
+Config = dict[str, Any]
+
+
+def merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> Config:
+    """A deep merge. A section that names another `type`, or sets `_delete_`, replaces the old one."""
+    result = copy.deepcopy(dict(under))
+    for key, value in over.items():
+        if isinstance(value, Mapping):
+            old = result.get(key)
+            kept = isinstance(old, dict) and not value.get("_delete_") and not _retyped(key, old, value)
+            value = merged(old if kept and old else {}, {k: v for k, v in value.items() if k != "_delete_"})
+        result[key] = str(value) if isinstance(value, Path) else copy.deepcopy(value)
+    return result
+
+
+def _retyped(key: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
+    # All optimizers take the same keys.
+    return key != "optimizer" and "type" in old and new.get("type", old["type"]) != old["type"]
+
+
+def nested(dotted: Mapping[str, Any]) -> Config:
+    """`{"a.b": 1}` as `{"a": {"b": 1}}`."""
+    result: Config = {}
+    for key, value in dotted.items():
+        first, *rest = str(key).split(".")
+        if not first:
+            raise UserError(f"{key!r} is no config key. Write one like plugins.s2la.tau=0.1.")
+        result = merged(result, {first: nested({".".join(rest): value}) if rest else value})
+    return result
+
+
+def expanded(layer: Mapping[str, Any]) -> Config:
+    """`layer` with its short forms written out: `method="bcl"`, `plugins=["s2la"]`."""
+    result = dict(layer)
+    for key in ("method", "backbone", "data"):
+        if key in result:
+            result[key] = typed(result[key], key)
+    if "plugins" in result:
+        plugins = result["plugins"]
+        names = [plugins] if isinstance(plugins, str) else plugins or []
+        if isinstance(names, list | tuple) and all(isinstance(name, str) for name in names):
+            result["plugins"] = {"_delete_": True} | {name: {} for name in names if name != "none"}
+        elif not isinstance(plugins, Mapping):
+            raise UserError(f"`plugins` cannot be {plugins!r}. Write it as dict(s2la=dict(tau=0.05)).")
+    return result
+
+
+def typed(section: Any, where: str) -> Config:
+    if isinstance(section, str):
+        return {"type": section}
+    if not isinstance(section, Mapping):
+        raise UserError(f"`{where}` cannot be {section!r}. Give a name, or dict(type=NAME, ...).")
+    return dict(section)
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """What flags change in a config. `plugins` are added, and "none" removes those before it."""
+
+    data_root: str | Path | None = None
+    seed: int | None = None
+    epochs: int | None = None
+    batch_size: int | None = None
+    method: str | Mapping[str, Any] | None = None
+    plugins: Sequence[str] = ()
+    options: Mapping[str, Any] = field(default_factory=dict)
+    custom_imports: Sequence[str] = ()
+
+    def layers(self) -> list[Config]:
+        """In the order in which they apply."""
+        layers: list[Config] = [] if self.method is None else [{"method": self.method}]
+        for name in [self.plugins] if isinstance(self.plugins, str) else self.plugins:
+            layers.append({"plugins": None if name == "none" else {name: {}}})
+        flags = {"seed": self.seed, "epochs": self.epochs, "batch_size": self.batch_size}
+        layers += [nested(self.options), {key: value for key, value in flags.items() if value is not None}]
+        return [expanded(layer) for layer in layers]

@@ -1,0 +1,44 @@
+"""The keys of a config that belong to no component."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from ltssl.arguments import Count, Natural
+
+
+@dataclass(frozen=True)
+class Top:
+    """`batch_size` is global: ranks share it."""
+
+    name: Annotated[str, Field(min_length=1)]
+    recipe: str
+    seed: Annotated[int, Field(ge=0, lt=2**32)]
+    epochs: Count
+    batch_size: Annotated[int, Field(ge=2)]
+    data: dict[str, Any]
+    backbone: dict[str, Any]
+    augment: dict[str, Any]
+    method: dict[str, Any]
+    plugins: dict[str, Any]
+    optimizer: dict[str, Any]
+    schedule: dict[str, Any]
+    evaluation: dict[str, Any]
+    runtime: dict[str, Any]
+    custom_hooks: list[dict[str, Any]]
+    custom_imports: Any
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """How a run executes. None of it enters a record's hashes, and it may change on resuming."""
+
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    precision: Literal["auto", "bf16", "fp32"] = "auto"
+    compile: Literal["auto"] | bool = "auto"
+    graph: bool = True
+    workers: Literal["auto"] | Natural = "auto"
+    knn_every: Literal["auto"] | Natural = "auto"
+    checkpoint_every: Literal["auto"] | Count = "auto"
+    tensorboard: bool = False

@@ -1,0 +1,50 @@
+"""The software and hardware that a record names. Nothing here identifies a machine or a person."""
+
+import platform
+import subprocess
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ltssl.device.placement import Placement
+from ltssl.ops import world_size
+
+_LIBRARIES = ("ltssl", "torch", "torchvision", "timm", "mmengine", "numpy", "scikit-learn", "pillow")
+
+
+def environment(placement: Placement) -> dict[str, Any]:
+    versions = {"python": platform.python_version()}
+    for name in (*_LIBRARIES, "faiss-cpu", "faiss-gpu"):
+        versions |= {name: found.version for found in metadata.distributions(name=name)}
+    return {
+        "commit": _commit(),
+        "versions": versions,
+        "hardware": hardware(placement.device),
+        "precision": placement.precision,
+    }
+
+
+def hardware(device: torch.device) -> str:
+    if device.type == "cuda":
+        return f"{world_size()} x {torch.cuda.get_device_name(device)}"
+    listing = Path("/proc/cpuinfo")
+    lines = listing.read_text().splitlines() if listing.exists() else []
+    names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
+    threads = torch.get_num_threads() * world_size()
+    return f"{names[0] if names else platform.machine()}, {threads} thread{'s' * (threads > 1)}"
+
+
+@cache
+def _commit() -> str | None:
+    """The checkout's commit, with `-dirty` if tracked files differ. None for an installed wheel."""
+    root = Path(__file__).parents[2]
+    if not (root / ".git").exists():
+        return None
+    command = ["git", "-C", str(root), "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
+    try:
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+    except (OSError, subprocess.CalledProcessError):
+        return None

@@ -1,0 +1,103 @@
+"""Running a whole training step as one CUDA graph."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor
+
+from ltssl.errors import UserError
+from ltssl.logs import log
+
+_REHEARSALS = 3  # enough to compile, to let cuDNN choose, and to create the optimizer's state
+
+
+class CudaRecorder:
+    """The CUDA calls that `Replay` needs."""
+
+    @contextmanager
+    def rehearsing(self) -> Iterator[None]:
+        stream = torch.cuda.Stream()
+        stream.wait_stream(torch.cuda.current_stream())
+        try:
+            with torch.cuda.stream(stream):
+                yield
+        finally:
+            torch.cuda.current_stream().wait_stream(stream)
+
+    def waits_for_device(self, call: Callable[[], None]) -> bool:
+        torch.cuda.set_sync_debug_mode("error")
+        try:
+            call()
+        except RuntimeError as error:
+            if "synchronizing" not in str(error):
+                raise
+            return True
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+        return False
+
+    def record(self, call: Callable[[], None]) -> Callable[[], None]:
+        graph = torch.cuda.CUDAGraph()
+        try:
+            # The loader's thread pins memory meanwhile, which the default mode forbids.
+            with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+                call()
+        except RuntimeError as error:
+            raise UserError(
+                f"The step cannot be captured as a CUDA graph: {error}\nPass --cfg-options runtime.graph=False."
+            ) from error
+        return graph.replay
+
+
+class Replay:
+    """Calls `step` on tensors of fixed shapes: records it once, and replays it from then on.
+
+    Recording needs rehearsals, which really train. `state` lists every tensor that `step` writes, and each
+    is put back afterwards. One that the first step creates, like an optimizer's moment, must start at zero.
+    """
+
+    recorder = CudaRecorder()
+
+    def __init__(self, step: Callable[..., None], state: Callable[[], Iterable[Tensor]], enabled: bool) -> None:
+        self.step, self.state, self.enabled = step, state, enabled
+        self._replay: Callable[[], None] | None = None
+        self._inputs: list[Tensor] = []
+
+    def __call__(self, *inputs: Tensor) -> None:
+        if self.enabled and self._replay is None:
+            self._record(inputs)
+        if self._replay is None:
+            return self.step(*inputs)
+        for slot, value in zip(self._inputs, inputs, strict=True):
+            slot.copy_(value)
+        self._replay()
+
+    def forget(self) -> None:
+        """Record again at the next call, because the step now runs other operations."""
+        self._replay = None
+
+    def _record(self, inputs: tuple[Tensor, ...]) -> None:
+        self._inputs = [value.clone() for value in inputs]
+
+        def call() -> None:
+            self.step(*self._inputs)
+
+        with self._undone(inputs[0].device):
+            with self.recorder.rehearsing():
+                for _ in range(_REHEARSALS - 1):
+                    call()
+                self.enabled = not self.recorder.waits_for_device(call)
+            if self.enabled:
+                self._replay = self.recorder.record(call)
+            else:
+                log.warning("The step waits for the GPU, as `.item()` does, so it runs without a CUDA graph.")
+
+    @contextmanager
+    def _undone(self, device: torch.device) -> Iterator[None]:
+        saved = {tensor: tensor.detach().clone() for tensor in self.state()}
+        with torch.random.fork_rng([device] if device.type == "cuda" else []):
+            yield
+        with torch.no_grad():
+            for tensor in self.state():
+                tensor.copy_(saved[tensor]) if tensor in saved else tensor.zero_()

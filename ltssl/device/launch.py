@@ -1,0 +1,49 @@
+"""Joining the ranks that torchrun started."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import torch
+import torch.distributed as dist
+
+from ltssl.device.placement import choose_device
+from ltssl.errors import UserError
+from ltssl.ops import rank, world_size
+
+Result = TypeVar("Result")
+
+
+def launched_ranks() -> int:
+    return int(os.environ.get("WORLD_SIZE", 1))
+
+
+@contextmanager
+def joined(device: str) -> Iterator[None]:
+    """Be in the process group within the block, if there are other ranks. `device` is `runtime.device`."""
+    if launched_ranks() == 1 or dist.is_initialized():
+        yield
+        return
+    if (chosen := choose_device(device)).type == "cuda":
+        torch.cuda.set_device(chosen)
+    dist.init_process_group("cpu:gloo,cuda:nccl" if chosen.type == "cuda" else "gloo")
+    yield
+    # Not after an error: leaving in order would wait for ranks that are stuck in a collective.
+    dist.destroy_process_group()
+
+
+def on_first_rank(job: Callable[[], Result]) -> Result:
+    """Run `job` on the first rank. Every rank gets its result, or raises its `UserError`."""
+    if world_size() == 1:
+        return job()
+    outcome: list[Any] = [None]
+    if rank() == 0:
+        try:
+            outcome[0] = job()
+        except UserError as error:
+            outcome[0] = error
+    dist.broadcast_object_list(outcome, device=torch.device("cpu"))
+    if isinstance(outcome[0], UserError):
+        raise outcome[0]
+    return outcome[0]

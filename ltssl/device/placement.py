@@ -1,0 +1,129 @@
+"""Choosing the fastest path that this machine supports, and saying why."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, TypeVar
+
+import torch
+
+from ltssl.errors import UserError
+from ltssl.ops import world_size
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@dataclass(frozen=True)
+class Placement:
+    """The defaults are the reference path: eager fp32 on the CPU."""
+
+    device: torch.device = torch.device("cpu")
+    bf16: bool = False
+    compile: bool = False
+    graph: bool = False
+    workers: int = 0
+    reasons: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def precision(self) -> str:
+        return "bf16" if self.bf16 else "fp32"
+
+    def autocast(self) -> torch.autocast:
+        # A CUDA graph must redo each cast, so none is cached.
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16, cache_enabled=False)
+
+    def move(self, module: torch.nn.Module) -> None:
+        """Put `module` on the device, with its convolution weights channels-last."""
+        module.to(self.device)
+        for parameter in module.parameters():
+            if parameter.dim() == 4:
+                parameter.data = parameter.data.contiguous(memory_format=torch.channels_last)
+
+    def compiled(self, function: Function) -> Function:
+        if not self.compile:
+            return function
+        # A sweep meets more variants of one function than the default of 8, past which it would run eagerly.
+        torch._dynamo.config.recompile_limit = max(torch._dynamo.config.recompile_limit, 256)
+        # With `fallback_random`, compiled code draws the same numbers as eager code.
+        return torch.compile(function, dynamic=False, options={"fallback_random": True})  # type: ignore[return-value]
+
+    def describe(self) -> str:
+        states = {
+            "precision": self.precision,
+            "compile": "compiled" if self.compile else "eager",
+            "graph": "one CUDA graph" if self.graph else "no CUDA graph",
+        }
+        parts = [f"{text} ({why})" if (why := self.reasons.get(key)) else text for key, text in states.items()]
+        ranks = f" x {world_size()} ranks" if world_size() > 1 else ""
+        return f"Running on {self.device}{ranks}: channels-last, {', '.join(parts)}"
+
+
+def place(runtime: Mapping[str, Any], training: bool = True) -> Placement:
+    """The placement for a config's `runtime` section. Evaluation alone compiles nothing."""
+    device = choose_device(runtime["device"])
+    bf16, why_precision = _precision(runtime["precision"], device)
+    compile, why_compile = _compile(runtime["compile"], device) if training else (False, "")
+    graph, why_graph = _graph(runtime["graph"], device)
+    reasons = {"precision": why_precision, "compile": why_compile, "graph": why_graph}
+    workers = runtime["workers"]
+    if workers == "auto":
+        share = usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+        workers = min(share, 16) if device.type == "cuda" else share // 4
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+        torch.backends.cudnn.benchmark = True
+    return Placement(device, bf16, compile, graph, workers, reasons)
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def choose_device(wanted: str) -> torch.device:
+    if wanted == "cpu" or (wanted == "auto" and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    if not torch.cuda.is_available():
+        raise UserError("runtime.device=cuda, but torch sees no GPU. Check the driver, or leave the key out.")
+    index, count = int(os.environ.get("LOCAL_RANK", 0)), torch.cuda.device_count()
+    if index >= count:
+        raise UserError(f"More processes were started than there are GPUs. Use --nproc-per-node {count}.")
+    return torch.device("cuda", index)
+
+
+def _precision(wanted: str, device: torch.device) -> tuple[bool, str]:
+    if wanted != "auto":
+        return wanted == "bf16", f"runtime.precision={wanted}"
+    if device.type == "cuda":
+        native = torch.cuda.get_device_capability(device) >= (8, 0)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return native, f"the {'card' if device.type == 'cuda' else 'processor'} has {'it' if native else 'no bf16'}"
+
+
+def _compile(wanted: bool | str, device: torch.device) -> tuple[bool, str]:
+    if wanted is False:
+        return False, "runtime.compile=False"
+    if wanted == "auto" and device.type == "cpu":
+        return False, "the default on a CPU"
+    if problem := compiler_problem(device):
+        return False, f"torch.compile does not work here: {problem}"
+    return True, ""
+
+
+@cache
+def compiler_problem(device: torch.device) -> str | None:
+    """Why nothing compiles for `device`: no C compiler, no Triton, or too old a card."""
+    try:
+        torch.compile(lambda x: x.sin() + 1)(torch.ones(8, device=device))
+    except Exception as error:  # each missing tool fails in its own way
+        return f"{type(error).__name__}: {error}".splitlines()[0][:160]
+    return None
+
+
+def _graph(wanted: bool, device: torch.device) -> tuple[bool, str]:
+    if device.type != "cuda":
+        return False, "no GPU"
+    if not wanted:
+        return False, "runtime.graph=False"
+    return (False, "ranks exchange tensors within a step") if world_size() > 1 else (True, "")

@@ -1,0 +1,6 @@
+"""Measuring a backbone. See docs/evaluation.md."""
+
+from ltssl.evaluation.features import Embedder, View
+from ltssl.evaluation.protocols import PROTOCOLS, SECTIONS, Measurement, Subject, quick_knn
+
+__all__ = ["PROTOCOLS", "SECTIONS", "Embedder", "Measurement", "Subject", "View", "quick_knn"]

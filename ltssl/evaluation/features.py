@@ -1,0 +1,111 @@
+"""Embedding a whole set of images, each once, without changing any training state."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext
+from dataclasses import dataclass
+
+import torch
+import torch.distributed as dist
+from torch import Tensor, nn
+
+from ltssl.arguments import Fraction, Natural, Positive
+from ltssl.augment import Augment
+from ltssl.data import Crop, ImageSet, Source
+from ltssl.device import Placement
+from ltssl.logs import progress_bar
+from ltssl.ops import rank, world_size
+from ltssl.schedules import derive_seed
+
+
+@dataclass(frozen=True, kw_only=True)
+class View:
+    """The light augmentation of evaluation: a random resized crop, or else a crop from a black border."""
+
+    crop_area: tuple[Positive, Fraction] | None = None
+    pad: Natural = 4
+    flip: bool = True
+
+
+PLAIN = View(pad=0, flip=False)
+
+
+class Viewer:
+    """Turns one source's uint8 batches into a network's input, at the run's size and normalisation."""
+
+    def __init__(self, view: View, like: Augment, placement: Placement) -> None:
+        self.view, self.placement = view, placement
+        self.augment = Augment(
+            size=like.size,
+            crop_area=view.crop_area,
+            interpolation=like.interpolation,
+            flip=view.flip / 2,
+            jitter=0,
+            grey=0,
+            mean=like.mean,  # type: ignore[arg-type]
+            std=like.std,  # type: ignore[arg-type]
+        ).to(placement.device)
+
+    def source(self, images: ImageSet) -> Source:
+        crop = Crop(self.augment.size, area=self.view.crop_area, interpolation=self.augment.interpolation)
+        return images.source(crop, self.placement.device, self.placement.workers)
+
+    def __call__(self, images: Tensor) -> Tensor:
+        whole = images[0] if images.dim() == 5 else images
+        if self.view.crop_area is not None:
+            x = self.augment(images, 1)[0]
+        elif self.view.pad or self.view.flip:
+            noise = torch.rand(len(whole), 3, device=whole.device)
+            x = self.augment.light(whole, noise, self.view.pad, self.view.flip)
+        else:
+            x = self.augment.plain(whole)
+        return x.contiguous(memory_format=torch.channels_last)
+
+
+@contextmanager
+def frozen(network: nn.Module, device: torch.device) -> Iterator[None]:
+    """Evaluation mode with no gradient. Each module's mode and the random generators are put back."""
+    modes = {module: module.training for module in network.modules()}
+    network.eval()
+    try:
+        with torch.no_grad(), torch.random.fork_rng([device] if device.type == "cuda" else []):
+            yield
+    finally:
+        for module, mode in modes.items():
+            module.training = mode
+
+
+@dataclass(frozen=True)
+class Embedder:
+    """Computes backbone features. `fast` uses the training precision; results are measured in fp32."""
+
+    augment: Augment
+    placement: Placement
+    fast: bool = False
+
+    def __call__(self, backbone: nn.Module, images: ImageSet, view: View = PLAIN) -> Tensor:
+        """Features [n, D] on the CPU. Ranks share the batches, and each gets the result of one process."""
+        device, size = self.placement.device, self.augment.size
+        viewer = Viewer(view, self.augment, self.placement)
+        batch_size = 256 if size <= 64 else 64
+        mine = torch.arange(len(images)).split(batch_size)[rank() :: world_size()]
+        order = torch.cat(mine) if mine else torch.arange(0)
+        if world_size() > 1:  # without SyncBN, ranks keep statistics of their own
+            for buffer in backbone.buffers():
+                dist.broadcast(buffer, 0)
+        with (
+            frozen(backbone, device),
+            closing(viewer.source(images)) as source,
+            progress_bar(len(order), "Features") as bar,
+        ):
+            width = backbone(torch.zeros(1, 3, size, size, device=device)).shape[1]
+            features = torch.zeros(len(images), width)
+            for rows, (batch, _) in zip(mine, source.batches(order, batch_size, seed=0), strict=True):
+                if view != PLAIN:
+                    torch.manual_seed(derive_seed(int(rows[0])))
+                x = viewer(batch)
+                with self.placement.autocast() if self.fast else nullcontext():
+                    features[rows] = backbone(x).float().cpu()
+                bar.update(len(rows))
+        if world_size() > 1:
+            dist.all_reduce(features)
+        return features

@@ -1,0 +1,156 @@
+"""The evaluation protocols. Each measures a backbone and names all that the measurement depends on."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ltssl.data import ImageSet, Splits
+from ltssl.errors import UserError
+from ltssl.evaluation.features import Embedder
+from ltssl.evaluation.finetune import Finetune, Transfer, finetuned
+from ltssl.evaluation.linear import Probe, fit_linear, standardized
+from ltssl.evaluation.neighbours import Knn, cluster_nmi, knn_predict
+from ltssl.logs import log
+from ltssl.ops import rank, world_size
+from ltssl.results import accuracy_summary
+
+SECTIONS: dict[str, Any] = {"probe": Probe, "knn": Knn, "finetune": Finetune, "transfer": Transfer}
+_REVISION = 1  # raise it when a change alters what a protocol measures
+_EMBEDDED = 2000
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What is measured, and on what. `settings` is the config's `evaluation` section."""
+
+    backbone: nn.Module
+    splits: Splits
+    embed: Embedder
+    settings: Mapping[str, Any]
+    seed: int
+
+
+@dataclass
+class Measurement:
+    """`metrics` is empty on all ranks but the first. `embedding` is a sample of test features, for plots."""
+
+    evaluator: dict[str, Any]
+    metrics: dict[str, Any] = field(default_factory=dict)
+    embedding: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+def _measurement(name: str, subject: Subject, *sections: str) -> Measurement:
+    settings = {section: subject.settings[section] for section in sections}
+    return Measurement({"name": name, "revision": _REVISION, "settings": settings})
+
+
+def _labelled(splits: Splits) -> tuple[ImageSet, ImageSet]:
+    if splits.probe is None or splits.test is None:
+        raise UserError("These images have no labels to evaluate with. Sort them into class folders.")
+    return splits.probe, splits.test
+
+
+def _summary(predictions: Tensor, splits: Splits) -> dict[str, Any]:
+    labels = np.asarray(_labelled(splits)[1].labels)
+    return accuracy_summary(predictions.numpy(), labels, len(splits.class_names), splits.groups)
+
+
+def _features(subject: Subject) -> tuple[Tensor, Tensor, Tensor]:
+    """Of the probe's images, their labels, and of the test images."""
+    train, test = _labelled(subject.splits)
+    bank = subject.embed(subject.backbone, train, Probe(**subject.settings["probe"]))
+    queries = subject.embed(subject.backbone, test)
+    if not (bank.sum().isfinite() and queries.sum().isfinite()):
+        raise UserError("The backbone's features are not finite. Train it again with a lower `optimizer.lr`.")
+    return bank, torch.as_tensor(train.labels), queries
+
+
+def _linear(subject: Subject, bank: Tensor, labels: Tensor, queries: Tensor) -> dict[str, Any]:
+    classes, settings = len(subject.splits.class_names), Probe(**subject.settings["probe"])
+    head = fit_linear(bank, labels, classes, settings, subject.embed.placement)
+    return _summary(head(queries).argmax(1), subject.splits)
+
+
+def _knn(subject: Subject, bank: Tensor, labels: Tensor, queries: Tensor) -> dict[str, Any]:
+    classes, settings = len(subject.splits.class_names), Knn(**subject.settings["knn"])
+    return _summary(knn_predict(bank, labels, queries, classes, settings), subject.splits)
+
+
+def _sample(count: int) -> np.ndarray:
+    return np.sort(np.random.default_rng(0).permutation(count)[:_EMBEDDED])
+
+
+def probe(subject: Subject) -> Measurement:
+    """The linear probe, kNN and NMI, on frozen features."""
+    found, splits = _measurement("probe", subject, "probe", "knn"), subject.splits
+    bank, labels, queries = _features(subject)
+    if rank() == 0:
+        truth, knn = np.asarray(_labelled(splits)[1].labels), Knn(**subject.settings["knn"])
+        if knn.clamped(labels) < knn.k:
+            log.info(f"kNN uses k = {knn.clamped(labels)}, the probe's images per class, not {knn.k}.")
+        found.metrics = {
+            "linear": _linear(subject, bank, labels, queries),
+            "knn": _knn(subject, bank, labels, queries),
+            "nmi": cluster_nmi(queries, truth, len(splits.class_names)),
+        }
+        rows = _sample(len(queries))
+        found.embedding = {"features": queries.numpy()[rows], "labels": truth[rows]}
+    return found
+
+
+def unlabelled(subject: Subject) -> Measurement:
+    """What is left without labels: a sample of the training images' features."""
+    found, images = _measurement("none", subject), subject.splits.train
+    found.embedding = {"features": subject.embed(subject.backbone, images.subset(_sample(len(images)))).numpy()}
+    return found
+
+
+def standardized_probe(subject: Subject) -> Measurement:
+    """The linear probe, on features of mean 0 and variance 1."""
+    found = _measurement("standardized", subject, "probe")
+    bank, labels, queries = _features(subject)
+    if rank() == 0:
+        bank, queries = standardized(bank, queries)
+        found.metrics = {"linear_standardized": _linear(subject, bank, labels, queries)}
+    return found
+
+
+def _tuned(name: str, subject: Subject) -> Measurement:
+    if world_size() > 1:
+        raise UserError("Fine-tuning runs in one process. Start it without torchrun.")
+    found, splits, embed = _measurement(name, subject, name), subject.splits, subject.embed
+    _, test = _labelled(splits)
+    settings = SECTIONS[name](**subject.settings[name])
+    model = finetuned(subject.backbone, splits.train, len(splits.class_names), settings, embed, subject.seed)
+    found.metrics = {name: _summary(embed(model, test).argmax(1), splits)}
+    return found
+
+
+def finetune(subject: Subject) -> Measurement:
+    """Logit-adjusted fine-tuning of all layers on the long-tailed training set."""
+    return _tuned("finetune", subject)
+
+
+def transfer(subject: Subject) -> Measurement:
+    """Fine-tuning of all layers on another data set, which `subject.splits` holds."""
+    found = _tuned("transfer", subject)
+    found.evaluator["target"] = subject.splits.describe()
+    return found
+
+
+def quick_knn(subject: Subject) -> float | None:
+    """kNN accuracy alone, to follow training. None on all ranks but the first."""
+    features = _features(subject)
+    return _knn(subject, *features)["avg"] if rank() == 0 else None
+
+
+PROTOCOLS: dict[str, Callable[[Subject], Measurement]] = {
+    "probe": probe,
+    "standardized": standardized_probe,
+    "finetune": finetune,
+    "transfer": transfer,
+}

@@ -1,0 +1,42 @@
+"""The package's log: lines on standard error that leave progress bars whole, and a copy in a file."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tqdm import tqdm
+
+
+class _Console(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if getattr(record, "console", True):
+            prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+            tqdm.write(prefix + record.getMessage(), file=sys.stderr)
+
+
+log = logging.getLogger("ltssl")
+log.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
+log.addHandler(_Console())
+log.propagate = False
+
+
+@contextmanager
+def log_to(path: Path) -> Iterator[None]:
+    """Also append the log to `path`."""
+    handler = logging.FileHandler(path, encoding="utf-8", errors="backslashreplace", delay=True)
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        handler.close()
+
+
+def progress_bar(total: int, name: str, initial: int = 0) -> tqdm:
+    """A bar with the time left. It shows on a terminal only, and on the first rank."""
+    hidden = None if log.isEnabledFor(logging.INFO) else True
+    return tqdm(total=total, desc=name, initial=initial, disable=hidden, leave=False, dynamic_ncols=True)
