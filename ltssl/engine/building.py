@@ -1,0 +1,137 @@
+"""From a resolved config to the objects it describes."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import torch
+from mmengine.runner import set_random_seed
+from timm.layers import convert_sync_batchnorm
+from torch import Tensor, nn
+
+from ltssl.augment import Augment
+from ltssl.config import Config
+from ltssl.config.resolve import wrapped_methods
+from ltssl.contract import Batch, Method, MethodSetup, Output, Plugin, Setup
+from ltssl.data import Splits
+from ltssl.device import Placement
+from ltssl.engine.learner import Learner
+from ltssl.errors import UserError
+from ltssl.evaluation.features import frozen
+from ltssl.nets import build_backbone
+from ltssl.ops import world_size
+from ltssl.registry import DATASETS, METHODS, PLUGINS, lookup
+
+_CPU = torch.device("cpu")
+_TRIAL = 4  # images in the forward pass that checks a component's shapes
+
+
+def load_splits(section: Mapping[str, Any]) -> Splits:
+    """The data of a resolved `data` section."""
+    arguments = {key: value for key, value in section.items() if key != "type"}
+    return lookup(DATASETS, section["type"])(**arguments).load()
+
+
+def check_batch_size(batch_size: int, images: int) -> None:
+    if batch_size > images:
+        raise UserError(
+            f"The batch of {batch_size} is larger than the training set of {images:,} images, so no step "
+            f"would run. Pass --batch-size {images} or less."
+        )
+    if batch_size % world_size() or batch_size < 2 * world_size():
+        raise UserError(
+            f"{world_size()} ranks cannot share a batch of {batch_size}: each needs an equal part, of two "
+            "images or more. Change --batch-size or the number of ranks."
+        )
+
+
+def feature_width(backbone: nn.Module, size: int) -> int:
+    try:
+        with frozen(backbone, _CPU):
+            features = backbone(torch.zeros(2, 3, size, size))
+    except (RuntimeError, AssertionError, ValueError) as error:
+        raise UserError(
+            f"The backbone cannot take images of {size} x {size}: {error}\nChange `augment.size`, or tell the "
+            f"model its size, as with backbone.options.img_size={size}."
+        ) from None
+    if not isinstance(features, Tensor) or features.dim() != 2:
+        raise UserError("The backbone must give one vector for each image, [N, D]. Pool its output.")
+    return features.shape[1]
+
+
+def build_learner(config: Config, splits: Splits, placement: Placement) -> Learner:
+    """The untrained learner, on its device. The seed alone decides its weights, on every rank."""
+    set_random_seed(config["seed"])
+    backbone, augment = build_backbone(config["backbone"]), Augment(**config["augment"])
+    known = len(splits.train), config["epochs"], config["seed"], None
+    setup = MethodSetup(feature_width(backbone, augment.size), *known, backbone, augment)
+    method = _method(config["method"], setup, splits)
+    batch = Batch(
+        torch.randn(method.num_views, _TRIAL, 3, augment.size, augment.size),
+        torch.arange(_TRIAL) % len(splits.train),
+    )
+    out = _tried_method(config["method"]["type"], method, batch)
+    plugins = {}
+    for name, arguments in config["plugins"].items():
+        kind = lookup(PLUGINS, name)
+        plugins[name] = kind(_told(Setup(out.z.shape[-1], *known), name, kind, splits), **arguments)
+        _try_plugin(name, plugins[name], batch, out)
+    if placement.device.type == "cuda" and world_size() > 1:
+        method = convert_sync_batchnorm(method)
+    learner = Learner(method, plugins, placement)
+    placement.move(learner)
+    return learner
+
+
+def _method(section: Mapping[str, Any], setup: MethodSetup, splits: Splits) -> Method:
+    name, arguments = section["type"], {key: value for key, value in section.items() if key != "type"}
+    kind = lookup(METHODS, name)
+    for slot in wrapped_methods(kind):
+        arguments[slot] = _method(arguments[slot], setup, splits)
+    return kind(_told(setup, name, kind, splits), **arguments)
+
+
+def _told(setup: Setup, name: str, kind: Any, splits: Splits) -> Setup:
+    """`setup`, with the labels if the class declares that it uses them."""
+    if not kind.uses_labels:
+        return setup
+    if splits.train.labels is None:
+        raise UserError(f"{name} trains with labels, and these images have none. Sort them into class folders.")
+    return replace(setup, labels=torch.tensor(splits.train.labels))
+
+
+def _shape(value: Any) -> Any:
+    return list(value.shape) if isinstance(value, Tensor) else type(value).__name__
+
+
+def _tried_method(name: str, method: Method, batch: Batch) -> Output:
+    with frozen(method, _CPU):
+        out = method(batch)
+    if not isinstance(out, Output):
+        raise UserError(f"{name}'s forward must return an ltssl.Output, not {type(out).__name__}.")
+    _check_loss(name, out.loss)
+    if not isinstance(out.z, Tensor) or out.z.dim() != 3 or out.z.shape[1] != _TRIAL:
+        raise UserError(
+            f"{name} gives z as {_shape(out.z)} for {_TRIAL} images. It must be [views, images, width], "
+            "as `ltssl.encode` returns it."
+        )
+    for key, extra in out.extras.items():
+        if not isinstance(extra, Tensor) or extra.shape[:1] != (_TRIAL,):
+            raise UserError(f"{name} gives extras[{key!r}] as {_shape(extra)}. It needs a row for each image.")
+    for key, scalar in out.log.items():
+        if _shape(scalar) != []:
+            raise UserError(f"{name} gives log[{key!r}] as {_shape(scalar)}. It must be a scalar tensor.")
+    return out
+
+
+def _try_plugin(name: str, plugin: Plugin, batch: Batch, out: Output) -> None:
+    with frozen(plugin, _CPU):
+        _check_loss(name, plugin(batch, out))
+
+
+def _check_loss(name: str, loss: Any) -> None:
+    if _shape(loss) != [_TRIAL]:
+        raise UserError(
+            f"{name} gives its loss as {_shape(loss)} for {_TRIAL} images. Return one loss for each image, "
+            "without taking their mean."
+        )

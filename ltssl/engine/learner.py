@@ -1,0 +1,89 @@
+"""A method and its plug-ins as one module."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ltssl.contract import Batch, Component, Epoch, Method, Output, Plugin, Scheduled
+from ltssl.device import Placement
+
+_REVISION = 1  # raise it when a change to the engine or the augmentation alters results
+
+
+@dataclass
+class Pass:
+    """What one forward pass gave, without gradient."""
+
+    out: Output
+    scalars: dict[str, Tensor]
+
+
+class Learner(nn.Module):
+    """The loss of a sample is the method's, plus each plug-in's times its weight."""
+
+    def __init__(self, method: Method, plugins: Mapping[str, Plugin], placement: Placement) -> None:
+        super().__init__()
+        self.method, self.plugins, self.placement = method, nn.ModuleDict(plugins), placement
+        self._plugins = dict(plugins)
+        self._active: list[str] = []
+        # Compiled apart, so that a plug-in that starts late does not compile the backbone again.
+        self.views = placement.compiled(method.views)
+        self._method = placement.compiled(method.forward)
+        self._losses: dict[str, Callable[[Batch, Output], Tensor]] = {
+            name: placement.compiled(plugin.forward) for name, plugin in plugins.items()
+        }
+
+    @property
+    def backbone(self) -> nn.Module:
+        return self.method.backbone
+
+    @property
+    def components(self) -> dict[str, Component]:
+        return {"method": self.method, **self._plugins}
+
+    @property
+    def phase(self) -> Any:
+        """Changes when a step runs other operations than before."""
+        return list(self._active), [component.phase for component in self.components.values()]
+
+    @property
+    def uses_labels(self) -> bool:
+        return any(module.uses_labels for module in self.modules() if isinstance(module, Component))
+
+    def revisions(self) -> dict[str, int]:
+        found = {name: module for name, module in self.named_modules() if isinstance(module, Component)}
+        return {"engine": _REVISION} | {name: component.revision for name, component in found.items()}
+
+    @torch.no_grad()
+    def begin_epoch(self, ctx: Epoch) -> None:
+        self.train()
+        for module in self.modules():
+            if isinstance(module, Scheduled):
+                module.advance(ctx.number)
+        for component in self.components.values():
+            component.begin_epoch(ctx)
+        self._active = [name for name, plugin in self._plugins.items() if plugin.weight.at(ctx.number) != 0]
+
+    def forward(self, batch: Batch) -> tuple[Tensor, Pass]:
+        with self.placement.autocast():
+            out = self._method(batch)
+        out = Output(out.loss.float(), out.z.float(), out.extras, out.log)
+        loss, scalars = out.loss, dict(out.log)
+        for name in self._active:
+            extra = self._losses[name](batch, out)
+            loss = loss + self._plugins[name].weight.value * extra
+            scalars[f"{name}/loss"] = extra.mean()
+        scalars["loss"] = loss.mean()
+        kept = Output(out.loss.detach(), out.z.detach(), _detached(out.extras), _detached(out.log))
+        return loss, Pass(kept, _detached(scalars))
+
+    def train_step(self, *_: Any) -> None:
+        """mmengine's Runner looks for this name. `Step` does the work."""
+        raise NotImplementedError("ltssl trains through runner.train_loop.step.")
+
+
+def _detached(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {name: tensor.detach() for name, tensor in tensors.items()}

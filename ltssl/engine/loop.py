@@ -1,0 +1,111 @@
+"""The training loop. Each epoch depends only on the seed, its number and the state before it."""
+
+import math
+import time
+from typing import Any
+
+import torch
+from mmengine.runner import BaseLoop, Runner, set_random_seed
+from torch import Tensor, nn
+
+from ltssl.config import Config
+from ltssl.contract import Epoch
+from ltssl.data import Splits
+from ltssl.engine.feed import Feed
+from ltssl.engine.learner import Learner
+from ltssl.engine.step import Step
+from ltssl.errors import UserError
+from ltssl.evaluation import Embedder
+from ltssl.ops import rank
+from ltssl.ops.ranks import anywhere
+from ltssl.optim import OptimizerSettings, load_state, set_rates
+from ltssl.schedules import Schedule, derive_seed
+
+
+class EpochLoop(BaseLoop):
+    """`history` has a row for each finished epoch. `seconds` leaves out what hooks do between epochs."""
+
+    def __init__(self, config: Config, splits: Splits, learner: Learner) -> None:
+        feed = Feed(splits.train, learner.method, config["batch_size"], config["seed"], learner.placement)
+        super().__init__(None, feed)  # type: ignore[arg-type]
+        self.config, self.splits, self.learner, self.feed = config, splits, learner, feed
+        self.embed = Embedder(learner.method.augment, learner.placement, fast=True)
+        constant = set(learner.method.constant_lr_parameters())
+        groups = [[p for p in learner.parameters() if (p in constant) == kept] for kept in (False, True)]
+        self.optimizer = OptimizerSettings(**config["optimizer"]).build(*groups)
+        self.step = Step(learner, self.optimizer)
+        self.history: list[dict[str, Any]] = []
+        self.seconds = 0.0
+        self.epoch, self.max_epochs = 0, config["epochs"]
+        self.iter, self.max_iters = 0, config["epochs"] * len(feed)
+
+    def attach(self, runner: Runner) -> None:
+        self._runner = runner
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "state_dict": self.learner.state_dict(),
+            "optimizer": self.optimizer.state_dict()["state"],
+            "epoch": len(self.history),
+            "seconds": self.seconds,
+            "history": self.history,
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        try:
+            self.learner.load_state_dict(state["state_dict"])
+        except RuntimeError as error:
+            raise UserError(
+                f"The checkpoint does not fit the model, whose code has changed since. {error}\n"
+                "Restore the code, or start again in another --work-dir."
+            ) from None
+        load_state(self.optimizer, state["optimizer"])
+        self.history, self.seconds = list(state["history"]), state["seconds"]
+        self.epoch, self.iter = state["epoch"], state["epoch"] * len(self.feed)
+
+    def run(self) -> nn.Module:
+        self.runner.call_hook("before_train")
+        while self.epoch < self.max_epochs:
+            self.runner.call_hook("before_train_epoch")
+            self.history.append(self._run_epoch())
+            self.runner.call_hook("after_train_epoch")
+            self.epoch += 1
+        self.runner.call_hook("after_train")
+        return self.learner
+
+    def _run_epoch(self) -> dict[str, Any]:
+        started = time.perf_counter()
+        rate = self._begin_epoch()
+        for number, (images, index) in enumerate(self.feed.batches(self.epoch)):
+            where = {"batch_idx": number, "data_batch": {"images": images, "index": index}}
+            self.runner.call_hook("before_train_iter", **where)
+            self.step(images, index)
+            self.runner.call_hook("after_train_iter", **where, outputs={"loss": self.step.loss})
+            self.iter += 1
+        averages = self.step.averages()
+        seconds = time.perf_counter() - started
+        self.seconds += seconds
+        if anywhere(not (math.isfinite(averages["loss"]) and self._weights_are_finite())):
+            raise UserError(
+                f"Training diverged in epoch {self.epoch + 1}, at learning rate {rate:.3g}: the loss or the "
+                "weights are not finite, and were not saved. Lower `optimizer.lr` or lengthen "
+                "`schedule.warmup`, in another --work-dir."
+            )
+        return {"epoch": self.epoch + 1, **averages, "lr": rate, "data_wait": self.feed.waited / seconds}
+
+    def _begin_epoch(self) -> float:
+        seed, peak = self.config["seed"], self.config["optimizer"]["lr"]
+        rate = Schedule(**self.config["schedule"]).rate(peak, self.epoch, self.max_epochs)
+        set_rates(self.optimizer, rate, peak)
+        set_random_seed(derive_seed(seed, self.epoch))  # alike on all ranks, whose state must stay equal
+        self.learner.begin_epoch(Epoch(self.epoch, self.max_epochs, self._features))
+        self.step.begin_epoch()
+        set_random_seed(derive_seed(seed, self.epoch, rank()))
+        return rate
+
+    def _features(self, backbone: nn.Module) -> Tensor:
+        return self.embed(backbone, self.splits.train).to(self.learner.placement.device)
+
+    @torch.no_grad()
+    def _weights_are_finite(self) -> bool:
+        return bool(nn.utils.get_total_norm(self.learner.parameters()).isfinite())

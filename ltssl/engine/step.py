@@ -1,0 +1,93 @@
+"""One training step, which never waits for the device."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+from torch.optim import Optimizer
+
+from ltssl.contract import Batch, Output
+from ltssl.device import Replay
+from ltssl.engine.learner import Learner, Pass
+from ltssl.ops import gather, unit, world_size
+from ltssl.ops.ranks import total
+from ltssl.optim import trained_state
+
+
+@dataclass
+class _Objective:
+    model: nn.Module
+    index: Tensor
+    network: nn.Module
+    views: Tensor
+    first: Pass | None = None
+
+    def __call__(self) -> Tensor:
+        loss, seen = self.network(Batch(self.views, self.index))
+        self.first = self.first or seen
+        return loss
+
+
+class Step:
+    """Views, gradients, the optimizer's update, and then the components' own."""
+
+    def __init__(self, learner: Learner, optimizer: Optimizer) -> None:
+        self.learner, self.optimizer = learner, optimizer
+        self.network: nn.Module = learner
+        if world_size() > 1:
+            late = any(parameter.requires_grad for parameter in learner.plugins.parameters())
+            self.network = DistributedDataParallel(learner, broadcast_buffers=False, find_unused_parameters=late)
+        self.loss = torch.zeros((), device=learner.placement.device)
+        self._sums: dict[str, Tensor] = {}
+        self._count = 0
+        self._phase: Any = None
+        self._replay = Replay(self._run, self._state, learner.placement.graph)
+
+    def begin_epoch(self) -> None:
+        if self._phase != self.learner.phase:
+            self._phase = self.learner.phase
+            self._replay.forget()
+            self._sums.clear()
+        for value in self._sums.values():
+            value.zero_()
+        self._count = 0
+
+    def __call__(self, images: Tensor, index: Tensor) -> None:
+        self._replay(images, index)
+        self._count += 1
+
+    def averages(self) -> dict[str, float]:
+        """Of each logged scalar, over the ranks and this epoch's steps."""
+        sums = total(torch.stack(list(self._sums.values())))
+        return dict(zip(self._sums, (sums / (self._count * world_size())).tolist(), strict=True))
+
+    def _state(self) -> Iterator[Tensor]:
+        yield from trained_state(self.learner, self.optimizer)
+        yield from self._sums.values()
+
+    def _run(self, images: Tensor, index: Tensor) -> None:
+        with torch.no_grad():
+            views = self.learner.views(images, index)
+        objective = _Objective(self.learner, index, self.network, views)
+        self.optimizer.zero_grad()
+        self.learner.method.gradients(objective)
+        self.optimizer.step()
+        assert objective.first is not None, "`gradients` must call the objective"
+        self._remember(index, objective.first)
+
+    @torch.no_grad()
+    def _remember(self, index: Tensor, seen: Pass) -> None:
+        extras = {name: gather(value) for name, value in seen.out.extras.items()}
+        index, out = gather(index), Output(gather(seen.out.loss), gather(seen.out.z, 1), extras, seen.out.log)
+        for component in self.learner.components.values():
+            component.update(index, out)
+        # About 1 for directions spread over the sphere, and 0 when all images get the same one.
+        spread = unit(out.z[0]).std(0).mean() * out.z.shape[-1] ** 0.5
+        for name, value in (seen.scalars | {"spread": spread}).items():
+            if name not in self._sums:
+                self._sums[name] = torch.zeros_like(self.loss)
+            self._sums[name] += value
+        self.loss.copy_(seen.scalars["loss"])

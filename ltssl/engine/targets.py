@@ -1,0 +1,142 @@
+"""What can be evaluated: a finished run, an outside checkpoint, a timm model or an untrained backbone."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import timm
+from mmengine.runner import set_random_seed
+from torch import nn
+
+from ltssl.arguments import complete
+from ltssl.config import Config, Overrides, data_section, import_custom, load_config, merged, nested
+from ltssl.config.resolve import evaluation_section
+from ltssl.config.sections import Runtime
+from ltssl.engine.building import feature_width
+from ltssl.engine.checkpoint import BACKBONE, Checkpoint, read_checkpoint
+from ltssl.engine.folder import RunFolder
+from ltssl.errors import UserError, unknown
+from ltssl.nets import build_backbone
+from ltssl.results.nested import flatten
+from ltssl.results.scrub import scrub
+
+UNTRAINED = "untrained"
+_CHANGEABLE = ("evaluation.", "runtime.", "data.")
+
+
+@dataclass(frozen=True)
+class Target:
+    """A backbone and where it came from. `shared_config` is `config` without local paths."""
+
+    backbone: nn.Module
+    config: Config
+    shared_config: Config
+    folder: RunFolder
+    uses_labels: bool
+    revisions: dict[str, int] = field(default_factory=dict)
+    run: Checkpoint | None = None  # the checkpoint without its tensors, if ltssl trained the backbone
+
+    @classmethod
+    def of(cls, backbone: nn.Module, checkpoint: Checkpoint, folder: RunFolder) -> "Target":
+        run = {key: value for key, value in checkpoint.items() if key not in ("state_dict", "optimizer")}
+        return cls(backbone, run["config"], run["shared_config"], folder, run["uses_labels"], run["revisions"], run)
+
+
+def open_target(
+    given: str | Path,
+    config: str | Path | Mapping[str, Any] | None = None,
+    overrides: Overrides | None = None,
+    label_free: bool = False,
+) -> Target:
+    """A run brings its own config. Anything else takes its data and protocol from `config`."""
+    path, overrides = Path(given).expanduser(), overrides or Overrides()
+    if path.is_dir():
+        if config is not None:
+            raise UserError(
+                f"{path} is a run, which brings its own config. Leave --config out, or name its checkpoint file."
+            )
+        return open_run(path, overrides)
+    if path.is_file() and path == RunFolder(path.parent).checkpoint and config is None:
+        return open_run(path.parent, overrides)
+    if not (path.is_file() or given == UNTRAINED or ("/" not in str(given) and timm.is_model(str(given)))):
+        if len(path.parts) > 1 or path.suffix in (".pth", ".pt", ".ckpt", ".safetensors") or config is None:
+            raise UserError(f"There is no run folder or checkpoint at {given}, nor a timm model of that name.")
+        raise unknown("run folder, file or timm model", str(given), [UNTRAINED, *timm.list_models()])
+    if config is None:
+        raise UserError(f"{given} brings no data or protocol. Name them, as with --config simclr_cifar100_lt_r100.")
+    return _outside(str(given), path, config, overrides, label_free)
+
+
+def open_run(path: str | Path, overrides: Overrides | None = None, finished: bool = True) -> Target:
+    """The backbone of the last epoch. Modules that the checkpoint names are never imported."""
+    folder, overrides = RunFolder(path), overrides or Overrides()
+    if not folder.checkpoint.is_file():
+        inside = [str(found.parent) for found in sorted(folder.path.glob(f"*/{folder.checkpoint.name}"))]
+        hint = f"Did you mean {inside[0]}?" if inside else "Give the folder that `ltssl train` wrote."
+        raise UserError(f"{folder.path} holds no {folder.checkpoint.name}. {hint}")
+    saved = read_checkpoint(folder.checkpoint)
+    if finished and saved["epoch"] < saved["config"]["epochs"]:
+        raise UserError(
+            f"{folder.path} stopped after epoch {saved['epoch']} of {saved['config']['epochs']}. "
+            f"Finish it first: ltssl train {folder.config} --work-dir {folder.path} --resume"
+        )
+    import_custom(overrides.custom_imports)
+    section = saved["config"]["backbone"] | {"checkpoint": None}
+    try:
+        backbone = build_backbone(section | ({"pretrained": False} if "pretrained" in section else {}))
+        changed = _changed_sections(saved["config"], overrides)
+    except UserError as error:
+        if not (modules := saved["config"]["custom_imports"]) or overrides.custom_imports:
+            raise
+        flag = " ".join(["--custom-imports", *modules["imports"]])
+        raise UserError(f"{error}\nThe run used modules of its own. If you trust them, pass {flag}.") from None
+    weights = saved["state_dict"].items()
+    backbone.load_state_dict({key.removeprefix(BACKBONE): v for key, v in weights if key.startswith(BACKBONE)})
+    target = Target.of(backbone, saved, folder)
+    return replace(target, config=target.config | changed, shared_config=target.shared_config | scrub(changed))
+
+
+def _changed_sections(config: Config, overrides: Overrides) -> Config:
+    options = nested(overrides.options)
+    fixed = [key for key in flatten(options) if key and not key.startswith(_CHANGEABLE)]
+    if fixed or overrides.seed is not None:
+        raise UserError(
+            f"`{(fixed or ['seed'])[0]}` was fixed when the run trained. "
+            "Only keys of `evaluation`, `runtime` and `data` can change now."
+        )
+    # How the run trained says nothing about this machine.
+    config = merged(config | {"runtime": {}}, options)
+    changed = {
+        "evaluation": evaluation_section(config["evaluation"]),
+        "runtime": complete(Runtime, config["runtime"], "runtime"),
+    }
+    if "data" in options or overrides.data_root is not None:
+        changed["data"] = data_section(config["data"], overrides.data_root)
+    return changed
+
+
+def _outside(given: str, path: Path, source: Any, overrides: Overrides, label_free: bool) -> Target:
+    layer: Config = {}
+    if path.is_file():
+        layer = {"backbone.checkpoint": str(path)}
+    elif given != UNTRAINED:
+        layer = {"backbone": {"type": "timm", "name": given, "pretrained": True}}
+        try:
+            expected = timm.get_pretrained_cfg(given)
+        except RuntimeError as error:
+            raise UserError(f"timm has no weights called {given}: {error}") from None
+        if expected is not None:
+            layer |= {"augment.mean": list(expected.mean), "augment.std": list(expected.std)}
+    last = {key: value for key, value in overrides.options.items() if key != "backbone"}
+    first = {key: value for key, value in overrides.options.items() if key == "backbone"}
+    config = load_config(source, replace(overrides, options=first | layer | last))
+    trained = bool(config["backbone"].get("checkpoint") or config["backbone"].get("pretrained"))
+    name = overrides.options.get("name", f"{path.stem if path.is_file() else given}_{config['recipe']}")
+    method = {"type": "external" if trained else UNTRAINED}
+    config |= {"name": str(name), "epochs": 0, "method": method, "plugins": {}, "custom_hooks": []}
+    config |= {"optimizer": {}, "schedule": {}}
+    set_random_seed(config["seed"])
+    backbone = build_backbone(config["backbone"])
+    feature_width(backbone, config["augment"]["size"])
+    return Target(backbone, config, scrub(config), RunFolder.default(config), trained and not label_free)
