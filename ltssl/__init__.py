@@ -1,1 +1,72 @@
-"""A benchmark suite for self-supervised learning on long-tailed images."""
+"""A benchmark suite for self-supervised learning on long-tailed images. See docs/api.md.
+
+Each name is imported on first use, so that tables and plots never load torch.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ltssl.api import evaluate, sweep, train
+    from ltssl.checks import check
+    from ltssl.contract import (
+        Batch,
+        Epoch,
+        Method,
+        MethodSetup,
+        Output,
+        Plugin,
+        SampleState,
+        Scheduled,
+        Setup,
+        encode,
+    )
+    from ltssl.errors import UserError
+    from ltssl.exporting import export, load_backbone
+    from ltssl.registry import BACKBONES, DATASETS, METHODS, PLUGINS
+    from ltssl.results import load_results
+
+__all__ = [
+    "BACKBONES",
+    "DATASETS",
+    "METHODS",
+    "PLUGINS",
+    "Batch",
+    "Epoch",
+    "Method",
+    "MethodSetup",
+    "Output",
+    "Plugin",
+    "SampleState",
+    "Scheduled",
+    "Setup",
+    "UserError",
+    "check",
+    "encode",
+    "evaluate",
+    "export",
+    "load_backbone",
+    "load_results",
+    "sweep",
+    "train",
+]
+
+_HOMES = {
+    "api": ("evaluate", "sweep", "train"),
+    "checks": ("check",),
+    "errors": ("UserError",),
+    "exporting": ("export", "load_backbone"),
+    "registry": ("BACKBONES", "DATASETS", "METHODS", "PLUGINS"),
+    "results": ("load_results",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'ltssl' has no attribute {name!r}")
+    home = next((module for module, names in _HOMES.items() if name in names), "contract")
+    return getattr(importlib.import_module(f"ltssl.{home}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,6 +1,7 @@
 """Errors that the command line reports in one message, with no traceback."""
 
 import difflib
+import signal
 from collections.abc import Iterable
 
 
@@ -8,10 +9,10 @@ class UserError(Exception):
     """Something the user can mend. The message names the cause and the remedy."""
 
 
-class Interrupted(Exception):
+class Interrupted(KeyboardInterrupt):
     """A run stopped cleanly on a signal."""
 
-    def __init__(self, message: str, signal_number: int) -> None:
+    def __init__(self, message: str, signal_number: int = signal.SIGINT) -> None:
         super().__init__(message)
         self.signal_number = signal_number
 

@@ -19,7 +19,8 @@ class _Console(logging.Handler):
 
 log = logging.getLogger("ltssl")
 log.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERROR)
-log.addHandler(_Console())
+console = _Console()
+log.addHandler(console)
 log.propagate = False
 
 
@@ -38,5 +39,16 @@ def log_to(path: Path) -> Iterator[None]:
 
 def progress_bar(total: int, name: str, initial: int = 0) -> tqdm:
     """A bar with the time left. It shows on a terminal only, and on the first rank."""
-    hidden = None if log.isEnabledFor(logging.INFO) else True
+    hidden = None if log.isEnabledFor(logging.INFO) and console.level <= logging.INFO else True
     return tqdm(total=total, desc=name, initial=initial, disable=hidden, leave=False, dynamic_ncols=True)
+
+
+@contextmanager
+def quiet(level: int = logging.WARNING) -> Iterator[None]:
+    """Show no progress, and nothing below `level`. Log files still get everything."""
+    before = console.level
+    console.setLevel(level)
+    try:
+        yield
+    finally:
+        console.setLevel(before)

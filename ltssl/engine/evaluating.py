@@ -14,6 +14,7 @@ from ltssl.data import Splits
 from ltssl.device import joined, on_first_rank, place
 from ltssl.device.environment import environment
 from ltssl.engine.building import load_splits
+from ltssl.engine.folder import RunFolder
 from ltssl.engine.targets import Target
 from ltssl.errors import UserError, unknown
 from ltssl.evaluation import PROTOCOLS, Embedder, Measurement, Subject
@@ -52,17 +53,16 @@ class Request:
         return data_section({"type": "folder"}, self.to)
 
 
-def record_path(target: Target, request: Request) -> Path:
-    """`result.json` for a run's own evaluation. Any other gets a name of its own."""
-    own = _asked(target.run["shared_config"]) if target.run else None
-    asked = _asked(target.shared_config)
-    if request.protocol == "probe" and asked == own:
-        return target.folder.result
-    to = request.transfer_section(target.config)
-    if to is not None and to["type"] == "folder":
-        asked["folder"] = to["root"]
-    name = request.protocol if to is None else f"{request.protocol}-{to['type']}"
-    return target.folder.evaluations / f"{name}-{digest(asked | {'to': scrub(to)})[:6]}.json"
+def record_path(folder: RunFolder, config: Config, shared: Config, own: Config | None, request: Request) -> Path:
+    """`result.json` for the probe that the run's `own` config asks for. Any other gets a name of its own."""
+    asked = _asked(shared)
+    if request.protocol == "probe" and own and asked == _asked(own):
+        return folder.result
+    name, to = request.protocol, request.transfer_section(config)
+    if to is not None:
+        name += f"-{to['type']}"
+        asked["to"] = to if to["type"] == "folder" else scrub(to)
+    return folder.evaluations / f"{name}-{digest(asked)[:6]}.json"
 
 
 def _asked(config: Config) -> Config:
@@ -73,7 +73,8 @@ def evaluate_target(
     target: Target, request: Request, load: Callable[[Mapping[str, Any]], Splits] = load_splits
 ) -> Record:
     """Measure `target` and write the record. A run's `result.json` is written once, and never replaced."""
-    config, path = target.config, record_path(target, request)
+    config, own = target.config, target.run and target.run["shared_config"]
+    path = record_path(target.folder, config, target.shared_config, own, request)
     with joined(config["runtime"]["device"]):
         if request.reuse and on_first_rank(path.exists):
             return read_record(path)

@@ -131,12 +131,21 @@ def _outside(given: str, path: Path, source: Any, overrides: Overrides, label_fr
     last = {key: value for key, value in overrides.options.items() if key != "backbone"}
     first = {key: value for key, value in overrides.options.items() if key == "backbone"}
     config = load_config(source, replace(overrides, options=first | layer | last))
-    trained = bool(config["backbone"].get("checkpoint") or config["backbone"].get("pretrained"))
     name = overrides.options.get("name", f"{path.stem if path.is_file() else given}_{config['recipe']}")
-    method = {"type": "external" if trained else UNTRAINED}
-    config |= {"name": str(name), "epochs": 0, "method": method, "plugins": {}, "custom_hooks": []}
-    config |= {"optimizer": {}, "schedule": {}}
+    return outside_target(without_training(config) | {"name": str(name)}, label_free)
+
+
+def without_training(config: Config) -> Config:
+    """What is left of `config` when its backbone is evaluated as it is."""
+    trained = config["backbone"].get("checkpoint") or config["backbone"].get("pretrained")
+    emptied: Config = {"plugins": {}, "optimizer": {}, "schedule": {}, "custom_hooks": []}
+    return config | emptied | {"epochs": 0, "method": {"type": "external" if trained else UNTRAINED}}
+
+
+def outside_target(config: Config, label_free: bool = False) -> Target:
+    """Weights from elsewhere count as trained with labels, unless the user says otherwise."""
     set_random_seed(config["seed"])
     backbone = build_backbone(config["backbone"])
     feature_width(backbone, config["augment"]["size"])
-    return Target(backbone, config, scrub(config), RunFolder.default(config), trained and not label_free)
+    uses_labels = config["method"]["type"] != UNTRAINED and not label_free
+    return Target(backbone, config, scrub(config), RunFolder.default(config), uses_labels)

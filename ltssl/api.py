@@ -1,0 +1,96 @@
+"""The commands as functions. Each argument is the flag of the same name."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ltssl.config import Overrides, load_config
+from ltssl.device import joined, on_first_rank
+from ltssl.engine import Request, RunFolder, evaluate_target, open_run, open_target, train_config
+from ltssl.errors import UserError
+from ltssl.results import Record, gap_record, write_record
+from ltssl.sweeps import Outcome, Selection, read_suite, run_cells
+
+Source = str | Path | Mapping[str, Any]
+Options = Mapping[str, Any] | None
+
+
+def train(
+    config: Source,
+    *,
+    work_dir: str | Path | None = None,
+    resume: bool = False,
+    data_root: str | Path | None = None,
+    seed: int | None = None,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    method: str | Mapping[str, Any] | None = None,
+    plugins: Sequence[str] = (),
+    cfg_options: Options = None,
+    custom_imports: Sequence[str] = (),
+) -> Record:
+    """Pre-train and evaluate a config: a built-in name, a file or a dict. Returns the run's record."""
+    overrides = Overrides(data_root, seed, epochs, batch_size, method, plugins, cfg_options or {}, custom_imports)
+    resolved = load_config(config, overrides)
+    return train_config(resolved, RunFolder(work_dir) if work_dir else RunFolder.default(resolved), resume)
+
+
+def evaluate(
+    backbone: str | Path,
+    *,
+    protocol: str = "probe",
+    config: Source | None = None,
+    target: str | Path | None = None,
+    target_root: str | Path | None = None,
+    balanced: str | Path | None = None,
+    label_free: bool = False,
+    work_dir: str | Path | None = None,
+    data_root: str | Path | None = None,
+    seed: int | None = None,
+    cfg_options: Options = None,
+    custom_imports: Sequence[str] = (),
+) -> Record:
+    """Evaluate a run's folder; or, with `config`, a checkpoint file, a timm name or "untrained"."""
+    if (protocol == "gap") != (balanced is not None):
+        raise UserError("A gap compares two runs. Pass both --protocol gap and --balanced RUN_DIR.")
+    if protocol == "gap":
+        request = Request("probe" if target is None else "transfer", target, target_root, reuse=True)
+    else:
+        request = Request(protocol, target, target_root)
+    overrides = Overrides(data_root, seed, options=cfg_options or {}, custom_imports=custom_imports)
+    subject = open_target(backbone, config, overrides, label_free)
+    twin = None if balanced is None else open_run(balanced, overrides)
+    if work_dir is not None:
+        subject = replace(subject, folder=RunFolder(work_dir))
+    with joined(subject.config["runtime"]["device"]):
+        record = evaluate_target(subject, request)
+        if twin is None:
+            return record
+        gap = gap_record(record, evaluate_target(twin, request))
+        path = subject.folder.evaluations / f"gap-{gap['hashes']['protocol'][:6]}.json"
+        with subject.folder.writing():
+            on_first_rank(lambda: write_record(gap, path))
+        return gap
+
+
+def sweep(
+    suite: Source,
+    *,
+    work_dir: str | Path | None = None,
+    data_root: str | Path | None = None,
+    epochs: int | None = None,
+    methods: Sequence[Any] | None = None,
+    plugins: Sequence[Any] | None = None,
+    ratios: Sequence[float] | None = None,
+    seeds: Sequence[int] | None = None,
+    cfg_options: Options = None,
+    custom_imports: Sequence[str] = (),
+    shard: tuple[int, int] = (0, 1),
+    gpus: Sequence[int] | None = None,
+    jobs: int = 1,
+) -> list[Outcome]:
+    """Run every cell of a suite that has not finished. A cell that fails has an `error`, and stops no other."""
+    overrides = Overrides(data_root, epochs=epochs, options=cfg_options or {}, custom_imports=custom_imports)
+    cells = read_suite(suite, work_dir, overrides, Selection(methods, plugins, ratios, seeds, shard))
+    return run_cells(cells, gpus, jobs)

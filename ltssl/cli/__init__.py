@@ -1,0 +1,48 @@
+"""The `ltssl` command. Each verb is a module with `add_arguments` and `run`, and imports torch only to run."""
+
+import argparse
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import metadata
+
+from ltssl.errors import Interrupted, UserError
+
+VERBS = ("train", "evaluate", "sweep", "leaderboard", "plot", "share", "export", "check-data", "check", "list", "toy")
+
+
+def parser() -> argparse.ArgumentParser:
+    root = argparse.ArgumentParser(
+        "ltssl", description="Self-supervised learning on long-tailed images.", epilog="Try: ltssl train simclr_digits_lt"
+    )
+    root.add_argument("--version", action="version", version=f"ltssl {metadata.version('ltssl')}")
+    verbs = root.add_subparsers(required=True, metavar="VERB")
+    for verb in VERBS:
+        module = importlib.import_module(f"ltssl.cli.{verb.replace('-', '_')}")
+        own = verbs.add_parser(verb, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
+        module.add_arguments(own)
+        own.set_defaults(run=module.run)
+    return root
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """The exit status: 1 for a mistake, 2 for a wrong flag, 128 plus its number for a signal."""
+    args = parser().parse_args(arguments)
+    try:
+        args.run(args)
+        sys.stdout.flush()
+    except UserError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 1
+    except Interrupted as stop:
+        print(stop, file=sys.stderr)
+        return 128 + stop.signal_number
+    except KeyboardInterrupt:
+        print("Stopped.", file=sys.stderr)
+        return 128 + signal.SIGINT
+    except BrokenPipeError:  # as in `ltssl list | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    return 0

@@ -1,0 +1,36 @@
+"""Report a config's images, classes and unreadable files."""
+
+import argparse
+from pathlib import Path
+
+from ltssl.cli.flags import add_config_flags, cfg_options
+from ltssl.errors import UserError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("config", metavar="CONFIG", help="a file, or a name from `ltssl list`")
+    parser.add_argument("--histogram", type=Path, metavar="FILE", help="draw the images of each class")
+    parser.add_argument("--views", type=Path, metavar="FILE", help="draw some images beside augmented views")
+    add_config_flags(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from ltssl.config import Overrides, load_config
+    from ltssl.data import draw_histogram, report
+    from ltssl.device.placement import usable_cores
+    from ltssl.engine.building import load_splits
+    from ltssl.engine.sheet import draw_views
+
+    flags = Overrides(args.data_root, options=cfg_options(args), custom_imports=args.custom_imports)
+    config = load_config(args.config, flags)
+    splits, workers = load_splits(config["data"]), config["runtime"]["workers"]
+    found = report(splits, usable_cores() if workers == "auto" else workers)
+    print(found.text)
+    if args.histogram:
+        draw_histogram(splits, args.histogram)
+        print(f"Wrote {args.histogram}")
+    if found.unreadable:
+        raise UserError("Training stops at an unreadable image. Replace or remove those listed above.")
+    if args.views:
+        draw_views(config, splits, args.views)
+        print(f"Wrote {args.views}")

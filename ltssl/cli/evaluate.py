@@ -1,0 +1,34 @@
+"""Evaluate a run, an outside checkpoint, a timm model or an untrained backbone."""
+
+import argparse
+from pathlib import Path
+
+from ltssl.cli.flags import add_config_flags, config_flags, show
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "backbone", metavar="RUN_DIR", help="or, with --config: a checkpoint file, a timm name or `untrained`"
+    )
+    parser.add_argument("--protocol", default="probe", help="probe (default), standardized, finetune, transfer or gap")
+    parser.add_argument("--config", help="the data, backbone and evaluation for what is not a run")
+    parser.add_argument("--target", metavar="NAME", help="of a transfer: a data set, or a folder of images")
+    parser.add_argument("--target-root", type=Path, metavar="DIR", help="where that data set lies")
+    parser.add_argument("--balanced", type=Path, metavar="RUN_DIR", help="of a gap: the run on balanced images")
+    parser.add_argument("--label-free", action="store_true", help="the outside weights were trained without labels")
+    parser.add_argument("--work-dir", type=Path, metavar="DIR", help="for the record; default: the run's folder")
+    parser.add_argument("--seed", type=int, help="for what is not a run")
+    add_config_flags(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from ltssl.api import evaluate
+    from ltssl.engine import RunFolder, summary
+    from ltssl.results import read_record
+
+    own = ("protocol", "config", "target", "target_root", "balanced", "label_free", "work_dir", "seed")
+    records = [evaluate(args.backbone, **{name: getattr(args, name) for name in own}, **config_flags(args))]
+    if args.protocol == "standardized" and (result := RunFolder(args.backbone).result).is_file():
+        if (paper := read_record(result))["data"] == records[0]["data"]:
+            records.append(paper)
+    show(summary(*records))

@@ -1,0 +1,60 @@
+"""Flags that several verbs share."""
+
+import argparse
+import os
+from pathlib import Path
+from typing import Any
+
+from ltssl.errors import UserError
+
+
+def add_config_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--data-root", type=Path, metavar="DIR", help="where the data set lies")
+    parser.add_argument(
+        "--cfg-options",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="KEY=VALUE",
+        help="set any config key, as in data.imbalance_ratio=50",
+    )
+    add_imports_flag(parser)
+
+
+def add_imports_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--custom-imports",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="MODULE",
+        help="your modules or .py files that register components",
+    )
+
+
+def cfg_options(args: argparse.Namespace) -> dict[str, Any]:
+    """`--cfg-options`, with the values read as mmengine reads them."""
+    from mmengine.config import DictAction
+
+    options = {}
+    for item in args.cfg_options:
+        key, equals, text = item.partition("=")
+        if not equals:
+            raise UserError(f"--cfg-options takes KEY=VALUE, not {item!r}. Put the config before the flag.")
+        try:  # mmengine would drop a path's spaces, and split it at a comma
+            is_path = key.endswith(("root", "_list", "checkpoint")) and text != "None" and text[:1] not in "[("
+            options[key] = text if is_path else DictAction._parse_iterable(text)
+        except AssertionError:
+            raise UserError(f"The brackets of {item!r} do not match. Write a list as KEY=[1,2].") from None
+    return options
+
+
+def config_flags(args: argparse.Namespace) -> dict[str, Any]:
+    """The shared flags, as arguments of the Python API."""
+    return {"data_root": args.data_root, "cfg_options": cfg_options(args), "custom_imports": args.custom_imports}
+
+
+def show(text: str) -> None:
+    """Print, on the first rank only."""
+    if os.environ.get("RANK", "0") == "0":
+        print(text)

@@ -1,0 +1,40 @@
+"""Show the built-in configs, suites, methods, plug-ins, data sets and backbones."""
+
+import argparse
+import shutil
+import textwrap
+from pathlib import Path
+
+from ltssl.cli.flags import add_imports_flag
+
+_KINDS = ("configs", "recipes", "suites", "methods", "plugins", "datasets", "backbones")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("kind", nargs="?", choices=_KINDS, help="default: all")
+    add_imports_flag(parser)
+
+
+def _comment(path: Path) -> str:
+    first = path.read_text(encoding="utf-8").partition("\n")[0]
+    return first.removeprefix("# ") if first.startswith("# ") else ""
+
+
+def run(args: argparse.Namespace) -> None:
+    from ltssl.config import built_in, import_custom
+    from ltssl.registry import BACKBONES, DATASETS, METHODS, PLUGINS, entries
+
+    import_custom(args.custom_imports)
+    registries = {"methods": METHODS, "plugins": PLUGINS, "datasets": DATASETS, "backbones": BACKBONES}
+    for kind in [args.kind] if args.kind else _KINDS:
+        if kind in registries:
+            docs = {name: entry.__doc__ or "" for name, entry in entries(registries[kind]).items()}
+        else:
+            docs = {name: _comment(path) for name, path in built_in(kind.removesuffix("s")).items()}
+        print(f"{kind.capitalize()}:")
+        if kind == "configs":
+            width = shutil.get_terminal_size().columns
+            print(textwrap.fill("  ".join(docs), width, initial_indent="  ", subsequent_indent="  "))
+            continue
+        for name, doc in docs.items():
+            print(f"  {name:<{max(map(len, docs))}}  {doc.strip().partition(chr(10))[0]}".rstrip())

@@ -1,0 +1,53 @@
+"""Run a suite: methods x plug-ins x ratios x seeds, or any config key."""
+
+import argparse
+from pathlib import Path
+
+from ltssl.cli.flags import add_config_flags, cfg_options
+from ltssl.errors import UserError
+
+
+def _shard(text: str) -> tuple[int, int]:
+    index, _, count = text.partition("/")
+    if not (index.isdecimal() and count.isdecimal()):
+        raise argparse.ArgumentTypeError(f"{text!r} is not INDEX/COUNT, as in 0/4")
+    return int(index), int(count)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("suite", metavar="SUITE", help="a file, or a name from `ltssl list`")
+    parser.add_argument("--work-dir", type=Path, metavar="DIR", help="default: work_dirs/SUITE")
+    parser.add_argument("--dry-run", action="store_true", help="list the cells, and stop")
+    parser.add_argument("--epochs", type=int, help="of every cell")
+    parser.add_argument("--methods", nargs="+", metavar="NAME", help="instead of the suite's")
+    parser.add_argument("--plugins", nargs="+", metavar="NAME", help="instead of the suite's; `none` is a name")
+    parser.add_argument("--ratios", nargs="+", type=float, metavar="R", help="instead of the suite's")
+    parser.add_argument("--seeds", nargs="+", type=int, metavar="N", help="instead of the suite's")
+    parser.add_argument("--shard", type=_shard, default=(0, 1), metavar="I/N", help="every Nth cell from I, 0-based")
+    parser.add_argument("--gpus", nargs="+", type=int, metavar="I", help="default: all")
+    parser.add_argument("--jobs", type=int, default=1, metavar="N", help="cells at once on each GPU, or on the CPU")
+    add_config_flags(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from ltssl.config import Overrides
+    from ltssl.results.filters import Filters
+    from ltssl.results.formats import render
+    from ltssl.results.leaderboard import make_tables
+    from ltssl.results.loading import find
+    from ltssl.sweeps import Selection, read_suite, run_cells
+
+    flags = Overrides(args.data_root, epochs=args.epochs, options=cfg_options(args), custom_imports=args.custom_imports)
+    chosen = Selection(args.methods, args.plugins, args.ratios, args.seeds, args.shard)
+    cells = read_suite(args.suite, args.work_dir, flags, chosen)
+    if args.dry_run:
+        for cell in cells:
+            print(f"{cell.state:<9}{cell.label}  ({cell.path})")
+        return print(f"{len(cells)} cells")
+    outcomes = run_cells(cells, args.gpus, args.jobs)
+    measured = [done.cell.path for done in outcomes if done.records and done.records[0]["metrics"]]
+    if measured:
+        print(render(make_tables(find(measured), ["linear"], Filters()), "md"), end="")
+    if failed := [done for done in outcomes if done.error]:
+        listing = "".join(f"\n  {done.cell.label}: {str(done.error).splitlines()[-1]}" for done in failed)
+        raise UserError(f"{len(failed)} of {len(cells)} cells failed. The same command retries them.{listing}")

@@ -1,0 +1,38 @@
+"""Pre-train a config, evaluate it and write result.json."""
+
+import argparse
+from pathlib import Path
+
+from ltssl.cli.flags import add_config_flags, cfg_options, show
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("config", metavar="CONFIG", help="a file, or a name from `ltssl list`")
+    parser.add_argument("--work-dir", type=Path, metavar="DIR", help="default: work_dirs/NAME/seedN")
+    parser.add_argument("--resume", action="store_true", help="go on with the run in the folder, if there is one")
+    parser.add_argument("--seed", type=int, help="of the training; the data's split stays the same")
+    parser.add_argument("--epochs", type=int, help="every schedule rescales with it")
+    parser.add_argument("--batch-size", type=int, help="over all ranks")
+    parser.add_argument("--method", metavar="NAME", help="replace the config's method")
+    parser.add_argument(
+        "--plugin",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="NAME",
+        help="add a plug-in; `none` removes the config's",
+    )
+    parser.add_argument("--print-config", action="store_true", help="show every setting, and stop")
+    add_config_flags(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from ltssl.config import Overrides, dump, load_config
+    from ltssl.engine import RunFolder, summary, train_config
+
+    flags = args.data_root, args.seed, args.epochs, args.batch_size, args.method, args.plugin
+    config = load_config(args.config, Overrides(*flags, cfg_options(args), args.custom_imports))
+    if args.print_config:
+        return show(dump(config).rstrip())
+    folder = RunFolder(args.work_dir) if args.work_dir else RunFolder.default(config)
+    show(summary(train_config(config, folder, args.resume)))

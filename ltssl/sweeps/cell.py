@@ -1,0 +1,102 @@
+"""One cell of a sweep: a run and its evaluations."""
+
+import gc
+import json
+import traceback
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from ltssl.config import Config, Overrides, import_custom
+from ltssl.data import Splits
+from ltssl.engine import Busy, Request, RunFolder, evaluate_target, open_run, train_config
+from ltssl.engine.building import load_splits
+from ltssl.engine.evaluating import record_path
+from ltssl.engine.targets import outside_target
+from ltssl.errors import UserError
+from ltssl.results import Record, read_record
+from ltssl.results.scrub import scrub
+
+
+@dataclass(frozen=True)
+class Cell:
+    """`requests` starts with the probe. A cell of 0 epochs evaluates its backbone as it is."""
+
+    config: Config
+    path: Path
+    requests: tuple[Request, ...]
+    label: str = ""
+
+    def record_paths(self) -> list[Path]:
+        shared = scrub(self.config)
+        own = shared if self.config["epochs"] else None
+        return [record_path(RunFolder(self.path), self.config, shared, own, asked) for asked in self.requests]
+
+    @property
+    def state(self) -> str:
+        if all(path.exists() for path in self.record_paths()):
+            return "finished"
+        return "started" if RunFolder(self.path).checkpoint.exists() else "new"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`busy`: another process holds the cell. `skipped`: it had finished before."""
+
+    cell: Cell
+    records: list[Record] = field(default_factory=list)
+    error: str | None = None
+    skipped: bool = False
+    busy: bool = False
+
+
+@lru_cache(maxsize=4)
+def _loaded(section: str) -> Splits:
+    return load_splits(json.loads(section))
+
+
+def _load(section: Mapping[str, Any]) -> Splits:
+    return _loaded(json.dumps(section, sort_keys=True))
+
+
+def forget_data() -> None:
+    _loaded.cache_clear()
+
+
+def run_cell(cell: Cell, wait: bool) -> Outcome:
+    """Do what is left of `cell`. Only a signal raises."""
+    try:
+        import_custom(cell.config["custom_imports"])
+        _load(cell.config["data"])  # so that missing data leaves no folder behind
+        with RunFolder(cell.path).locked(wait):
+            finished = cell.state == "finished"
+            return Outcome(cell, _kept(cell) if finished else _run(cell), skipped=finished)
+    except Busy:
+        return Outcome(cell, busy=True)
+    except UserError as error:
+        return Outcome(cell, error=str(error))
+    except Exception:
+        return Outcome(cell, error=traceback.format_exc().rstrip())
+
+
+def _kept(cell: Cell) -> list[Record]:
+    records = [read_record(path) for path in cell.record_paths()]
+    if records[0]["data"]["fingerprints"] != _load(cell.config["data"]).describe()["fingerprints"]:
+        raise UserError(f"{cell.path} holds a run on other images. Pass another --work-dir.")
+    return records
+
+
+def _run(cell: Cell) -> list[Record]:
+    config, folder = cell.config, RunFolder(cell.path)
+    gc.collect()  # a Runner is a reference cycle, and the last cell's still holds its model
+    if not config["epochs"]:
+        target = replace(outside_target(config), folder=folder)
+        return [evaluate_target(target, request, _load) for request in cell.requests]
+    records = [train_config(config, folder, resume=True, load=_load)]
+    if cell.requests[1:]:
+        here = {"data": config["data"], "runtime": config["runtime"]}
+        target = open_run(cell.path, Overrides(options=here))
+        records += [evaluate_target(target, request, _load) for request in cell.requests[1:]]
+    return records

@@ -1,0 +1,142 @@
+"""Expanding a suite into its cells. Every config is checked before any cell runs."""
+
+import itertools
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from ltssl.arguments import complete
+from ltssl.config import Config, Overrides, import_custom, load_config, read_config
+from ltssl.config.files import module_names
+from ltssl.engine import Request
+from ltssl.engine.targets import UNTRAINED, without_training
+from ltssl.errors import UserError, unknown
+from ltssl.results.names import row_name
+from ltssl.results.nested import canonical, digest
+from ltssl.results.scrub import scrub
+from ltssl.sweeps.cell import Cell
+
+Values = Annotated[list[Any], Field(min_length=1)]
+
+
+@dataclass(frozen=True)
+class Part:
+    """The keys of a suite. An axis that is left out keeps the config's own value."""
+
+    config: str | dict[str, Any] | Values
+    methods: Values | None = None
+    plugins: Values | None = None
+    ratios: Values | None = None
+    seeds: Values | None = None
+    grid: dict[str, Values] | None = None
+    options: dict[str, Any] | None = None
+    protocols: list[str | dict[str, str]] | None = None
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Axes that replace the suite's, and the shard (index, count) of its cells to keep."""
+
+    methods: Sequence[Any] | None = None
+    plugins: Sequence[Any] | None = None
+    ratios: Sequence[float] | None = None
+    seeds: Sequence[int] | None = None
+    shard: tuple[int, int] = (0, 1)
+
+
+def read_suite(
+    source: str | Path | Mapping[str, Any], work_dir: str | Path | None, overrides: Overrides, chosen: Selection
+) -> list[Cell]:
+    """The cells, seed by seed, so that a sweep stopped early has whole tables."""
+    index, count = chosen.shard
+    if not 0 <= index < count:
+        raise UserError(f"There is no shard {index} of {count}. They are numbered from 0, as in --shard 0/4.")
+    suite, file = (dict(source), Path("sweep")) if isinstance(source, Mapping) else read_config(source, "suite")
+    modules = [*module_names(suite.pop("custom_imports", None)), *overrides.custom_imports]
+    import_custom(modules, file.parent)
+    overrides = replace(overrides, custom_imports=modules)
+    root = Path(work_dir or Path("work_dirs") / file.stem).expanduser()
+    axes = {key: list(values) for key, values in vars(chosen).items() if key != "shard" and values}
+    parts = suite.pop("parts", [{}])
+    if not isinstance(parts, list | tuple) or not all(isinstance(part, Mapping) for part in parts):
+        raise UserError("`parts` must be a list of dicts, each with keys of a suite.")
+    cells: dict[Path, Cell] = {}
+    for part in parts:
+        for cell in _cells(Part(**complete(Part, {**suite, **part, **axes}, "")), file.parent, root, overrides):
+            first = cells.setdefault(cell.path, cell)
+            cells[cell.path] = replace(first, requests=tuple(dict.fromkeys(first.requests + cell.requests)))
+    return sorted(cells.values(), key=lambda cell: cell.config["seed"])[index::count]
+
+
+def _cells(part: Part, beside: Path, root: Path, flags: Overrides) -> Iterator[Cell]:
+    requests = tuple(_request(entry) for entry in ["probe", *(part.protocols or [])])
+    sources = part.config if isinstance(part.config, list) else [part.config]
+    axes = {"data.imbalance_ratio": part.ratios, **(part.grid or {}), "seed": part.seeds}
+    grid = {key: values for key, values in axes.items() if values is not None}
+    for source, values, method, plugins in itertools.product(
+        sources, itertools.product(*grid.values()), part.methods or [None], part.plugins or [...]
+    ):
+        untrained = method == UNTRAINED
+        varied = dict(zip(grid, values, strict=True))
+        options = {} if plugins is ... else {"plugins": _plugins(plugins)}
+        options |= (part.options or {}) | varied | dict(flags.options)
+        if isinstance(source, str) and (beside / source).is_file():
+            source = beside / source
+        layer = _for_present_plugins(options, plugins, part.plugins or [])
+        cleared = [] if plugins is ... else ["none"]
+        config = load_config(
+            source, replace(flags, method=None if untrained else method, plugins=cleared, options=layer)
+        )
+        config = without_training(config) if untrained else config
+        config["name"] = _name(config)
+        for request in requests:
+            request.transfer_section(config)
+        places = {key: value for key, value in varied.items() if key.endswith(("root", "_list"))}
+        identity = {key: value for key, value in scrub(config).items() if key not in ("seed", "runtime")}
+        path = root / f"{config['name']}-{digest(identity | places)[:6]}" / f"seed{config['seed']}"
+        shown = {key: value for key, value in varied.items() if key in layer and key != "seed"}
+        yield Cell(config, path, requests, _label(config, shown))
+
+
+def _plugins(entry: Any) -> Config:
+    """One value of the `plugins` axis, as a section that replaces the config's."""
+    if isinstance(entry, Mapping):
+        return dict(entry)
+    names = entry.split("+") if isinstance(entry, str) else entry or []
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise UserError(f"A suite's `plugins` cannot hold {entry!r}. Write them like ['none', 's2la'].")
+    return {name: {} for name in names if name != "none"}
+
+
+def _for_present_plugins(options: Config, entry: Any, axis: list[Any]) -> Config:
+    """`options`, where `plugins.s2la.tau` does not add S²LA to the cells of the axis that lack it."""
+    if entry is ...:
+        return options
+    absent = {name for other in axis for name in _plugins(other)} - _plugins(entry).keys()
+    prefixes = tuple(f"plugins.{name}." for name in absent)
+    return {key: value for key, value in options.items() if not f"{key}.".startswith(prefixes)}
+
+
+def _request(entry: str | Mapping[str, str]) -> Request:
+    given = {"protocol": entry} if isinstance(entry, str) else dict(entry)
+    for key in given.keys() - {"protocol", "target", "target_root"}:
+        raise unknown("key of `protocols`", key, ["protocol", "target", "target_root"])
+    if given.get("protocol") == "gap":
+        raise UserError("A suite needs no gap protocol: `leaderboard --metric gap` pairs its balanced cells.")
+    return Request(given.get("protocol", "transfer"), given.get("target"), given.get("target_root"), reuse=True)
+
+
+def _name(config: Config) -> str:
+    ratio = config["data"].get("imbalance_ratio")
+    words = [config["method"]["type"], *config["plugins"], config["recipe"], *([f"r{ratio:g}"] if ratio else [])]
+    return re.sub(r"[^\w.+-]", "_", "_".join(words))
+
+
+def _label(config: Config, varied: Config) -> str:
+    values = [f"{key}={value if isinstance(value, str) else canonical(value)}" for key, value in varied.items()]
+    name = row_name(config["method"], config["plugins"])
+    return ", ".join([f"{name} on {config['recipe']}", *values, f"seed {config['seed']}"])
