@@ -9,17 +9,21 @@ from torch import Tensor
 from ltssl.ops.contrastive import unit
 
 
+def row_blocks(count: int, block: int) -> list[slice]:
+    """The rows that one pass over `count` points takes at a time."""
+    return [slice(start, start + block) for start in range(0, count, block)]
+
+
 def _per_point(points: Tensor, reduce: Callable[[Tensor], Tensor], block: int) -> Tensor:
     """`reduce` of each point's squared distances to all points."""
     points = points.float()
     norms = torch.linalg.vector_norm(points, dim=1).square()
-    result = torch.empty_like(norms)
-    for start in range(0, len(points), block):
-        rows = slice(start, start + block)
-        with torch.autocast(points.device.type, enabled=False):
-            squared = torch.addmm(norms, points[rows], points.T, alpha=-2).add_(norms[rows, None])
-        result[rows] = reduce(squared.clamp_(min=0))
-    return result
+
+    def squared(rows: slice) -> Tensor:
+        return torch.addmm(norms, points[rows], points.T, alpha=-2).add_(norms[rows, None]).clamp_(min=0)
+
+    with torch.autocast(points.device.type, enabled=False):
+        return torch.cat([reduce(squared(rows)) for rows in row_blocks(len(points), block)])
 
 
 def neighbour_distance(points: Tensor, k: int, block: int = 512) -> Tensor:

@@ -128,3 +128,18 @@ def test_zero_embeddings_in_half_precision_give_the_fp32_loss(dtype, zeros):
     torch.testing.assert_close(loss, plugin(batch, output(z.float())), atol=0, rtol=0)
     plugin.update(batch.index, output(z.detach()))
     assert loss.isfinite().all() and z.grad.isfinite().all() and plugin.memory.value.isfinite().all()
+
+
+@pytest.mark.parametrize(("noise", "moved"), [(2.0, 0.002), (0.25, 0.05)])
+def test_the_default_iterations_give_nearly_the_papers_allocation(noise, moved):
+    """On long-tailed clusters around the prototypes: the tighter they are, the slower Sinkhorn converges."""
+    plugins = [S2LA(setup(128, 4096), **options) for options in ({}, {"iterations": 300})]
+    shares = 0.01 ** torch.linspace(0, 1, 100)
+    classes = shares.multinomial(4096, replacement=True, generator=torch.Generator().manual_seed(0))
+    z = plugins[0].prototypes.T[classes] + noise * draw(2, 4096, 128, seed=2) / 128**0.5
+    for plugin in plugins:
+        plugin.update(torch.arange(4096), output(z))
+        plugin.begin_epoch(Epoch(1, 1000, None))
+    short, long = (plugin.targets(plugin.logits(z[:, :512]), torch.arange(512)) for plugin in plugins)
+    assert (short - long).abs().sum(-1).mean() / 2 < moved
+    assert (short.argmax(-1) == long.argmax(-1)).float().mean() > 0.99
