@@ -31,7 +31,9 @@ def train(
     custom_imports: Sequence[str] = (),
 ) -> Record:
     """Pre-train and evaluate a config: a built-in name, a file or a dict. Returns the run's record."""
-    overrides = Overrides(data_root, seed, epochs, batch_size, method, plugins, cfg_options or {}, custom_imports)
+    overrides = Overrides(
+        data_root, seed, epochs, batch_size, method, plugins, cfg_options or {}, custom_imports
+    )
     resolved = load_config(config, overrides)
     return train_config(resolved, RunFolder(work_dir) if work_dir else RunFolder.default(resolved), resume)
 

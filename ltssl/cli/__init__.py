@@ -10,12 +10,26 @@ from importlib import metadata
 
 from ltssl.errors import Interrupted, UserError
 
-VERBS = ("train", "evaluate", "sweep", "leaderboard", "plot", "share", "export", "check-data", "check", "list", "toy")
+VERBS = (
+    "train",
+    "evaluate",
+    "sweep",
+    "leaderboard",
+    "plot",
+    "share",
+    "export",
+    "check-data",
+    "check",
+    "list",
+    "toy",
+)
 
 
 def parser() -> argparse.ArgumentParser:
     root = argparse.ArgumentParser(
-        "ltssl", description="Self-supervised learning on long-tailed images.", epilog="Try: ltssl train simclr_digits_lt"
+        "ltssl",
+        description="Self-supervised learning on long-tailed images.",
+        epilog="Try: ltssl train simclr_digits_lt",
     )
     root.add_argument("--version", action="version", version=f"ltssl {metadata.version('ltssl')}")
     verbs = root.add_subparsers(required=True, metavar="VERB")

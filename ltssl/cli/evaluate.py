@@ -10,13 +10,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "backbone", metavar="RUN_DIR", help="or, with --config: a checkpoint file, a timm name or `untrained`"
     )
-    parser.add_argument("--protocol", default="probe", help="probe (default), standardized, finetune, transfer or gap")
+    parser.add_argument(
+        "--protocol", default="probe", help="probe (default), standardized, finetune, transfer or gap"
+    )
     parser.add_argument("--config", help="the data, backbone and evaluation for what is not a run")
     parser.add_argument("--target", metavar="NAME", help="of a transfer: a data set, or a folder of images")
     parser.add_argument("--target-root", type=Path, metavar="DIR", help="where that data set lies")
-    parser.add_argument("--balanced", type=Path, metavar="RUN_DIR", help="of a gap: the run on balanced images")
-    parser.add_argument("--label-free", action="store_true", help="the outside weights were trained without labels")
-    parser.add_argument("--work-dir", type=Path, metavar="DIR", help="for the record; default: the run's folder")
+    parser.add_argument(
+        "--balanced", type=Path, metavar="RUN_DIR", help="of a gap: the run on balanced images"
+    )
+    parser.add_argument(
+        "--label-free", action="store_true", help="the outside weights were trained without labels"
+    )
+    parser.add_argument(
+        "--work-dir", type=Path, metavar="DIR", help="for the record; default: the run's folder"
+    )
     parser.add_argument("--seed", type=int, help="for what is not a run")
     add_config_flags(parser)
 

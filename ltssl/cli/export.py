@@ -8,7 +8,9 @@ from ltssl.cli.flags import add_imports_flag
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run_dir", type=Path, metavar="RUN_DIR")
-    parser.add_argument("--out", type=Path, metavar="FILE", help="default: backbone.safetensors in the run's folder")
+    parser.add_argument(
+        "--out", type=Path, metavar="FILE", help="default: backbone.safetensors in the run's folder"
+    )
     add_imports_flag(parser)
 
 

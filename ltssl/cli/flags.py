@@ -42,7 +42,9 @@ def cfg_options(args: argparse.Namespace) -> dict[str, Any]:
         if not equals:
             raise UserError(f"--cfg-options takes KEY=VALUE, not {item!r}. Put the config before the flag.")
         try:  # mmengine would drop a path's spaces, and split it at a comma
-            is_path = key.endswith(("root", "_list", "checkpoint")) and text != "None" and text[:1] not in "[("
+            is_path = (
+                key.endswith(("root", "_list", "checkpoint")) and text != "None" and text[:1] not in "[("
+            )
             options[key] = text if is_path else DictAction._parse_iterable(text)
         except AssertionError:
             raise UserError(f"The brackets of {item!r} do not match. Write a list as KEY=[1,2].") from None
@@ -51,7 +53,11 @@ def cfg_options(args: argparse.Namespace) -> dict[str, Any]:
 
 def config_flags(args: argparse.Namespace) -> dict[str, Any]:
     """The shared flags, as arguments of the Python API."""
-    return {"data_root": args.data_root, "cfg_options": cfg_options(args), "custom_imports": args.custom_imports}
+    return {
+        "data_root": args.data_root,
+        "cfg_options": cfg_options(args),
+        "custom_imports": args.custom_imports,
+    }
 
 
 def show(text: str) -> None:

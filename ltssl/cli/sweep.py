@@ -20,12 +20,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dry-run", action="store_true", help="list the cells, and stop")
     parser.add_argument("--epochs", type=int, help="of every cell")
     parser.add_argument("--methods", nargs="+", metavar="NAME", help="instead of the suite's")
-    parser.add_argument("--plugins", nargs="+", metavar="NAME", help="instead of the suite's; `none` is a name")
+    parser.add_argument(
+        "--plugins", nargs="+", metavar="NAME", help="instead of the suite's; `none` is a name"
+    )
     parser.add_argument("--ratios", nargs="+", type=float, metavar="R", help="instead of the suite's")
     parser.add_argument("--seeds", nargs="+", type=int, metavar="N", help="instead of the suite's")
-    parser.add_argument("--shard", type=_shard, default=(0, 1), metavar="I/N", help="every Nth cell from I, 0-based")
+    parser.add_argument(
+        "--shard", type=_shard, default=(0, 1), metavar="I/N", help="every Nth cell from I, 0-based"
+    )
     parser.add_argument("--gpus", nargs="+", type=int, metavar="I", help="default: all")
-    parser.add_argument("--jobs", type=int, default=1, metavar="N", help="cells at once on each GPU, or on the CPU")
+    parser.add_argument(
+        "--jobs", type=int, default=1, metavar="N", help="cells at once on each GPU, or on the CPU"
+    )
     add_config_flags(parser)
 
 
@@ -37,7 +43,9 @@ def run(args: argparse.Namespace) -> None:
     from ltssl.results.loading import find
     from ltssl.sweeps import Selection, read_suite, run_cells
 
-    flags = Overrides(args.data_root, epochs=args.epochs, options=cfg_options(args), custom_imports=args.custom_imports)
+    flags = Overrides(
+        args.data_root, epochs=args.epochs, options=cfg_options(args), custom_imports=args.custom_imports
+    )
     chosen = Selection(args.methods, args.plugins, args.ratios, args.seeds, args.shard)
     cells = read_suite(args.suite, args.work_dir, flags, chosen)
     if args.dry_run:
@@ -50,4 +58,6 @@ def run(args: argparse.Namespace) -> None:
         print(render(make_tables(find(measured), ["linear"], Filters()), "md"), end="")
     if failed := [done for done in outcomes if done.error]:
         listing = "".join(f"\n  {done.cell.label}: {str(done.error).splitlines()[-1]}" for done in failed)
-        raise UserError(f"{len(failed)} of {len(cells)} cells failed. The same command retries them.{listing}")
+        raise UserError(
+            f"{len(failed)} of {len(cells)} cells failed. The same command retries them.{listing}"
+        )

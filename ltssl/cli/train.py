@@ -9,7 +9,9 @@ from ltssl.cli.flags import add_config_flags, cfg_options, show
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("config", metavar="CONFIG", help="a file, or a name from `ltssl list`")
     parser.add_argument("--work-dir", type=Path, metavar="DIR", help="default: work_dirs/NAME/seedN")
-    parser.add_argument("--resume", action="store_true", help="go on with the run in the folder, if there is one")
+    parser.add_argument(
+        "--resume", action="store_true", help="go on with the run in the folder, if there is one"
+    )
     parser.add_argument("--seed", type=int, help="of the training; the data's split stays the same")
     parser.add_argument("--epochs", type=int, help="every schedule rescales with it")
     parser.add_argument("--batch-size", type=int, help="over all ranks")

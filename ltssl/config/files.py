@@ -30,7 +30,9 @@ def locate(given: str | Path, kind: str) -> Path:
         return known[name]
     if path.suffix or len(path.parts) > 1:
         hint = f" The built-in one is called {path.stem}." if path.stem in known else ""
-        raise UserError(f"There is no {kind} file at {given}.{hint or ' `ltssl list` shows the built-in ones.'}")
+        raise UserError(
+            f"There is no {kind} file at {given}.{hint or ' `ltssl list` shows the built-in ones.'}"
+        )
     raise unknown(kind, str(given), known)
 
 
@@ -71,7 +73,9 @@ def import_custom(section: Any, beside: Path | None = None) -> None:
         folders = [Path.cwd(), beside or Path.cwd()]
         if name.endswith(".py"):
             folders, name = [(folder / name).parent for folder in folders], Path(name).stem
-        sys.path += [path for path in dict.fromkeys(str(f.absolute()) for f in folders) if path not in sys.path]
+        sys.path += [
+            path for path in dict.fromkeys(str(f.absolute()) for f in folders) if path not in sys.path
+        ]
         importlib.invalidate_caches()
         try:
             importlib.import_module(name)

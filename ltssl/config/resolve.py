@@ -115,7 +115,9 @@ def _method(section: Any, where: str, presets: Config) -> tuple[Config, list[Con
         inner[slot], more = _method(given.pop(slot, _DEFAULT_METHOD), f"{where}.{slot}", presets)
         layers += more
         if wrapped_methods(lookup(METHODS, inner[slot]["type"])):
-            raise UserError(f"{name} cannot wrap {inner[slot]['type']}, itself a wrapper. Change `{where}.{slot}`.")
+            raise UserError(
+                f"{name} cannot wrap {inner[slot]['type']}, itself a wrapper. Change `{where}.{slot}`."
+            )
     arguments, more = _component(METHODS, name, given, where, presets, skip=tuple(inner))
     return {"type": name, **inner, **arguments}, layers + more
 

@@ -59,7 +59,9 @@ class Replay:
 
     recorder = CudaRecorder()
 
-    def __init__(self, step: Callable[..., None], state: Callable[[], Iterable[Tensor]], enabled: bool) -> None:
+    def __init__(
+        self, step: Callable[..., None], state: Callable[[], Iterable[Tensor]], enabled: bool
+    ) -> None:
         self.step, self.state, self.enabled = step, state, enabled
         self._replay: Callable[[], None] | None = None
         self._inputs: list[Tensor] = []

@@ -54,7 +54,9 @@ class Placement:
             "compile": "compiled" if self.compile else "eager",
             "graph": "one CUDA graph" if self.graph else "no CUDA graph",
         }
-        parts = [f"{text} ({why})" if (why := self.reasons.get(key)) else text for key, text in states.items()]
+        parts = [
+            f"{text} ({why})" if (why := self.reasons.get(key)) else text for key, text in states.items()
+        ]
         ranks = f" x {world_size()} ranks" if world_size() > 1 else ""
         return f"Running on {self.device}{ranks}: channels-last, {', '.join(parts)}"
 
@@ -98,7 +100,10 @@ def _precision(wanted: str, device: torch.device) -> tuple[bool, str]:
         native = torch.cuda.get_device_capability(device) >= (8, 0)
     else:
         native = torch.cpu._is_avx512_bf16_supported()
-    return native, f"the {'card' if device.type == 'cuda' else 'processor'} has {'it' if native else 'no bf16'}"
+    return (
+        native,
+        f"the {'card' if device.type == 'cuda' else 'processor'} has {'it' if native else 'no bf16'}",
+    )
 
 
 def _compile(wanted: bool | str, device: torch.device) -> tuple[bool, str]:

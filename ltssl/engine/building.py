@@ -96,7 +96,9 @@ def _told(setup: Setup, name: str, kind: Any, splits: Splits) -> Setup:
     if not kind.uses_labels:
         return setup
     if splits.train.labels is None:
-        raise UserError(f"{name} trains with labels, and these images have none. Sort them into class folders.")
+        raise UserError(
+            f"{name} trains with labels, and these images have none. Sort them into class folders."
+        )
     return replace(setup, labels=torch.tensor(splits.train.labels))
 
 
@@ -117,7 +119,9 @@ def _tried_method(name: str, method: Method, batch: Batch) -> Output:
         )
     for key, extra in out.extras.items():
         if not isinstance(extra, Tensor) or extra.shape[:1] != (_TRIAL,):
-            raise UserError(f"{name} gives extras[{key!r}] as {_shape(extra)}. It needs a row for each image.")
+            raise UserError(
+                f"{name} gives extras[{key!r}] as {_shape(extra)}. It needs a row for each image."
+            )
     for key, scalar in out.log.items():
         if _shape(scalar) != []:
             raise UserError(f"{name} gives log[{key!r}] as {_shape(scalar)}. It must be a scalar tensor.")

@@ -28,7 +28,9 @@ def write_checkpoint(content: Checkpoint, path: Path) -> None:
 def read_checkpoint(path: Path) -> Checkpoint:
     content = read_tensors(path)
     if not isinstance(content, dict) or content.get("format") != FORMAT:
-        raise UserError(f"{path} is not a checkpoint of ltssl. To evaluate it, name the file and pass --config.")
+        raise UserError(
+            f"{path} is not a checkpoint of ltssl. To evaluate it, name the file and pass --config."
+        )
     if content["version"] > VERSION:
         raise UserError(
             f"{path} has format version {content['version']}, and this release reads up to {VERSION}. "
@@ -48,5 +50,7 @@ def check_resumable(saved: Checkpoint, wanted: Checkpoint, path: Path) -> None:
 
 
 def _binding(checkpoint: Checkpoint) -> dict[str, Any]:
-    config = {key: value for key, value in checkpoint["shared_config"].items() if key not in ("name", "runtime")}
+    config = {
+        key: value for key, value in checkpoint["shared_config"].items() if key not in ("name", "runtime")
+    }
     return config | {"revisions": checkpoint["revisions"], "images": checkpoint["data"]["fingerprints"]}

@@ -39,7 +39,9 @@ class Request:
         if self.protocol not in PROTOCOLS:
             raise unknown("protocol", self.protocol, [*PROTOCOLS, "gap"])
         if self.protocol == "transfer" and self.to is None:
-            raise UserError("A transfer needs --target: a data set such as cub200, or a folder of class folders.")
+            raise UserError(
+                "A transfer needs --target: a data set such as cub200, or a folder of class folders."
+            )
         if self.protocol != "transfer" and self.to is not None:
             raise UserError("--target names the data of a transfer. Pass --protocol transfer with it.")
 
@@ -53,7 +55,9 @@ class Request:
         return data_section({"type": "folder"}, self.to)
 
 
-def record_path(folder: RunFolder, config: Config, shared: Config, own: Config | None, request: Request) -> Path:
+def record_path(
+    folder: RunFolder, config: Config, shared: Config, own: Config | None, request: Request
+) -> Path:
     """`result.json` for the probe that the run's `own` config asks for. Any other gets a name of its own."""
     asked = _asked(shared)
     if request.protocol == "probe" and own and asked == _asked(own):
@@ -87,7 +91,9 @@ def evaluate_target(
         placement.move(target.backbone)
         embed = Embedder(Augment(**config["augment"]), placement)
         nothing = splits.test is None and path == target.folder.result
-        log.info("The images have no labels to evaluate with." if nothing else f"Evaluating: {request.protocol}")
+        log.info(
+            "The images have no labels to evaluate with." if nothing else f"Evaluating: {request.protocol}"
+        )
         set_random_seed(config["seed"])
         started = time.perf_counter()
         subject = Subject(target.backbone, splits, embed, config["evaluation"], config["seed"])
@@ -107,7 +113,12 @@ def _described(splits: Splits, target: Target) -> dict[str, Any]:
 
 
 def _keep(
-    target: Target, found: Measurement, data: dict[str, Any], seconds: float, machine: dict[str, Any], path: Path
+    target: Target,
+    found: Measurement,
+    data: dict[str, Any],
+    seconds: float,
+    machine: dict[str, Any],
+    path: Path,
 ) -> Record:
     run = target.run or {}
     last = run["history"][-1] if run and found.evaluator["name"] == "probe" else {}

@@ -28,7 +28,9 @@ class Feed:
     def __init__(self, images: ImageSet, method: Method, batch_size: int, seed: int, at: Placement) -> None:
         self.dataset, self.batch_size, self.seed, self.device = images, batch_size, seed, at.device
         augment = method.augment
-        crop = Crop(augment.size, method.num_views, augment.crop_area, augment.crop_aspect, augment.interpolation)
+        crop = Crop(
+            augment.size, method.num_views, augment.crop_area, augment.crop_aspect, augment.interpolation
+        )
         self.source = images.source(crop, at.device, at.workers)
         self.waited = 0.0
 

@@ -46,7 +46,9 @@ class RunFolder:
                     f"{self.path} already holds a run. Pass --resume to go on with it, or another --work-dir."
                 )
         elif self.result.exists():
-            raise UserError(f"{self.path} holds a result but no checkpoint to resume. Pass another --work-dir.")
+            raise UserError(
+                f"{self.path} holds a result but no checkpoint to resume. Pass another --work-dir."
+            )
         elif self.config.exists() and not self.config.read_bytes().startswith(_HEADER.encode()):
             raise UserError(f"The run would replace your {self.config}. Pass another --work-dir.")
 
@@ -73,7 +75,9 @@ class RunFolder:
                 try:
                     held.enter_context(lock.acquire(blocking=wait))
                 except Timeout:
-                    raise Busy(f"Another process is training in {self.path}. Wait for it, or stop it.") from None
+                    raise Busy(
+                        f"Another process is training in {self.path}. Wait for it, or stop it."
+                    ) from None
                 for leftover in self.path.glob(".*.partial"):
                     leftover.unlink()
 

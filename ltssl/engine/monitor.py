@@ -32,6 +32,8 @@ class MonitorHook(Hook):
         if every == "auto":
             every = max(math.ceil(loop.max_epochs / _KNN_POINTS), 10)
         if every and done % every == 0 and done < loop.max_epochs and loop.splits.test is not None:
-            subject = Subject(loop.learner.backbone, loop.splits, loop.embed, config["evaluation"], config["seed"])
+            subject = Subject(
+                loop.learner.backbone, loop.splits, loop.embed, config["evaluation"], config["seed"]
+            )
             if (accuracy := quick_knn(subject)) is not None:
                 row["knn"] = float(accuracy)

@@ -31,7 +31,9 @@ class SavingHook(Hook):
     @contextmanager
     def catching_signals(self) -> Iterator[None]:
         """Within the block, Ctrl-C or SIGTERM stops the run where no finished epoch is lost."""
-        caught = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+        caught = (
+            (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+        )
         before = {number: signal.signal(number, self._note) for number in caught}
         try:
             yield

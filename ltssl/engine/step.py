@@ -39,7 +39,9 @@ class Step:
         self.network: nn.Module = learner
         if world_size() > 1:
             late = any(parameter.requires_grad for parameter in learner.plugins.parameters())
-            self.network = DistributedDataParallel(learner, broadcast_buffers=False, find_unused_parameters=late)
+            self.network = DistributedDataParallel(
+                learner, broadcast_buffers=False, find_unused_parameters=late
+            )
         self.loss = torch.zeros((), device=learner.placement.device)
         self._sums: dict[str, Tensor] = {}
         self._count = 0

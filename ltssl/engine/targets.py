@@ -40,7 +40,9 @@ class Target:
     @classmethod
     def of(cls, backbone: nn.Module, checkpoint: Checkpoint, folder: RunFolder) -> "Target":
         run = {key: value for key, value in checkpoint.items() if key not in ("state_dict", "optimizer")}
-        return cls(backbone, run["config"], run["shared_config"], folder, run["uses_labels"], run["revisions"], run)
+        return cls(
+            backbone, run["config"], run["shared_config"], folder, run["uses_labels"], run["revisions"], run
+        )
 
 
 def open_target(
@@ -61,10 +63,14 @@ def open_target(
         return open_run(path.parent, overrides)
     if not (path.is_file() or given == UNTRAINED or ("/" not in str(given) and timm.is_model(str(given)))):
         if len(path.parts) > 1 or path.suffix in (".pth", ".pt", ".ckpt", ".safetensors") or config is None:
-            raise UserError(f"There is no run folder or checkpoint at {given}, nor a timm model of that name.")
+            raise UserError(
+                f"There is no run folder or checkpoint at {given}, nor a timm model of that name."
+            )
         raise unknown("run folder, file or timm model", str(given), [UNTRAINED, *timm.list_models()])
     if config is None:
-        raise UserError(f"{given} brings no data or protocol. Name them, as with --config simclr_cifar100_lt_r100.")
+        raise UserError(
+            f"{given} brings no data or protocol. Name them, as with --config simclr_cifar100_lt_r100."
+        )
     return _outside(str(given), path, config, overrides, label_free)
 
 
@@ -90,11 +96,17 @@ def open_run(path: str | Path, overrides: Overrides | None = None, finished: boo
         if not (modules := saved["config"]["custom_imports"]) or overrides.custom_imports:
             raise
         flag = " ".join(["--custom-imports", *modules["imports"]])
-        raise UserError(f"{error}\nThe run used modules of its own. If you trust them, pass {flag}.") from None
+        raise UserError(
+            f"{error}\nThe run used modules of its own. If you trust them, pass {flag}."
+        ) from None
     weights = saved["state_dict"].items()
-    backbone.load_state_dict({key.removeprefix(BACKBONE): v for key, v in weights if key.startswith(BACKBONE)})
+    backbone.load_state_dict(
+        {key.removeprefix(BACKBONE): v for key, v in weights if key.startswith(BACKBONE)}
+    )
     target = Target.of(backbone, saved, folder)
-    return replace(target, config=target.config | changed, shared_config=target.shared_config | scrub(changed))
+    return replace(
+        target, config=target.config | changed, shared_config=target.shared_config | scrub(changed)
+    )
 
 
 def _changed_sections(config: Config, overrides: Overrides) -> Config:

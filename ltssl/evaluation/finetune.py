@@ -77,7 +77,12 @@ class Transfer(View):
 
 
 def finetuned(
-    backbone: nn.Module, images: ImageSet, classes: int, settings: Finetune | Transfer, embed: Embedder, seed: int
+    backbone: nn.Module,
+    images: ImageSet,
+    classes: int,
+    settings: Finetune | Transfer,
+    embed: Embedder,
+    seed: int,
 ) -> nn.Module:
     """A trained copy of `backbone` that ends in raw class logits."""
     placement, plan = embed.placement, settings.plan(len(images))
@@ -86,7 +91,9 @@ def finetuned(
         raise UserError("Fine-tuning needs batches of two or more images. Raise its `batch_size`.")
     torch.manual_seed(seed)
     width = embed(backbone, images.subset([0])).shape[1]
-    model = nn.Sequential(copy.deepcopy(backbone).requires_grad_(), nn.Linear(width, classes)).to(device).train()
+    model = (
+        nn.Sequential(copy.deepcopy(backbone).requires_grad_(), nn.Linear(width, classes)).to(device).train()
+    )
     optimizer = plan.optimizer.build(*(part.parameters() for part in model))
     labels = torch.as_tensor(images.labels).to(device)
     offsets = plan.adjustment * (labels.bincount(minlength=classes) / len(labels)).clamp(min=1e-12).log()
@@ -113,7 +120,9 @@ def finetuned(
                 run_step(*batch)
                 bar.update()
             if not last_loss.isfinite():
-                raise UserError(f"Fine-tuning diverged by step {step + 1}. Lower its `lr` under `evaluation`.")
+                raise UserError(
+                    f"Fine-tuning diverged by step {step + 1}. Lower its `lr` under `evaluation`."
+                )
             if bar.disable and time.monotonic() - shown > 30:
                 log.info(f"Fine-tuning: step {step + 1}/{plan.steps}, loss {float(last_loss):.3f}")
                 shown = time.monotonic()

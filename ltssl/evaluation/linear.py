@@ -28,7 +28,9 @@ class Probe(View):
         return self.lr * (self.final_lr / self.lr) ** (epoch / max(self.epochs - 1, 1))
 
 
-def fit_linear(features: Tensor, labels: Tensor, classes: int, probe: Probe, placement: Placement) -> nn.Linear:
+def fit_linear(
+    features: Tensor, labels: Tensor, classes: int, probe: Probe, placement: Placement
+) -> nn.Linear:
     """A classifier of `features`, on the CPU. It starts at zero and its batches have a fixed seed."""
     device = placement.device
     fits = device.type != "cuda" or features.nbytes < torch.cuda.mem_get_info(device)[0] / 2

@@ -105,7 +105,9 @@ def probe(subject: Subject) -> Measurement:
 def unlabelled(subject: Subject) -> Measurement:
     """What is left without labels: a sample of the training images' features."""
     found, images = _measurement("none", subject), subject.splits.train
-    found.embedding = {"features": subject.embed(subject.backbone, images.subset(_sample(len(images)))).numpy()}
+    found.embedding = {
+        "features": subject.embed(subject.backbone, images.subset(_sample(len(images)))).numpy()
+    }
     return found
 
 

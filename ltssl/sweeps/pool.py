@@ -48,7 +48,9 @@ def _verdict(outcome: Outcome) -> str:
     if outcome.error is not None:
         return f"FAILED. {outcome.error}"
     linear = outcome.records[0]["metrics"].get("linear")
-    return ("already finished" if outcome.skipped else "finished") + (f", probe {linear['avg']:.2f}" if linear else "")
+    return ("already finished" if outcome.skipped else "finished") + (
+        f", probe {linear['avg']:.2f}" if linear else ""
+    )
 
 
 def _slots(cells: Sequence[Cell], gpus: Sequence[int] | None, jobs: int) -> list[str | None]:
@@ -58,7 +60,9 @@ def _slots(cells: Sequence[Cell], gpus: Sequence[int] | None, jobs: int) -> list
     on_cpu = all(cell.config["runtime"]["device"] == "cpu" for cell in cells)
     count = 0 if on_cpu else torch.cuda.device_count()
     for index in set(gpus or ()) - set(range(count)):
-        raise UserError(f"There is no GPU {index}: this sweep can use {count}. Change --gpus, or leave it out.")
+        raise UserError(
+            f"There is no GPU {index}: this sweep can use {count}. Change --gpus, or leave it out."
+        )
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     names = visible.split(",") if visible else [str(index) for index in range(count)]
     devices: list[str | None] = [None] if count < 2 else [names[index] for index in gpus or range(count)]
@@ -72,7 +76,9 @@ def _here(queue: deque[tuple[Cell, bool]]) -> Iterator[Outcome]:
 
 def _in_workers(queue: deque[tuple[Cell, bool]], slots: list[str | None]) -> Iterator[Outcome]:
     def start(slot: int) -> ProcessPoolExecutor:
-        return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _prepare, (slots[slot], len(slots)))
+        return ProcessPoolExecutor(
+            1, multiprocessing.get_context("spawn"), _prepare, (slots[slot], len(slots))
+        )
 
     # A pool for each slot, so that a worker that dies takes only its own cell along.
     pools = [start(slot) for slot in range(len(slots))]

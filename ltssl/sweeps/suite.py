@@ -49,13 +49,18 @@ class Selection:
 
 
 def read_suite(
-    source: str | Path | Mapping[str, Any], work_dir: str | Path | None, overrides: Overrides, chosen: Selection
+    source: str | Path | Mapping[str, Any],
+    work_dir: str | Path | None,
+    overrides: Overrides,
+    chosen: Selection,
 ) -> list[Cell]:
     """The cells, seed by seed, so that a sweep stopped early has whole tables."""
     index, count = chosen.shard
     if not 0 <= index < count:
         raise UserError(f"There is no shard {index} of {count}. They are numbered from 0, as in --shard 0/4.")
-    suite, file = (dict(source), Path("sweep")) if isinstance(source, Mapping) else read_config(source, "suite")
+    suite, file = (
+        (dict(source), Path("sweep")) if isinstance(source, Mapping) else read_config(source, "suite")
+    )
     modules = [*module_names(suite.pop("custom_imports", None)), *overrides.custom_imports]
     import_custom(modules, file.parent)
     overrides = replace(overrides, custom_imports=modules)
@@ -66,7 +71,9 @@ def read_suite(
         raise UserError("`parts` must be a list of dicts, each with keys of a suite.")
     cells: dict[Path, Cell] = {}
     for part in parts:
-        for cell in _cells(Part(**complete(Part, {**suite, **part, **axes}, "")), file.parent, root, overrides):
+        for cell in _cells(
+            Part(**complete(Part, {**suite, **part, **axes}, "")), file.parent, root, overrides
+        ):
             first = cells.setdefault(cell.path, cell)
             cells[cell.path] = replace(first, requests=tuple(dict.fromkeys(first.requests + cell.requests)))
     return sorted(cells.values(), key=lambda cell: cell.config["seed"])[index::count]
@@ -127,16 +134,25 @@ def _request(entry: str | Mapping[str, str]) -> Request:
         raise unknown("key of `protocols`", key, ["protocol", "target", "target_root"])
     if given.get("protocol") == "gap":
         raise UserError("A suite needs no gap protocol: `leaderboard --metric gap` pairs its balanced cells.")
-    return Request(given.get("protocol", "transfer"), given.get("target"), given.get("target_root"), reuse=True)
+    return Request(
+        given.get("protocol", "transfer"), given.get("target"), given.get("target_root"), reuse=True
+    )
 
 
 def _name(config: Config) -> str:
     ratio = config["data"].get("imbalance_ratio")
-    words = [config["method"]["type"], *config["plugins"], config["recipe"], *([f"r{ratio:g}"] if ratio else [])]
+    words = [
+        config["method"]["type"],
+        *config["plugins"],
+        config["recipe"],
+        *([f"r{ratio:g}"] if ratio else []),
+    ]
     return re.sub(r"[^\w.+-]", "_", "_".join(words))
 
 
 def _label(config: Config, varied: Config) -> str:
-    values = [f"{key}={value if isinstance(value, str) else canonical(value)}" for key, value in varied.items()]
+    values = [
+        f"{key}={value if isinstance(value, str) else canonical(value)}" for key, value in varied.items()
+    ]
     name = row_name(config["method"], config["plugins"])
     return ", ".join([f"{name} on {config['recipe']}", *values, f"seed {config['seed']}"])
