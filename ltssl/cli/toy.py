@@ -9,9 +9,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", type=Path, default=Path("work_dirs/toys"), metavar="DIR", help="default: %(default)s"
     )
-    parser.add_argument(
-        "--seeds", nargs="+", type=int, default=list(range(10)), metavar="N", help="default: 0 to 9"
-    )
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2], metavar="N", help="default: 0 1 2")
 
 
 def run(args: argparse.Namespace) -> None:

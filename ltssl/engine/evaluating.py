@@ -45,24 +45,22 @@ class Request:
         if self.protocol != "transfer" and self.to is not None:
             raise UserError("--target names the data of a transfer. Pass --protocol transfer with it.")
 
-    def transfer_section(self, config: Config) -> Config | None:
+    def transfer_section(self) -> Config | None:
         if self.to is None:
             return None
         if str(self.to) in entries(DATASETS):
-            return data_section({"type": str(self.to)}, self.to_root or config["data"].get("root"))
+            return data_section({"type": str(self.to)}, self.to_root)
         if not Path(self.to).expanduser().is_dir():
             raise unknown("data set or folder", str(self.to), entries(DATASETS))
         return data_section({"type": "folder"}, self.to)
 
 
-def record_path(
-    folder: RunFolder, config: Config, shared: Config, own: Config | None, request: Request
-) -> Path:
+def record_path(folder: RunFolder, shared: Config, own: Config | None, request: Request) -> Path:
     """`result.json` for the probe that the run's `own` config asks for. Any other gets a name of its own."""
     asked = _asked(shared)
     if request.protocol == "probe" and own and asked == _asked(own):
         return folder.result
-    name, to = request.protocol, request.transfer_section(config)
+    name, to = request.protocol, request.transfer_section()
     if to is not None:
         name += f"-{to['type']}"
         asked["to"] = to if to["type"] == "folder" else scrub(to)
@@ -78,11 +76,11 @@ def evaluate_target(
 ) -> Record:
     """Measure `target` and write the record. A run's `result.json` is written once, and never replaced."""
     config, own = target.config, target.run and target.run["shared_config"]
-    path = record_path(target.folder, config, target.shared_config, own, request)
+    path = record_path(target.folder, target.shared_config, own, request)
     with joined(config["runtime"]["device"]):
         if request.reuse and on_first_rank(path.exists):
             return read_record(path)
-        to = request.transfer_section(config)
+        to = request.transfer_section()
         # A run is transferred without its training images, which may be far away.
         splits = load(to if to and target.run else config["data"])
         data = target.run["data"] if to and target.run else _described(splits, target)

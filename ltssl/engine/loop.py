@@ -67,15 +67,15 @@ class EpochLoop(BaseLoop):
         self.runner.call_hook("before_train")
         while self.epoch < self.max_epochs:
             self.runner.call_hook("before_train_epoch")
-            self.history.append(self._run_epoch())
+            self.history.append(self.run_epoch())
             self.runner.call_hook("after_train_epoch")
             self.epoch += 1
         self.runner.call_hook("after_train")
         return self.learner
 
-    def _run_epoch(self) -> dict[str, Any]:
+    def run_epoch(self) -> dict[str, Any]:
         started = time.perf_counter()
-        rate = self._begin_epoch()
+        rate = self.begin_epoch()
         for number, (images, index) in enumerate(self.feed.batches(self.epoch)):
             where = {"batch_idx": number, "data_batch": {"images": images, "index": index}}
             self.runner.call_hook("before_train_iter", **where)
@@ -93,7 +93,8 @@ class EpochLoop(BaseLoop):
             )
         return {"epoch": self.epoch + 1, **averages, "lr": rate, "data_wait": self.feed.waited / seconds}
 
-    def _begin_epoch(self) -> float:
+    def begin_epoch(self) -> float:
+        """Set up epoch `self.epoch`, and return its learning rate."""
         seed, peak = self.config["seed"], self.config["optimizer"]["lr"]
         rate = Schedule(**self.config["schedule"]).rate(peak, self.epoch, self.max_epochs)
         set_rates(self.optimizer, rate, peak)

@@ -46,19 +46,19 @@ class Step:
         self._sums: dict[str, Tensor] = {}
         self._count = 0
         self._phase: Any = None
-        self._replay = Replay(self._run, self._state, learner.placement.graph)
+        self.replay = Replay(self._run, self._state, learner.placement.graph)
 
     def begin_epoch(self) -> None:
         if self._phase != self.learner.phase:
             self._phase = self.learner.phase
-            self._replay.forget()
+            self.replay.forget()
             self._sums.clear()
         for value in self._sums.values():
             value.zero_()
         self._count = 0
 
     def __call__(self, images: Tensor, index: Tensor) -> None:
-        self._replay(images, index)
+        self.replay(images, index)
         self._count += 1
 
     def averages(self) -> dict[str, float]:

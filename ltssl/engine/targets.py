@@ -44,6 +44,9 @@ class Target:
             backbone, run["config"], run["shared_config"], folder, run["uses_labels"], run["revisions"], run
         )
 
+    def with_sections(self, changed: Config) -> "Target":
+        return replace(self, config=self.config | changed, shared_config=self.shared_config | scrub(changed))
+
 
 def open_target(
     given: str | Path,
@@ -88,10 +91,9 @@ def open_run(path: str | Path, overrides: Overrides | None = None, finished: boo
             f"Finish it first: ltssl train {folder.config} --work-dir {folder.path} --resume"
         )
     import_custom(overrides.custom_imports)
-    section = saved["config"]["backbone"] | {"checkpoint": None}
     try:
-        backbone = build_backbone(section | ({"pretrained": False} if "pretrained" in section else {}))
-        changed = _changed_sections(saved["config"], overrides)
+        backbone = build_backbone(saved["config"]["backbone"], weights=False)
+        changed = changed_sections(saved["config"], overrides)
     except UserError as error:
         if not (modules := saved["config"]["custom_imports"]) or overrides.custom_imports:
             raise
@@ -103,13 +105,11 @@ def open_run(path: str | Path, overrides: Overrides | None = None, finished: boo
     backbone.load_state_dict(
         {key.removeprefix(BACKBONE): v for key, v in weights if key.startswith(BACKBONE)}
     )
-    target = Target.of(backbone, saved, folder)
-    return replace(
-        target, config=target.config | changed, shared_config=target.shared_config | scrub(changed)
-    )
+    return Target.of(backbone, saved, folder).with_sections(changed)
 
 
-def _changed_sections(config: Config, overrides: Overrides) -> Config:
+def changed_sections(config: Config, overrides: Overrides) -> Config:
+    """The sections of a trained run's config that `overrides` may change, as changed."""
     options = nested(overrides.options)
     fixed = [key for key in flatten(options) if key and not key.startswith(_CHANGEABLE)]
     if fixed or overrides.seed is not None:

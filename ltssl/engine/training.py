@@ -43,6 +43,7 @@ def train_config(
             "revisions": learner.revisions(),
             "uses_labels": learner.uses_labels,
             "data": splits.describe(),
+            "resident": splits.train.resident,
             "environment": environment(placement),
         }
         stack.enter_context(folder.locked())

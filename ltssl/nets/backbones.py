@@ -69,10 +69,12 @@ def resnet50() -> nn.Module:
     return timm_model("resnet50", options={"zero_init_last": False})
 
 
-def build_backbone(config: Mapping[str, Any]) -> nn.Module:
-    """The backbone of a resolved `backbone` section, with the weights of its `checkpoint` if it has one."""
+def build_backbone(config: Mapping[str, Any], weights: bool = True) -> nn.Module:
+    """The backbone of a resolved `backbone` section, and unless `weights` is False, those that it names."""
     arguments = {key: value for key, value in config.items() if key not in ("type", "checkpoint")}
+    if not weights and "pretrained" in arguments:
+        arguments["pretrained"] = False
     backbone = lookup(BACKBONES, config["type"])(**arguments)
-    if config.get("checkpoint"):
+    if weights and config.get("checkpoint"):
         load_weights(backbone, Path(config["checkpoint"]))
     return backbone

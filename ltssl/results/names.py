@@ -24,6 +24,7 @@ METHODS = {
 PLUGINS = {
     "s2la": "S²LA",
     "s2la_random": "S²LA (random classifier)",
+    "s2la_learned": "S²LA (learned prototypes)",
     "etf_projector": "ETF projector",
     "la_soft": "I-1 (soft LA)",
     "la_hard": "I-2 (hard LA)",

@@ -9,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from ltssl.config import Config, Overrides, import_custom
+from ltssl.config import Config, import_custom
 from ltssl.data import Splits
 from ltssl.engine import Busy, Request, RunFolder, evaluate_target, open_run, train_config
 from ltssl.engine.building import load_splits
@@ -21,18 +21,29 @@ from ltssl.results.scrub import scrub
 
 
 @dataclass(frozen=True)
+class Evaluation:
+    """`sections` are the `data`, `evaluation` and `runtime` to evaluate with."""
+
+    request: Request
+    sections: Config
+
+
+@dataclass(frozen=True)
 class Cell:
-    """`requests` starts with the probe. A cell of 0 epochs evaluates its backbone as it is."""
+    """`evaluations` starts with the probe. A cell of 0 epochs evaluates its backbone as it is."""
 
     config: Config
     path: Path
-    requests: tuple[Request, ...]
+    evaluations: list[Evaluation]
     label: str = ""
 
     def record_paths(self) -> list[Path]:
-        shared = scrub(self.config)
+        folder, shared = RunFolder(self.path), scrub(self.config)
         own = shared if self.config["epochs"] else None
-        return [record_path(RunFolder(self.path), self.config, shared, own, asked) for asked in self.requests]
+        return [
+            record_path(folder, shared | scrub(asked.sections), own, asked.request)
+            for asked in self.evaluations
+        ]
 
     @property
     def state(self) -> str:
@@ -52,7 +63,7 @@ class Outcome:
     busy: bool = False
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=6)
 def _loaded(section: str) -> Splits:
     return load_splits(json.loads(section))
 
@@ -91,12 +102,13 @@ def _kept(cell: Cell) -> list[Record]:
 def _run(cell: Cell) -> list[Record]:
     config, folder = cell.config, RunFolder(cell.path)
     gc.collect()  # a Runner is a reference cycle, and the last cell's still holds its model
-    if not config["epochs"]:
-        target = replace(outside_target(config), folder=folder)
-        return [evaluate_target(target, request, _load) for request in cell.requests]
-    records = [train_config(config, folder, resume=True, load=_load)]
-    if cell.requests[1:]:
-        here = {"data": config["data"], "runtime": config["runtime"]}
-        target = open_run(cell.path, Overrides(options=here))
-        records += [evaluate_target(target, request, _load) for request in cell.requests[1:]]
+    if config["epochs"]:
+        records = [train_config(config, folder, resume=True, load=_load)]
+        left = cell.evaluations[1:]
+        target = open_run(cell.path) if left else None
+    else:
+        records, left, target = [], cell.evaluations, replace(outside_target(config), folder=folder)
+    for asked in left:
+        assert target is not None
+        records.append(evaluate_target(target.with_sections(asked.sections), asked.request, _load))
     return records

@@ -13,12 +13,12 @@ from ltssl.arguments import complete
 from ltssl.config import Config, Overrides, import_custom, load_config, read_config
 from ltssl.config.files import module_names
 from ltssl.engine import Request
-from ltssl.engine.targets import UNTRAINED, without_training
-from ltssl.errors import UserError, unknown
+from ltssl.engine.targets import UNTRAINED, changed_sections, without_training
+from ltssl.errors import UserError
 from ltssl.results.names import row_name
 from ltssl.results.nested import canonical, digest
 from ltssl.results.scrub import scrub
-from ltssl.sweeps.cell import Cell
+from ltssl.sweeps.cell import Cell, Evaluation
 
 Values = Annotated[list[Any], Field(min_length=1)]
 
@@ -34,7 +34,17 @@ class Part:
     seeds: Values | None = None
     grid: dict[str, Values] | None = None
     options: dict[str, Any] | None = None
-    protocols: list[str | dict[str, str]] | None = None
+    protocols: list[str | dict[str, Any]] | None = None
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """The keys of an entry of `protocols`, as the flags of `evaluate`."""
+
+    protocol: str
+    target: str | None = None
+    target_root: str | None = None
+    options: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -74,13 +84,12 @@ def read_suite(
         for cell in _cells(
             Part(**complete(Part, {**suite, **part, **axes}, "")), file.parent, root, overrides
         ):
-            first = cells.setdefault(cell.path, cell)
-            cells[cell.path] = replace(first, requests=tuple(dict.fromkeys(first.requests + cell.requests)))
+            kept = cells.setdefault(cell.path, replace(cell, evaluations=[])).evaluations
+            kept += (asked for asked in cell.evaluations if asked not in kept)
     return sorted(cells.values(), key=lambda cell: cell.config["seed"])[index::count]
 
 
 def _cells(part: Part, beside: Path, root: Path, flags: Overrides) -> Iterator[Cell]:
-    requests = tuple(_request(entry) for entry in ["probe", *(part.protocols or [])])
     sources = part.config if isinstance(part.config, list) else [part.config]
     axes = {"data.imbalance_ratio": part.ratios, **(part.grid or {}), "seed": part.seeds}
     grid = {key: values for key, values in axes.items() if values is not None}
@@ -100,13 +109,12 @@ def _cells(part: Part, beside: Path, root: Path, flags: Overrides) -> Iterator[C
         )
         config = without_training(config) if untrained else config
         config["name"] = _name(config)
-        for request in requests:
-            request.transfer_section(config)
+        evaluations = [_evaluation(entry, config) for entry in ["probe", *(part.protocols or [])]]
         places = {key: value for key, value in varied.items() if key.endswith(("root", "_list"))}
         identity = {key: value for key, value in scrub(config).items() if key not in ("seed", "runtime")}
         path = root / f"{config['name']}-{digest(identity | places)[:6]}" / f"seed{config['seed']}"
         shown = {key: value for key, value in varied.items() if key in layer and key != "seed"}
-        yield Cell(config, path, requests, _label(config, shown))
+        yield Cell(config, path, evaluations, _label(config, shown))
 
 
 def _plugins(entry: Any) -> Config:
@@ -128,15 +136,15 @@ def _for_present_plugins(options: Config, entry: Any, axis: list[Any]) -> Config
     return {key: value for key, value in options.items() if not f"{key}.".startswith(prefixes)}
 
 
-def _request(entry: str | Mapping[str, str]) -> Request:
-    given = {"protocol": entry} if isinstance(entry, str) else dict(entry)
-    for key in given.keys() - {"protocol", "target", "target_root"}:
-        raise unknown("key of `protocols`", key, ["protocol", "target", "target_root"])
-    if given.get("protocol") == "gap":
+def _evaluation(entry: str | Mapping[str, Any], config: Config) -> Evaluation:
+    given = {"protocol": entry} if isinstance(entry, str) else entry
+    asked = Protocol(**complete(Protocol, given, "protocols"))
+    if asked.protocol == "gap":
         raise UserError("A suite needs no gap protocol: `leaderboard --metric gap` pairs its balanced cells.")
-    return Request(
-        given.get("protocol", "transfer"), given.get("target"), given.get("target_root"), reuse=True
-    )
+    request = Request(asked.protocol, asked.target, asked.target_root, reuse=True)
+    request.transfer_section()
+    options = {"data": config["data"], "runtime": config["runtime"]} | (asked.options or {})
+    return Evaluation(request, changed_sections(config, Overrides(options=options)))
 
 
 def _name(config: Config) -> str:

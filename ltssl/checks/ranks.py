@@ -1,0 +1,66 @@
+"""Training on fixed views, as one process or as one of two ranks: `python -m ltssl.checks.ranks FOLDER`."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+import torch.distributed as dist
+from torch.nn.modules.batchnorm import _BatchNorm
+
+from ltssl.checks.trial import EPOCHS, State, Trial, snapshot
+from ltssl.config import import_custom
+
+_TIMEOUT = 300
+
+
+def comparable(trial: Trial) -> State:
+    """Gradients and state after one step of each epoch, with nothing in it that depends on the split."""
+    loop = trial.loop()
+    method, size = loop.learner.method, loop.learner.method.augment.size
+    generator = torch.Generator().manual_seed(0)
+    views = torch.randn(method.num_views, len(trial.splits.train), 3, size, size, generator=generator)
+    loop.learner.views = lambda images, index: views[:, index]
+    for loop.epoch in range(EPOCHS):
+        loop.begin_epoch()
+        for module in loop.learner.modules():
+            if isinstance(module, _BatchNorm):
+                module.eval()
+        loop.step(*next(loop.feed.batches(loop.epoch)))
+    named = loop.learner.named_parameters()
+    return snapshot(loop) | {f"{name}.grad": value.grad for name, value in named if value.grad is not None}
+
+
+def on_two_ranks(trials: Sequence[Trial]) -> list[State]:
+    """What `comparable` gives on the second of two gloo ranks. A failure raises RuntimeError."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "configs.json").write_text(json.dumps([trial.config for trial in trials]))
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"}
+        launch = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
+        command = [*launch, "--local-addr=127.0.0.1", "-m", __name__, folder]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=_TIMEOUT)
+        if done.returncode:
+            causes = [
+                line.partition("]: ")[2] for line in done.stderr.splitlines() if line.startswith("[rank")
+            ]
+            raise RuntimeError(next((line for line in causes if "Error" in line), done.stderr[-2000:]))
+        return torch.load(Path(folder, "states.pt"), weights_only=True)
+
+
+def _main(folder: Path) -> None:
+    dist.init_process_group("gloo")
+    states = []
+    for config in json.loads((folder / "configs.json").read_text()):
+        import_custom(config["custom_imports"])
+        states.append(comparable(Trial(config)))
+    if dist.get_rank() == 1:
+        torch.save(states, folder / "states.pt")
+    dist.destroy_process_group()
+
+
+if __name__ == "__main__":
+    _main(Path(sys.argv[1]))

@@ -1,0 +1,100 @@
+"""A run of four short epochs, for the checks to compare with variations of itself."""
+
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ltssl.config import Config, Overrides, load_config
+from ltssl.config.layers import typed
+from ltssl.data import Splits
+from ltssl.device import Placement
+from ltssl.engine.building import build_learner, load_splits
+from ltssl.engine.loop import EpochLoop
+from ltssl.errors import UserError
+
+EPOCHS, BATCH = 4, 16
+State = dict[str, Tensor]
+
+
+@cache
+def _digits() -> Splits:
+    splits = load_splits({"type": "digits_lt"})
+    return replace(splits, train=splits.train.subset(np.linspace(0, len(splits.train) - 1, 50).astype(int)))
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A plug-in that starts halfway is off for two epochs and on for two."""
+
+    config: Config
+
+    @classmethod
+    def of(cls, method: Any, plugin: Any, custom_imports: Sequence[str] = ()) -> "Trial":
+        arguments = typed(plugin, "plugin")
+        if "type" not in arguments:
+            raise UserError("The plug-in's dict needs a `type`: its registered name.")
+        written = {
+            "recipe": "digits_lt",
+            "epochs": EPOCHS,
+            "batch_size": BATCH,
+            "backbone": {"channels": (8, 8, 16, 16)},
+            "optimizer": {"lr": 0.05},
+            "method": method,
+            "plugins": {arguments.pop("type"): arguments},
+        }
+        return cls(load_config(written, Overrides(custom_imports=custom_imports)))
+
+    @property
+    def splits(self) -> Splits:
+        return _digits()
+
+    @property
+    def plugin(self) -> str:
+        return next(iter(self.config["plugins"]))
+
+    def loop(
+        self, placement: Placement | None = None, splits: Splits | None = None, **sections: Any
+    ) -> EpochLoop:
+        config, splits = self.config | sections, splits or self.splits
+        return EpochLoop(config, splits, build_learner(config, splits, placement or Placement()))
+
+    @cached_property
+    def reference(self) -> State:
+        return trained(self.loop())
+
+
+def trained(loop: EpochLoop, until: int = EPOCHS) -> State:
+    """The learner's state after epoch `until`."""
+    while loop.epoch < until:
+        loop.history.append(loop.run_epoch())
+        loop.epoch += 1
+    return snapshot(loop)
+
+
+def snapshot(loop: EpochLoop) -> State:
+    return {name: tensor.clone() for name, tensor in loop.learner.state_dict().items()}
+
+
+def stored(state: Mapping[str, Any]) -> Any:
+    """`state` as it comes back from a checkpoint."""
+    file = io.BytesIO()
+    torch.save(state, file)
+    file.seek(0)
+    return torch.load(file, weights_only=True)
+
+
+def differing(expected: State, actual: State, tolerance: float = 0.0) -> str:
+    """The first few names of `expected` whose tensors are not those of `actual`. Empty if all agree."""
+    names = [
+        name
+        for name, value in expected.items()
+        if name not in actual
+        or not torch.allclose(actual[name].double(), value.double(), tolerance, tolerance)
+    ]
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")

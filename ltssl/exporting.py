@@ -1,0 +1,92 @@
+"""The bare backbone as a safetensors file that says how to build it and to preprocess for it."""
+
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from PIL.Image import Image
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor, nn
+from torchvision.transforms import InterpolationMode, v2
+
+from ltssl.config import Overrides
+from ltssl.engine import open_run
+from ltssl.errors import UserError
+from ltssl.files import atomic
+from ltssl.nets import build_backbone
+from ltssl.nets.weights import read_tensors
+
+FORMAT, VERSION = "ltssl-backbone", 1
+_SUFFIX = ".safetensors"
+
+
+def export(run_dir: str | Path, out: str | Path | None = None, *, custom_imports: Sequence[str] = ()) -> Path:
+    """Write the backbone of a finished run, by default as `backbone.safetensors` in its folder."""
+    path = Path(out or Path(run_dir) / f"backbone{_SUFFIX}").expanduser()
+    if path.suffix != _SUFFIX:
+        raise UserError(f"The export is a safetensors file. Name it {path.stem}{_SUFFIX}, not {path.name}.")
+    target = open_run(run_dir, Overrides(custom_imports=custom_imports))
+    assert target.run is not None
+    config, augment = target.shared_config, target.config["augment"]
+    whole = target.run["resident"]  # such images are resized whole, and others cropped in the centre
+    about = {
+        "version": VERSION,
+        "timm": getattr(target.backbone, "timm_call", None),
+        "preprocess": {
+            "resize": [augment["size"]] * 2 if whole else round(augment["size"] * 256 / 224),
+            "crop": augment["size"],
+            **{key: augment[key] for key in ("interpolation", "mean", "std")},
+        },
+        "uses_labels": target.uses_labels,
+        "config": config,
+    }
+    tensors = {name: tensor.contiguous() for name, tensor in target.backbone.state_dict().items()}
+    content = save(tensors, {"format": "pt", FORMAT: json.dumps(about)})
+    try:
+        with atomic(path) as partial:
+            partial.write_bytes(content)
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror}. Give --out another file.") from None
+    return path
+
+
+def describe_export(path: str | Path) -> dict[str, Any]:
+    """The `version`, `timm` call, `preprocess` settings and `config` that an export carries."""
+    try:
+        with safe_open(path, "pt") as file:
+            about = json.loads((file.metadata() or {})[FORMAT])
+    except (OSError, SafetensorError, KeyError, ValueError):
+        raise UserError(f"{path} is missing, damaged, or was not written by `ltssl export`.") from None
+    if about["version"] > VERSION:
+        raise UserError(
+            f"{path} has format version {about['version']}, and this release reads up to {VERSION}. "
+            "Upgrade ltssl."
+        )
+    return about
+
+
+def load_backbone(path: str | Path) -> tuple[nn.Module, Callable[[Image], Tensor]]:
+    """An exported backbone in evaluation mode, and the transform from a Pillow image to its input."""
+    path = Path(path).expanduser()
+    about = describe_export(path)
+    backbone = build_backbone(about["config"]["backbone"], weights=False)
+    backbone.load_state_dict(read_tensors(path))
+    steps = about["preprocess"]
+    transform = v2.Compose(
+        [
+            _rgb,
+            v2.Resize(steps["resize"], InterpolationMode(steps["interpolation"])),
+            v2.CenterCrop(steps["crop"]),
+            v2.ToImage(),
+            v2.ToDtype(torch.float32, scale=True),
+            v2.Normalize(steps["mean"], steps["std"]),
+        ]
+    )
+    return backbone.eval(), transform
+
+
+def _rgb(image: Image) -> Image:
+    return image.convert("RGB")
