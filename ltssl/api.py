@@ -92,7 +92,7 @@ def sweep(
     gpus: Sequence[int] | None = None,
     jobs: int = 1,
 ) -> list[Outcome]:
-    """Run every cell of a suite that has not finished. A cell that fails has an `error`, and stops no other."""
+    """Run a suite's unfinished cells. One that fails has an `error`, and stops no other."""
     overrides = Overrides(data_root, epochs=epochs, options=cfg_options or {}, custom_imports=custom_imports)
     cells = read_suite(suite, work_dir, overrides, Selection(methods, plugins, ratios, seeds, shard))
     return run_cells(cells, gpus, jobs)

@@ -13,7 +13,7 @@ from ltssl.arguments import Fraction, NonNegative, Positive
 
 @dataclass(frozen=True)
 class OptimizerSettings:
-    """`lr` is the peak rate at the config's batch size: nothing scales it. Adam's first beta is `momentum`."""
+    """`lr` is the peak rate, which no batch size scales. Adam's first beta is `momentum`."""
 
     lr: Positive
     type: Literal["sgd", "adam", "adamw"] = "sgd"

@@ -1,14 +1,28 @@
 """Applying an operation to some rows of a batch."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor
 
+_forced = False
+
+
+@contextmanager
+def static_shapes() -> Iterator[None]:
+    """Take a GPU's route on the CPU too."""
+    global _forced
+    before, _forced = _forced, True
+    try:
+        yield
+    finally:
+        _forced = before
+
 
 def needs_static_shapes(x: Tensor) -> bool:
     """Whether picking rows out of `x` would stall a device or break a compiled graph."""
-    return x.device.type != "cpu" or torch.compiler.is_compiling()
+    return x.device.type != "cpu" or torch.compiler.is_compiling() or _forced
 
 
 def on_rows(x: Tensor, chosen: Tensor, operation: Callable[..., Tensor], *arguments: Tensor) -> Tensor:

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
 from torch.nn.modules.batchnorm import _BatchNorm
 
+from ltssl.augment.rows import static_shapes
 from ltssl.checks.ranks import comparable, on_two_ranks
 from ltssl.checks.recorder import TapeRecorder
 from ltssl.checks.trial import EPOCHS, State, Trial, differing, snapshot, stored, trained
@@ -101,14 +103,13 @@ def compiling(trial: Trial) -> None:
     """The views and both losses compile with no graph break."""
     loop, images, batch = _in_last_epoch(trial)
     method, plugin = loop.learner.method, loop.learner.plugins[trial.plugin]
-    calls = {
+    calls: dict[str, Any] = {
         "views": (method.views, images, batch.index),
         "the method's forward": (method.forward, batch),
         "the plug-in's forward": (plugin.forward, batch, method(batch)),
     }
     for name, (function, *arguments) in calls.items():
         torch.compiler.reset()
-        # Scalars are read by waiting for the device, so they count as a break.
         explained = torch._dynamo.explain(function)(*arguments)
         if explained.break_reasons or explained.graph_count > 1:
             reason = "".join(found.reason.splitlines()[0] for found in explained.break_reasons[:1])
@@ -119,13 +120,14 @@ def replaying(trial: Trial) -> None:
     """A recorded step, replayed as a CUDA graph would be, equals the step itself."""
     loop, recorder = trial.loop(Placement(graph=True)), TapeRecorder()
     loop.step.replay.recorder = recorder
-    replayed = trained(loop)
+    with static_shapes():
+        expected, replayed = trained(trial.loop()), trained(loop)
     if recorder.waiting:
         raise Violation(
             f"The step would wait for the GPU in {', '.join(recorder.waiting)}. Keep shapes static."
         )
     remedy = "Write buffers in place, keep changing numbers in a `Scheduled`, and name branches in `phase`."
-    _require_equal(trial.reference, replayed, remedy, ROUNDING)
+    _require_equal(expected, replayed, remedy)
 
 
 def two_ranks(trial: Trial) -> None:

@@ -29,8 +29,12 @@ class _Tape(TorchDispatchMode):
     def replay(self) -> None:
         # Tensors that the step did not make are used as they were bound then, like a graph's addresses.
         fresh: dict[Tensor, Tensor] = {}
+
+        def current(tensor: Tensor) -> Tensor:
+            return fresh.get(tensor, tensor)
+
         for operation, inputs, recorded in self.calls:
-            args, kwargs = tree_map_only(Tensor, lambda tensor: fresh.get(tensor, tensor), inputs)
+            args, kwargs = tree_map_only(Tensor, current, inputs)
             results = zip(tree_leaves(recorded), tree_leaves(operation(*args, **kwargs)), strict=True)
             fresh |= {old: new for old, new in results if isinstance(old, Tensor)}
 

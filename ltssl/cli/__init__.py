@@ -1,4 +1,4 @@
-"""The `ltssl` command. Each verb is a module with `add_arguments` and `run`, and imports torch only to run."""
+"""The `ltssl` command. Each verb is a module with `add_arguments` and `run`, which imports torch late."""
 
 import argparse
 import importlib

@@ -37,6 +37,6 @@ def run(args: argparse.Namespace) -> None:
     own = ("protocol", "config", "target", "target_root", "balanced", "label_free", "work_dir", "seed")
     records = [evaluate(args.backbone, **{name: getattr(args, name) for name in own}, **config_flags(args))]
     if args.protocol == "standardized" and (result := RunFolder(args.backbone).result).is_file():
-        if (paper := read_record(result))["data"] == records[0]["data"]:
-            records.append(paper)
+        paper = read_record(result)
+        records += [paper] if paper["data"] == records[0]["data"] else []
     show(summary(*records))

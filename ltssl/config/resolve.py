@@ -127,7 +127,7 @@ def _component(
 ) -> tuple[Config, list[Config]]:
     """A component's complete arguments, and what its presets change in the rest of the config."""
     target, kind = lookup(registry, name), Method if registry is METHODS else Plugin
-    if not (isinstance(target, type) and issubclass(target, kind)):
+    if kind not in getattr(target, "__mro__", ()):
         raise UserError(f"The {registry.name} {name!r} must be a subclass of ltssl.{kind.__name__}.")
     arguments: Config = {}
     layers = []

@@ -2,6 +2,7 @@
 
 import platform
 import subprocess
+from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -18,7 +19,8 @@ _LIBRARIES = ("ltssl", "torch", "torchvision", "timm", "mmengine", "numpy", "sci
 def environment(placement: Placement) -> dict[str, Any]:
     versions = {"python": platform.python_version()}
     for name in (*_LIBRARIES, "faiss-cpu", "faiss-gpu"):
-        versions |= {name: found.version for found in metadata.distributions(name=name)}
+        with suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
     return {
         "commit": _commit(),
         "versions": versions,

@@ -45,7 +45,7 @@ class CudaRecorder:
                 call()
         except RuntimeError as error:
             raise UserError(
-                f"The step cannot be captured as a CUDA graph: {error}\nPass --cfg-options runtime.graph=False."
+                f"The step is no CUDA graph: {error}\nPass --cfg-options runtime.graph=False."
             ) from error
         return graph.replay
 
@@ -54,7 +54,7 @@ class Replay:
     """Calls `step` on tensors of fixed shapes: records it once, and replays it from then on.
 
     Recording needs rehearsals, which really train. `state` lists every tensor that `step` writes, and each
-    is put back afterwards. One that the first step creates, like an optimizer's moment, must start at zero.
+    is put back afterwards. One that a step creates, like an optimizer's moment, must start at zero.
     """
 
     recorder = CudaRecorder()

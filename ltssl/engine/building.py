@@ -51,8 +51,8 @@ def feature_width(backbone: nn.Module, size: int) -> int:
             features = backbone(torch.zeros(2, 3, size, size))
     except (RuntimeError, AssertionError, ValueError) as error:
         raise UserError(
-            f"The backbone cannot take images of {size} x {size}: {error}\nChange `augment.size`, or tell the "
-            f"model its size, as with backbone.options.img_size={size}."
+            f"The backbone cannot take images of {size} x {size}: {error}\nChange `augment.size`, or tell "
+            f"the model its size, as with backbone.options.img_size={size}."
         ) from None
     if not isinstance(features, Tensor) or features.dim() != 2:
         raise UserError("The backbone must give one vector for each image, [N, D]. Pool its output.")

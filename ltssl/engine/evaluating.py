@@ -28,7 +28,7 @@ from ltssl.results.scrub import scrub
 
 @dataclass(frozen=True)
 class Request:
-    """`to` is the data set or folder of a transfer. With `reuse`, a record that exists is returned as it is."""
+    """`to` is the data set or folder of a transfer. With `reuse`, a stored record is not measured again."""
 
     protocol: str = "probe"
     to: str | Path | None = None
@@ -104,8 +104,8 @@ def _described(splits: Splits, target: Target) -> dict[str, Any]:
     data = splits.describe()
     if target.run and data["fingerprints"]["train"] != target.run["data"]["fingerprints"]["train"]:
         raise UserError(
-            f"These are not the images that {target.folder.path} trained on. Check --data-root and the `data` "
-            "keys. To evaluate on other data, name the checkpoint file and pass --config."
+            f"These are not the images that {target.folder.path} trained on. Check --data-root and the "
+            "`data` keys. To evaluate on other data, name the checkpoint file and pass --config."
         )
     return data
 
@@ -121,14 +121,14 @@ def _keep(
     run = target.run or {}
     last = run["history"][-1] if run and found.evaluator["name"] == "probe" else {}
     # A plug-in's bins come after the method's own, and so win.
-    nmis = {"geometric_nmi": value for key, value in last.items() if key.endswith("/nmi")}
+    nmis = [None, *(value for key, value in last.items() if key.endswith("/nmi"))]
     record = make_record(
         config=target.shared_config | ({"runtime": run["shared_config"]["runtime"]} if run else {}),
         revisions=target.revisions,
         uses_labels=target.uses_labels,
         data=data,
         evaluator=found.evaluator,
-        metrics=found.metrics | nmis,
+        metrics=found.metrics | {"geometric_nmi": nmis[-1]},
         time={"train_seconds": run.get("seconds"), "evaluate_seconds": seconds},
         environment=run.get("environment", machine),
     )

@@ -27,7 +27,7 @@ class EpochLoop(BaseLoop):
 
     def __init__(self, config: Config, splits: Splits, learner: Learner) -> None:
         feed = Feed(splits.train, learner.method, config["batch_size"], config["seed"], learner.placement)
-        super().__init__(None, feed)  # type: ignore[arg-type]
+        super().__init__(None, feed)
         self.config, self.splits, self.learner, self.feed = config, splits, learner, feed
         self.embed = Embedder(learner.method.augment, learner.placement, fast=True)
         constant = set(learner.method.constant_lr_parameters())
@@ -41,6 +41,10 @@ class EpochLoop(BaseLoop):
 
     def attach(self, runner: Runner) -> None:
         self._runner = runner
+
+    def _call_hook(self, point: str, **arguments: Any) -> None:
+        if self.runner is not None:
+            self.runner.call_hook(point, **arguments)
 
     def state_dict(self) -> dict[str, Any]:
         return {
@@ -64,13 +68,13 @@ class EpochLoop(BaseLoop):
         self.epoch, self.iter = state["epoch"], state["epoch"] * len(self.feed)
 
     def run(self) -> nn.Module:
-        self.runner.call_hook("before_train")
+        self._call_hook("before_train")
         while self.epoch < self.max_epochs:
-            self.runner.call_hook("before_train_epoch")
+            self._call_hook("before_train_epoch")
             self.history.append(self.run_epoch())
-            self.runner.call_hook("after_train_epoch")
+            self._call_hook("after_train_epoch")
             self.epoch += 1
-        self.runner.call_hook("after_train")
+        self._call_hook("after_train")
         return self.learner
 
     def run_epoch(self) -> dict[str, Any]:
@@ -78,9 +82,9 @@ class EpochLoop(BaseLoop):
         rate = self.begin_epoch()
         for number, (images, index) in enumerate(self.feed.batches(self.epoch)):
             where = {"batch_idx": number, "data_batch": {"images": images, "index": index}}
-            self.runner.call_hook("before_train_iter", **where)
+            self._call_hook("before_train_iter", **where)
             self.step(images, index)
-            self.runner.call_hook("after_train_iter", **where, outputs={"loss": self.step.loss})
+            self._call_hook("after_train_iter", **where, outputs={"loss": self.step.loss})
             self.iter += 1
         averages = self.step.averages()
         seconds = time.perf_counter() - started

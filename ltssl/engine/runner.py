@@ -58,7 +58,7 @@ class LoopRunner(Runner):
         loop.attach(self)
         self.loop = self._train_loop = loop
         self.optim_wrapper = OptimWrapper(loop.optimizer)
-        self.logger = log  # type: ignore[assignment]
+        self.logger = log
         self.cfg.merge_from_dict(loop.config)
         for hook, priority in hooks:
             self.register_hook(hook, priority)
@@ -80,10 +80,10 @@ class LoopRunner(Runner):
     def build_logger(self, *_: Any, **__: Any) -> Any:
         return _SILENT
 
-    def wrap_model(self, model_wrapper_cfg: Any, model: nn.Module) -> nn.Module:  # type: ignore[override]
+    def wrap_model(self, model_wrapper_cfg: Any, model: nn.Module) -> nn.Module:
         return model
 
     def _nothing(self, *_: Any) -> None:
         pass
 
-    _log_env = register_default_hooks = dump_config = _init_model_weights = load_or_resume = _nothing  # type: ignore[assignment]
+    _log_env = register_default_hooks = dump_config = _init_model_weights = load_or_resume = _nothing

@@ -59,7 +59,7 @@ def open_target(
     if path.is_dir():
         if config is not None:
             raise UserError(
-                f"{path} is a run, which brings its own config. Leave --config out, or name its checkpoint file."
+                f"{path} is a run, with its own config. Leave --config out, or name its checkpoint file."
             )
         return open_run(path, overrides)
     if path.is_file() and path == RunFolder(path.parent).checkpoint and config is None:

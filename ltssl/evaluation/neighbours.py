@@ -30,7 +30,7 @@ def knn_predict(bank: Tensor, labels: Tensor, queries: Tensor, classes: int, knn
     import faiss
 
     k = knn.clamped(labels)
-    index = faiss.IndexFlatIP(bank.shape[1])
+    index: faiss.Index = faiss.IndexFlatIP(bank.shape[1])
     if faiss.get_num_gpus() > 0 and k <= _GPU_MAX_K:
         resources = faiss.StandardGpuResources()
         index = faiss.index_cpu_to_gpu(resources, torch.cuda.current_device(), index)

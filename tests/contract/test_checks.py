@@ -1,0 +1,90 @@
+"""Each check catches the mistake that it is for."""
+
+import textwrap
+
+import pytest
+import torch
+
+import ltssl
+from ltssl.checks import CHECKS, Trial, Violation
+from ltssl.methods.simclr import SimCLR
+
+
+class Detached(ltssl.Plugin):
+    def forward(self, batch, out):
+        return out.z.detach().square().mean((0, 2))
+
+
+class Drawing(ltssl.Plugin):
+    def forward(self, batch, out):
+        return out.z.square().mean((0, 2))
+
+    def update(self, index, out):
+        torch.rand(1)
+
+
+class Counting(SimCLR):
+    def __init__(self, setup):
+        super().__init__(setup)
+        self.register_buffer("calls", torch.zeros(()))
+
+    def forward(self, batch):
+        self.calls += 1
+        return super().forward(batch)
+
+
+class Forgetful(SimCLR):
+    scale = 1.0
+
+    def begin_epoch(self, ctx):
+        self.scale *= 0.5
+
+    def forward(self, batch):
+        out = super().forward(batch)
+        return ltssl.Output(out.loss * self.scale, out.z)
+
+
+class Branching(SimCLR):
+    def forward(self, batch):
+        out = super().forward(batch)
+        return ltssl.Output(out.loss * 2 if out.loss.mean() > 1 else out.loss, out.z)
+
+
+@pytest.mark.parametrize(
+    ("kind", "check", "advice"),
+    [
+        (Detached, "gradients", "plug-in's loss gives the backbone no gradient"),
+        (Drawing, "zero_weight", "Generator"),
+        (Counting, "pure_forward", "method.calls"),
+        (Forgetful, "resuming", "buffers"),
+        (Forgetful, "replaying", "Scheduled"),
+        (Branching, "compiling", "the method's forward"),
+        (Branching, "replaying", "wait for the GPU"),
+    ],
+)
+def test_mistake_is_caught(register, kind, check, advice):
+    if issubclass(kind, ltssl.Plugin):
+        trial = Trial.of("simclr", register(ltssl.PLUGINS, "broken", kind))
+    else:
+        trial = Trial.of(register(ltssl.METHODS, "broken", kind), "s2la")
+    with pytest.raises(Violation, match=advice):
+        CHECKS[check](trial)
+
+
+def test_statistics_of_one_rank_are_caught(cli, tmp_path):
+    source = """
+        import ltssl
+
+        @ltssl.METHODS.register_module("local_mean")
+        class LocalMean(ltssl.Method):
+            def forward(self, batch):
+                z = ltssl.encode(batch.views, self.backbone)
+                return ltssl.Output((z[0] - z[1].mean(0)).square().sum(1), z)
+    """
+    (tmp_path / "local_mean.py").write_text(textwrap.dedent(source))
+    try:
+        result = cli("check", "--method", "local_mean", "--custom-imports", "local_mean.py", status=1)
+    finally:
+        del ltssl.METHODS.module_dict["local_mean"]
+    assert "1 of 8 checks failed" in result.err
+    assert "FAILED   Two ranks" in result.err

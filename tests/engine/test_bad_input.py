@@ -1,0 +1,92 @@
+"""Mistakes end before training, with the cause and the remedy, and leave nothing behind."""
+
+from pathlib import Path
+
+import pytest
+import tiny
+import torch
+
+import ltssl
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        ("simclr_digit_lt", "Did you mean 'simclr_digits_lt'"),
+        ("configs/simclr_digits_lt.py", "The built-in one is called simclr_digits_lt"),
+        ("tiny.py --method simcrl", "Did you mean 'simclr'"),
+        ("tiny.py --plugin s2al", "Did you mean 's2la'"),
+        ("tiny.py --cfg-options epoch=3", "Did you mean 'epochs'"),
+        ("tiny.py --cfg-options plugins.s2la.tua=1", "Did you mean 'plugins.s2la.tau'"),
+        ("tiny.py --cfg-options optimizer.lr=fast", "`optimizer.lr` cannot be 'fast'"),
+        ("tiny.py --cfg-options optimizer.lr=nan", "`optimizer.lr` cannot be"),
+        ("tiny.py --cfg-options epochs", "takes KEY=VALUE"),
+        ("tiny.py --cfg-options backbone.channels=[8,8", "brackets"),
+        ("tiny.py --cfg-options backbone=resnet81", "Did you mean"),
+        ("tiny.py --cfg-options backbone=vit_tiny_patch16_224", "backbone.options.img_size=16"),
+        ("tiny.py --cfg-options backbone.checkpoint=gone.pth", "no checkpoint file"),
+        ("tiny.py --cfg-options data.imbalance_ratio=0.01", "imbalance"),
+        ("tiny.py --cfg-options data.imbalance_ratio=9000", "9"),
+        ("tiny.py --method rwsam --cfg-options method.base=rwsam", "itself a wrapper"),
+        ("tiny.py --plugin oracle --cfg-options plugins.oracle.bins=7", "bins"),
+        ("tiny.py --batch-size 512", "larger than the training set"),
+        ("tiny.py --batch-size 1", "`batch_size` cannot be 1"),
+        ("tiny.py --epochs 0", "`epochs` cannot be 0"),
+        ("tiny.py --seed -1", "`seed` cannot be -1"),
+        ("tiny.py --custom-imports absent", "Cannot import 'absent'"),
+        ("tiny.py --work-dir tiny.py", "Cannot write to tiny.py"),
+        ("simclr_cifar100_lt --data-root nowhere", "nowhere does not exist"),
+        ("bcl_s2la_imagenet_lt --data-root nowhere", "nowhere does not exist"),
+    ],
+)
+def test_mistake(cli, arguments, said):
+    tiny.write("tiny.py")
+    assert said in cli("train", *arguments.split(), status=1).err
+    assert [path.name for path in Path().iterdir()] == ["tiny.py"]
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("recipe = 'digits_lt'\nepochs = = 3\n", "line 2"),
+        ("epochs = 3\n", "needs a `recipe`"),
+        ("recipe = 'digits_lt'\ncustom_hooks = [dict(type='Nope')]\n", "Unknown hook 'Nope'"),
+    ],
+)
+def test_broken_config_file(cli, text, said):
+    Path("mine.py").write_text(text)
+    assert said in cli("train", "mine.py", status=1).err
+
+
+def test_a_users_config_is_not_overwritten(cli):
+    before = Path(tiny.write("config.py")).read_text()
+    assert "would replace your config.py" in cli("train", "config.py", "--work-dir", ".", status=1).err
+    assert Path("config.py").read_text() == before
+
+
+@pytest.mark.parametrize(
+    ("output", "said"),
+    [
+        (lambda z: z.mean(), "must return an ltssl.Output"),
+        (lambda z: ltssl.Output(z.mean(), z), "one loss for each image"),
+        (lambda z: ltssl.Output(z.mean((0, 2)), z[0]), "[views, images, width]"),
+        (lambda z: ltssl.Output(z.mean((0, 2)), z, log={"rate": 0.5}), "scalar tensor"),
+    ],
+)
+def test_wrong_output_of_an_outside_method(cli, register, output, said):
+    class Mine(ltssl.Method):
+        def forward(self, batch):
+            return output(ltssl.encode(batch.views, self.backbone))
+
+    assert (
+        said
+        in cli("train", tiny.write("tiny.py", method=register(ltssl.METHODS, "mine", Mine)), status=1).err
+    )
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+def test_asking_for_a_missing_gpu(cli):
+    assert (
+        "sees no GPU"
+        in cli("train", "simclr_digits_lt", "--cfg-options", "runtime.device=cuda", status=1).err
+    )

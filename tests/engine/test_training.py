@@ -1,0 +1,219 @@
+import json
+import math
+
+import numpy as np
+import pytest
+import tiny
+import torch
+from mmengine.hooks import Hook
+from mmengine.registry import HOOKS
+
+import ltssl
+from ltssl.checks import Trial
+from ltssl.checks.trial import trained
+from ltssl.device import Placement, placement
+from ltssl.engine.feed import epoch_order
+from ltssl.methods.simclr import SimCLR
+from ltssl.registry import entries
+from ltssl.results import read_history, read_record
+
+
+def test_simclr_learns_digits(tmp_path):
+    untrained = ltssl.evaluate("untrained", config="simclr_digits_lt", work_dir=tmp_path / "untrained")
+    record = ltssl.train("simclr_digits_lt", work_dir=tmp_path / "run")
+    assert record["metrics"]["linear"]["avg"] >= 80 > untrained["metrics"]["linear"]["avg"]
+
+
+@pytest.mark.parametrize("plugin", ["none", "s2la"])
+@pytest.mark.parametrize("method", entries(ltssl.METHODS))
+def test_every_method_runs_to_a_record(cli, method, plugin):
+    shrunk = ["backbone.channels=[8,8,16,16]", "data.subsample=0.3", "evaluation.probe.epochs=5"]
+    flags = ["--plugin", plugin, "--epochs", 2, "--work-dir", "run", "--cfg-options", *shrunk]
+    assert "Linear probe" in cli("train", f"{method}_digits_lt", *flags).out
+    record = read_record("run/result.json")
+    assert record["config"]["method"]["type"] == method
+    assert record["uses_labels"] == (method == "supervised")
+    assert ("geometric_nmi" in record["metrics"]) == (plugin == "s2la" or method == "sela")
+
+
+def test_run_folder(finished):
+    names = {"config.py", "checkpoint.pth", "train.log", "history.json", "embedding.npz", "result.json"}
+    assert {path.name for path in finished.iterdir()} - {".lock"} == names
+    log = (finished / "train.log").read_text()
+    assert "Running on cpu: channels-last, fp32 (runtime.precision=fp32), eager" in log
+    assert "Epoch 4/4" in log
+    assert "data wait" in log
+    assert str(finished.parent) not in (finished / "result.json").read_text()
+    epochs = read_history(finished / "history.json")["epochs"]
+    assert ["s2la/loss" in row for row in epochs] == [False, False, True, True]
+    assert {"s2la/nmi", "s2la/bins", "s2la/prior", "s2la/adjusted_imbalance"} <= epochs[-1].keys()
+    assert read_record(finished / "result.json")["metrics"]["geometric_nmi"] == epochs[-1]["s2la/nmi"]
+    assert np.load(finished / "embedding.npz")["features"].shape == (500, 16)
+
+
+def test_saved_config_repeats_the_run(cli, finished):
+    cli("train", finished / "config.py", "--work-dir", "again")
+    tiny.assert_same_run(finished, "again")
+
+
+def test_seed_changes_the_training_and_not_the_images(cli, finished):
+    cli("train", tiny.write("tiny.py"), "--seed", 1)
+    first, second = read_record(finished / "result.json"), read_record("work_dirs/tiny/seed1/result.json")
+    assert first["data"] == second["data"]
+    assert first["hashes"] == second["hashes"]
+    assert first["metrics"] != second["metrics"]
+
+
+def test_monitoring_changes_nothing(cli, finished):
+    options = ["runtime.knn_every=1", "runtime.tensorboard=True"]
+    cli("train", tiny.write("tiny.py"), "--work-dir", "run", "--cfg-options", *options)
+    tiny.assert_same_run(finished, "run")
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    logged = [event.value for event in EventAccumulator("run/tensorboard").Reload().Scalars("knn")]
+    assert logged == pytest.approx([row["knn"] for row in read_history("run/history.json")["epochs"][:3]])
+
+
+def test_an_epoch_is_one_permutation_without_its_remainder():
+    first, second = (epoch_order(103, 10, seed=0, epoch=epoch) for epoch in (0, 1))
+    assert first.shape == (10, 10)
+    assert len(first.unique()) == 100
+    assert not torch.equal(first, second)
+
+
+def test_step_equals_a_plain_training_loop():
+    trial = Trial.of("simclr", "s2la")
+    loop, plain = trial.loop(plugins={}), trial.loop(plugins={}).learner.method
+    optimizer = torch.optim.SGD(plain.parameters(), 0.0, momentum=0.9, weight_decay=5e-4)
+    for loop.epoch in range(2):
+        optimizer.param_groups[0]["lr"] = loop.begin_epoch()
+        for images, index in loop.feed.batches(loop.epoch):
+            with torch.random.fork_rng():
+                loss = plain(ltssl.Batch(plain.views(images, index), index)).loss.mean()
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+            loop.step(images, index)
+            assert loop.step.loss.item() == pytest.approx(loss.item(), rel=1e-3)
+    torch.testing.assert_close(loop.learner.method.state_dict(), plain.state_dict(), rtol=1e-2, atol=1e-3)
+
+
+def test_bf16_follows_fp32():
+    trial, losses = Trial.of("bcl", {"type": "s2la", "start": 0}), []
+    for bf16 in (False, True):
+        loop = trial.loop(Placement(bf16=bf16))
+        trained(loop, 1)
+        losses.append(loop.history[0]["loss"])
+    assert losses[0] != losses[1]
+    assert losses[1] == pytest.approx(losses[0], rel=0.03)
+
+
+def test_compiled_run_equals_eager_and_the_next_compiles_nothing(monkeypatch):
+    graphs, compile = [], torch.compile
+
+    def backend(graph, inputs):
+        graphs.append(graph)
+        return graph
+
+    monkeypatch.setattr(
+        torch, "compile", lambda function, **_: compile(function, dynamic=False, backend=backend)
+    )
+    torch.compiler.reset()
+    trial = Trial.of("simclr", "s2la")
+    compiled, eager = trial.loop(Placement(compile=True)), trial.loop()
+    trained(compiled), trained(eager)
+    assert len(graphs) == 3  # views, method, plug-in: no learning rate or weight compiles again
+    assert [row["loss"] for row in compiled.history] == pytest.approx(
+        [row["loss"] for row in eager.history], rel=1e-2
+    )
+    trained(trial.loop(Placement(compile=True), seed=1))
+    assert len(graphs) == 3
+
+
+def test_without_a_compiler_training_is_eager_and_says_why(cli, monkeypatch):
+    def broken(*_, **__):
+        raise RuntimeError("No working C++ compiler found")
+
+    monkeypatch.setattr(torch, "compile", broken)
+    placement.compiler_problem.cache_clear()
+    result = cli("train", tiny.write("tiny.py", epochs=1), "--cfg-options", "runtime.compile=True")
+    placement.compiler_problem.cache_clear()
+    assert (
+        "eager (torch.compile does not work here: RuntimeError: No working C++ compiler found)" in result.err
+    )
+
+
+@pytest.mark.parametrize(("capability", "precision"), [((7, 5), "fp32"), ((8, 6), "bf16")])
+def test_gpu_placement(monkeypatch, capability, precision):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "set_device", lambda device: None)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: capability)
+    monkeypatch.setattr(placement, "compiler_problem", lambda device: None)
+    chosen = placement.place(dict(device="auto", precision="auto", compile="auto", graph=True, workers=2))
+    assert (chosen.precision, chosen.compile, chosen.graph) == (precision, True, True)
+    assert ("the card has no bf16" in chosen.describe()) == (precision == "fp32")
+
+
+def test_a_users_hook_runs(cli, register):
+    seen = []
+
+    class Watch(Hook):
+        def __init__(self, tag):
+            self.tag = tag
+
+        def after_train_iter(self, runner, batch_idx, data_batch=None, outputs=None):
+            assert math.isfinite(outputs["loss"].item())
+
+        def after_train_epoch(self, runner):
+            rate = runner.optim_wrapper.get_lr()["lr"][0].item()
+            seen.append((self.tag, runner.epoch, runner.iter, runner.cfg.epochs, rate > 0))
+            runner.logger.info("seen by the hook")
+
+    hooks = [dict(type=register(HOOKS, "Watch", Watch), tag="mine", priority="LOW")]
+    assert "seen by the hook" in cli("train", tiny.write("tiny.py", custom_hooks=hooks, epochs=2)).err
+    assert seen == [("mine", 0, 3, 2, True), ("mine", 1, 6, 2, True)]
+
+
+def test_divergence_stops_the_run_and_keeps_the_last_good_checkpoint(cli, register):
+    class Diverging(SimCLR):
+        def begin_epoch(self, ctx):
+            if ctx.number == 2:
+                self.backbone.conv1.weight.fill_(math.nan)
+
+    config = tiny.write("tiny.py", method=register(ltssl.METHODS, "diverging", Diverging))
+    result = cli(
+        "train", config, "--work-dir", "run", "--cfg-options", "runtime.checkpoint_every=1", status=1
+    )
+    assert "diverged in epoch 3" in result.err
+    saved = tiny.checkpoint("run")
+    assert saved["epoch"] == 2
+    assert all(tensor.isfinite().all() for tensor in saved["state_dict"].values())
+
+
+def test_collapse_is_warned_of_once(cli, register, finished):
+    class Collapsed(SimCLR):
+        def forward(self, batch):
+            out = super().forward(batch)
+            return ltssl.Output(out.loss, out.z * 1e-3 + 1)
+
+    config = tiny.write("tiny.py", method=register(ltssl.METHODS, "collapsed", Collapsed))
+    assert cli("train", config).err.count("Warning: The embedding has collapsed") == 1
+    assert "collapsed" not in (finished / "train.log").read_text()
+
+
+def test_a_starved_run_gets_a_hint(cli, monkeypatch):
+    import time
+
+    from ltssl.engine import feed
+
+    class Slow(feed.Feed):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            batches = self.source.batches
+            self.source.batches = lambda *given: (time.sleep(0.4) or batch for batch in batches(*given))
+
+    monkeypatch.setattr("ltssl.engine.loop.Feed", Slow)
+    assert "Raise `runtime.workers`" in cli("train", tiny.write("tiny.py", epochs=2), "--work-dir", "run").err
+    with open("run/history.json") as file:
+        assert json.load(file)["epochs"][-1]["data_wait"] > 0.5
