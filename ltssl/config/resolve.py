@@ -41,6 +41,9 @@ def load_config(source: str | Path | Mapping[str, Any], overrides: Overrides | N
     for layer in overrides.layers():
         import_custom(layer.get("custom_imports"))
         modules += module_names(layer.get("custom_imports"))
+        for key in ("backbone", "data"):  # arguments for the recipe's type go when a flag chooses another
+            if "type" in layer.get(key, {}) and key in config and "recipe" in config:
+                config[key].setdefault("type", _recipe(str(config["recipe"]))[key]["type"])
         config = merged(config, _wrapping(layer, config))
     if _components(config) != before and "name" not in overrides.options:
         config.pop("name", None)

@@ -33,7 +33,7 @@ def test_every_method_runs_to_a_record(cli, method, plugin):
     record = read_record("run/result.json")
     assert record["config"]["method"]["type"] == method
     assert record["uses_labels"] == (method == "supervised")
-    assert ("geometric_nmi" in record["metrics"]) == (plugin == "s2la" or method == "sela")
+    assert ("geometric_nmi" in record["metrics"]) == (plugin == "s2la")
 
 
 def test_run_folder(finished):

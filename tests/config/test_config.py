@@ -1,0 +1,91 @@
+from pathlib import Path
+
+import pytest
+
+from ltssl.config import Overrides, built_in, dump, load_config, resolve
+from ltssl.schedules import epoch_at
+
+
+@pytest.mark.parametrize("name", built_in("config"))
+def test_built_in_resolves_and_survives_a_dump(name, tmp_path):
+    config = load_config(name)
+    assert config["name"] == name
+    assert name.endswith(config["recipe"])
+    assert name.startswith(config["method"]["type"])
+    assert ("s2la" in config["plugins"]) == ("_s2la_" in name)
+    assert resolve(config) == config
+    (tmp_path / "dumped.py").write_text(dump(config))
+    assert load_config(tmp_path / "dumped.py") == config
+
+
+@pytest.mark.parametrize("data", ["cifar100_lt", "imagenet_lt", "places_lt"])
+@pytest.mark.parametrize("method", ["simclr", "focal", "sdclr", "bcl"])
+def test_flags_compose_what_the_leaves_hold(method, data):
+    composed = load_config(f"simclr_{data}", Overrides(method=method, plugins=["s2la"]))
+    assert composed == load_config(f"{method}_s2la_{data}")
+    assert load_config(f"{method}_s2la_{data}", Overrides(plugins=["none"])) == load_config(
+        f"{method}_{data}"
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "epochs", "batch_size", "weight_decay", "start", "tau"),
+    [
+        ("bcl_s2la_cifar100_lt", 1000, 512, 5e-4, 500, 0.05),
+        ("bcl_s2la_imagenet_lt", 500, 256, 1e-4, 400, 0.02),
+    ],
+)
+def test_the_papers_recipes(name, epochs, batch_size, weight_decay, start, tau):
+    config = load_config(name)
+    optimizer, s2la = config["optimizer"], config["plugins"]["s2la"]
+    assert (config["epochs"], config["batch_size"]) == (epochs, batch_size)
+    assert (optimizer["lr"], optimizer["weight_decay"]) == (0.5, weight_decay)
+    assert epoch_at(s2la["start"], epochs) == epoch_at(config["schedule"]["knee"], epochs) == start
+    assert s2la["tau"] == tau
+
+
+def test_the_users_values_win_over_presets_and_flags_over_both(tmp_path):
+    (tmp_path / "base.py").write_text("recipe = 'cifar100_lt'\nmethod = 'simsiam'\nepochs = 7\n")
+    (tmp_path / "mine.py").write_text("_base_ = 'base.py'\noptimizer = dict(weight_decay=0)\n")
+    config = load_config(tmp_path / "mine.py", Overrides(seed=3, options={"seed": 1, "batch_size": 8}))
+    assert (config["epochs"], config["seed"], config["batch_size"]) == (7, 3, 8)
+    assert (config["optimizer"]["lr"], config["optimizer"]["weight_decay"]) == (0.06, 0)
+
+
+def test_another_type_drops_the_old_arguments():
+    written = {"recipe": "digits_lt", "method": {"type": "focal", "gamma": 3}, "backbone": {"stem_stride": 2}}
+    config = load_config(written, Overrides(method="simclr", options={"backbone": "resnet18"}))
+    assert "gamma" not in config["method"]
+    assert config["backbone"]["name"] == "resnet18"
+
+
+def test_a_wrapper_wraps_the_configs_method():
+    assert load_config("moco_digits_lt", Overrides(method="rwsam"))["method"]["base"]["queue_size"] == 256
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("mine.py", b"recipe = 'digits_lt'\r\nepochs = 3  # caf\xc3\xa9\r\n"),
+        ("mine.py", b"\xef\xbb\xbfrecipe = 'digits_lt'\nepochs = 3\n"),
+        ("my config.v2.py", b"recipe = 'digits_lt'\nepochs = 3\n"),
+        ("mine.yaml", b"recipe: digits_lt\nepochs: 3\noptimizer: {weight_decay: 5e-4}\n"),
+        ("mine.json", b'{"recipe": "digits_lt", "epochs": 3}'),
+    ],
+)
+def test_files_as_editors_save_them(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    clean = load_config({"recipe": "digits_lt", "epochs": 3, "name": Path(name).stem})
+    assert load_config(tmp_path / name) == clean
+
+
+def test_print_config_and_list(cli):
+    printed = cli(
+        "train", "simclr_digits_lt", "--print-config", "--cfg-options", "augment.scale=(0.9,1.1)"
+    ).out
+    assert "'scale': [0.9, 1.1]" in printed
+    assert list(Path().iterdir()) == []
+    listed = cli("list").out
+    assert all(
+        name in listed for name in ("bcl_s2la_cifar100_lt", "table1", "rwsam", "s2la", "places_lt", "timm")
+    )

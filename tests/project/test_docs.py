@@ -1,0 +1,62 @@
+"""The manual's code runs, its links lead somewhere, and its tables are current."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+import ltssl
+from ltssl.cli import parser
+from ltssl.config import built_in
+from ltssl.results import sharing
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def commands(text):
+    lines = re.findall(
+        r"^(?:\.venv/bin/)?ltssl ([a-z].*)$", "\n".join(re.findall(r"```.*?```", text, re.S)), re.M
+    )
+    return [shlex.split(re.sub(r"\$\w+", "0", line), comments=True) for line in lines]
+
+
+def test_tutorial(cli):
+    text = (ROOT / "docs/tutorial.md").read_text()
+    for name, code in re.findall(r"```python\n# (\S+\.py)\n(.*?)```", text, re.S):
+        Path(name).write_text(code)
+    assert len(Path("dcl.py").read_text().splitlines()) <= 32
+    short = ["--epochs", 2, "--cfg-options", "backbone.channels=[8,8,8,8]", "evaluation.probe.epochs=5"]
+    try:
+        for command in commands(text):
+            cli(*command, *(short if command[0] in ("train", "sweep") else []))
+    finally:
+        ltssl.METHODS.module_dict.pop("dcl", None)
+    assert r"\toprule" in Path("table.tex").read_text()
+    frame = ltssl.load_results("work_dirs/my_suite")
+    assert frame.groupby("config.method.type").size().to_dict() == {"dcl": 12, "simclr": 12}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_commands(page):
+    text = page.read_text()
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)$", target.read_text(), re.M)
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
+            ]
+    for command in commands(text):
+        parser().parse_args(command)
+
+
+def test_every_suite_is_documented():
+    text = (ROOT / "docs/sweeps.md").read_text()
+    assert [name for name in built_in("suite") if f"`{name}`" not in text] == []
+
+
+def test_shared_records_are_valid_and_their_tables_current():
+    assert sharing.check(ROOT / sharing.FOLDER) > 0

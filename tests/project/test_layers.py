@@ -1,0 +1,50 @@
+"""A part of the package imports only from the layers before its own."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+LAYERS = [
+    ["errors", "files", "logs"],
+    ["arguments", "registry"],
+    ["schedules", "results", "ops"],
+    ["plots", "augment", "data", "optim", "device"],
+    ["contract", "nets"],
+    ["methods", "plugins", "evaluation"],
+    ["toys", "config"],
+    ["engine"],
+    ["sweeps", "exporting", "checks"],
+    ["api"],
+    ["cli"],
+    ["__init__", "__main__"],
+]
+LEVEL = {part: level for level, parts in enumerate(LAYERS) for part in parts}
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+def test_imports_follow_the_layers():
+    for path in (ROOT / "ltssl").rglob("*.py"):
+        part = path.relative_to(ROOT / "ltssl").parts[0].removesuffix(".py")
+        for name in imports(path):
+            package, other = [*name.split("."), ""][:2]
+            assert package != "ltssl" or other == part or LEVEL[other] < LEVEL[part], f"{path} imports {name}"
+            assert package != "faiss" or part == "evaluation", path
+
+
+def test_tables_need_no_torch(finished):
+    code = (
+        "import sys, ltssl, ltssl.cli\n"
+        f"assert ltssl.cli.main(['leaderboard', {str(finished)!r}]) == 0\n"
+        f"assert len(ltssl.load_results({str(finished)!r})) == 1\n"
+        "assert 'torch' not in sys.modules"
+    )
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -1,0 +1,102 @@
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+import tiny
+import torch
+
+import ltssl
+from ltssl.methods.simclr import SimCLR
+from ltssl.sweeps import cell, pool
+
+SUITE = dict(config=tiny.CONFIG, plugins=["none", "s2la"], seeds=[0, 1], protocols=["standardized"])
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unbroken")
+    assert not any(outcome.error for outcome in ltssl.sweep(SUITE, work_dir=folder))
+    return folder
+
+
+def table(cli, folder):
+    return cli(
+        "leaderboard", folder, "--metric", "linear", "knn", "linear_standardized", "--format", "csv"
+    ).out
+
+
+def test_a_killed_sweep_restarts_to_the_same_table(cli, unbroken):
+    Path("killer.py").write_text(
+        "import os\n"
+        "from ltssl.engine.step import Step\n"
+        "calls, call = iter(range(999)), Step.__call__\n"
+        "Step.__call__ = lambda *given: os.kill(os.getpid(), 9) if next(calls) == 22 else call(*given)\n"
+    )
+    flags = ["sweep", tiny.write("suite.py", SUITE), "--cfg-options", "runtime.checkpoint_every=1"]
+    tiny.finish(tiny.start(*flags, "--custom-imports", "killer"), status=-signal.SIGKILL)
+    states = [line.split()[0] for line in cli(*flags, "--dry-run").out.splitlines()]
+    assert states == ["finished", "started", "new", "new", "4"]
+    result = cli(*flags)
+    assert result.err.count("already finished") == result.err.count("Resuming after epoch 3") == 1
+    assert "+ S²LA" in result.out
+    assert table(cli, "work_dirs/suite") == table(cli, unbroken)
+
+
+def test_two_sweeps_on_one_folder_and_one_with_two_workers(cli, unbroken):
+    suite = tiny.write("suite.py", SUITE)
+    other = tiny.start("sweep", suite, "--jobs", 2)
+    tiny.wait_for(lambda: any(Path().glob("work_dirs/suite/*/*/train.log")), other)
+    cli("sweep", suite)
+    assert "[4/4]" in tiny.finish(other)
+    logs = [path.read_text() for path in Path().glob("work_dirs/suite/*/*/train.log")]
+    assert [log.count("Epoch 1/4") for log in logs] == [1] * 4
+    assert table(cli, "work_dirs/suite") == table(cli, unbroken)
+
+
+def test_ctrl_c_stops_the_workers(cli):
+    process = tiny.start("sweep", tiny.write("suite.py", SUITE), "--jobs", 2, "--epochs", 10_000)
+    tiny.wait_for(lambda: any(Path().glob("work_dirs/suite/*/*/checkpoint.pth")), process)
+    os.killpg(process.pid, signal.SIGINT)
+    output = tiny.finish(process, status=130)
+    assert "Run the same command to go on" in output
+    assert "Traceback" not in output
+
+
+def test_a_failed_cell_is_reported_and_stops_no_other(cli, register):
+    class Failing(SimCLR):
+        def begin_epoch(self, ctx):
+            raise ZeroDivisionError("in my method")
+
+    methods = [register(ltssl.METHODS, "failing", Failing), "simclr", "untrained"]
+    result = cli("sweep", tiny.write("suite.py", dict(config=tiny.CONFIG, methods=methods)), status=1)
+    assert "1 of 3 cells failed" in result.err
+    assert result.err.rstrip().endswith("ZeroDivisionError: in my method")
+    assert "SimCLR" in result.out
+    assert "Untrained" in result.out
+
+
+def test_data_is_loaded_once(tmp_path, monkeypatch):
+    loads, load = [], cell.load_splits
+    monkeypatch.setattr(cell, "load_splits", lambda section: loads.append(section) or load(section))
+    assert all(outcome.records for outcome in ltssl.sweep(SUITE, work_dir=tmp_path, epochs=1))
+    assert len(loads) == 1
+
+
+def test_a_new_protocol_trains_nothing_again(cli, unbroken):
+    shutil.copytree(unbroken, "sweep")
+    protocols = [dict(protocol="probe", options={"data.probe_shots": 3})]
+    result = cli("sweep", tiny.write("suite.py", SUITE, protocols=protocols), "--work-dir", "sweep")
+    assert "Epoch" not in result.err
+    assert sorted(ltssl.load_results("sweep")["data.sizes.probe"]) == [30] * 4 + [50] * 8
+
+
+def test_each_gpu_gets_its_workers(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,7")
+    cells = [cell.Cell({"runtime": {"device": "auto"}}, Path(), [])] * 9
+    assert pool._slots(cells, None, 1) == ["4", "5", "7"]
+    assert pool._slots(cells, [0, 2], 2) == ["4", "7", "4", "7"]
+    with pytest.raises(ltssl.UserError, match="no GPU 3"):
+        pool._slots(cells, [3], 1)
