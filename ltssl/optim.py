@@ -22,9 +22,9 @@ class OptimizerSettings:
     nesterov: bool = False
 
     def build(self, *groups: Iterable[nn.Parameter]) -> Optimizer:
-        """One parameter group for each of `groups`, in order. They may be empty, except the first."""
+        """One parameter group for each of `groups`, in order. Some may be empty."""
         trained = [[parameter for parameter in group if parameter.requires_grad] for group in groups]
-        device = trained[0][0].device
+        device = next(parameter.device for group in trained for parameter in group)
         listed = [{"params": group, "lr": torch.tensor(float(self.lr), device=device)} for group in trained]
         if self.type != "sgd":
             adam = torch.optim.AdamW if self.type == "adamw" else torch.optim.Adam

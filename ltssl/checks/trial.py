@@ -19,6 +19,7 @@ from ltssl.engine.loop import EpochLoop
 from ltssl.errors import UserError
 
 EPOCHS, BATCH = 4, 16
+_TINY = 1e-4  # a tensor smaller than this is rounding alone
 State = dict[str, Tensor]
 
 
@@ -90,11 +91,11 @@ def stored(state: Mapping[str, Any]) -> Any:
 
 
 def differing(expected: State, actual: State, tolerance: float = 0.0) -> str:
-    """The first few names of `expected` whose tensors are not those of `actual`. Empty if all agree."""
-    names = [
-        name
-        for name, value in expected.items()
-        if name not in actual
-        or not torch.allclose(actual[name].double(), value.double(), tolerance, tolerance)
-    ]
+    """The first few tensors that are off by more than `tolerance` of their size. Empty if all agree."""
+
+    def agrees(name: str) -> bool:
+        wanted, found = expected[name].double(), actual[name].double()
+        return bool((found - wanted).norm() <= tolerance * (wanted.norm() + _TINY))
+
+    names = [name for name in expected if name not in actual or not agrees(name)]
     return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")

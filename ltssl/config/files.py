@@ -1,5 +1,6 @@
 """Finding, reading and writing mmengine config files."""
 
+import ast
 import importlib
 import pprint
 import sys
@@ -40,13 +41,15 @@ def read_config(given: str | Path, kind: str = "config") -> tuple[dict[str, Any]
     """The content of a file or built-in, merged over its `_base_`, and where it was found."""
     path = locate(given, kind)
     try:
+        if path.suffix == ".py":  # mmengine parses a temporary copy, and its error loses the line
+            ast.parse(path.read_text(encoding="utf-8"))
         content = mmengine.Config.fromfile(path, import_custom_modules=False, lazy_import=False).to_dict()
     except Exception as error:  # a config is Python, and can fail in any way
-        line = f", line {error.lineno}" if isinstance(error, SyntaxError) else ""
+        line = f", line {error.lineno}" if isinstance(error, SyntaxError) and error.lineno else ""
         reason = error.msg if isinstance(error, SyntaxError) else error
         raise UserError(
             f"Cannot read the {kind} {path}{line}: {type(error).__name__}: {reason}\n"
-            "It should be a UTF-8 .py, .yaml or .json file of plain `key = value` settings."
+            "It should be a .py, .yaml or .json file of plain settings, in UTF-8 without a byte-order mark."
         ) from None
     content = {key: value for key, value in content.items() if not key.startswith("_")}
     if content.get("custom_imports"):

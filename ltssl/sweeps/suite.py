@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,8 +16,8 @@ from ltssl.config.files import module_names
 from ltssl.engine import Request
 from ltssl.engine.targets import UNTRAINED, changed_sections, without_training
 from ltssl.errors import UserError
-from ltssl.results.names import row_name
-from ltssl.results.nested import canonical, digest
+from ltssl.results.names import distinctions, row_name
+from ltssl.results.nested import canonical, digest, flatten
 from ltssl.results.scrub import scrub
 from ltssl.sweeps.cell import Cell, Evaluation
 
@@ -86,7 +87,19 @@ def read_suite(
         ):
             kept = cells.setdefault(cell.path, replace(cell, evaluations=[])).evaluations
             kept += (asked for asked in cell.evaluations if asked not in kept)
-    return sorted(cells.values(), key=lambda cell: cell.config["seed"])[index::count]
+    return sorted(_told_apart(list(cells.values())), key=lambda cell: cell.config["seed"])[index::count]
+
+
+def _told_apart(cells: list[Cell]) -> list[Cell]:
+    """`cells`, where those of one label also show the settings in which they differ."""
+    alike = defaultdict(list)
+    for cell in cells:
+        alike[cell.label].append(cell)
+    extras = {}
+    for group in alike.values():
+        differences = distinctions([flatten(cell.config) for cell in group])
+        extras |= {cell.path: f" [{text}]" for cell, text in zip(group, differences, strict=True) if text}
+    return [replace(cell, label=cell.label + extras.get(cell.path, "")) for cell in cells]
 
 
 def _cells(part: Part, beside: Path, root: Path, flags: Overrides) -> Iterator[Cell]:

@@ -67,7 +67,6 @@ def test_a_wrapper_wraps_the_configs_method():
     ("name", "content"),
     [
         ("mine.py", b"recipe = 'digits_lt'\r\nepochs = 3  # caf\xc3\xa9\r\n"),
-        ("mine.py", b"\xef\xbb\xbfrecipe = 'digits_lt'\nepochs = 3\n"),
         ("my config.v2.py", b"recipe = 'digits_lt'\nepochs = 3\n"),
         ("mine.yaml", b"recipe: digits_lt\nepochs: 3\noptimizer: {weight_decay: 5e-4}\n"),
         ("mine.json", b'{"recipe": "digits_lt", "epochs": 3}'),
@@ -77,6 +76,12 @@ def test_files_as_editors_save_them(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
     clean = load_config({"recipe": "digits_lt", "epochs": 3, "name": Path(name).stem})
     assert load_config(tmp_path / name) == clean
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_another_encoding_is_named(cli, encoding):
+    Path("mine.py").write_text("recipe = 'digits_lt'  # café\n", encoding=encoding)
+    assert "UTF-8 without a byte-order mark" in cli("train", "mine.py", status=1).err
 
 
 def test_print_config_and_list(cli):

@@ -3,8 +3,10 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.cluster import KMeans
 from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import StandardScaler
+from sklearn.metrics import normalized_mutual_info_score
+from sklearn.preprocessing import StandardScaler, normalize
 
 from ltssl.checks.recorder import TapeRecorder
 from ltssl.device import Placement, Replay
@@ -36,9 +38,11 @@ def test_knn_equals_brute_force(count, classes, k):
 
 
 def test_nmi():
-    features, labels = blobs(200, 4, 0.05)
-    assert cluster_nmi(features, labels.numpy(), 4) == pytest.approx(1)
-    assert cluster_nmi(features, np.random.default_rng(0).integers(4, size=200), 4) < 0.05
+    features, labels = blobs(3000, 30, 0.7)
+    clusters = KMeans(30, init="random", n_init=1, random_state=0).fit_predict(normalize(features))
+    expected = normalized_mutual_info_score(labels, clusters)
+    assert cluster_nmi(features, labels.numpy(), 30) == pytest.approx(expected, abs=0.03)
+    assert cluster_nmi(features, np.random.default_rng(0).integers(4, size=3000), 4) < 0.01
     assert cluster_nmi(features[:3], labels.numpy()[:3], 4) is None
     assert nmi(np.array([0, 0, 1, 1, 1]), np.array([7, 7, 3, 3, -1])) == pytest.approx(1)
 
