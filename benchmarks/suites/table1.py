@@ -1,4 +1,4 @@
-# Table 1: the linear probe on CIFAR-100-LT, the most telling cells first. It also gives Table 6 and Figure 3c.
+# Table 1: the linear probe on CIFAR-100-LT, main cells first. It also gives Table 6 and Figure 3c.
 config = "simclr_cifar100_lt"
 seeds = [0, 1, 2]
 protocols = ["standardized"]

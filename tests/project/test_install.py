@@ -16,7 +16,8 @@ for module in (ltssl, ltssl.configs, ltssl.suites, ltssl.reported):
     assert "installed" in module.__file__, module
 small = ["--epochs", "1", "--cfg-options", "evaluation.probe.epochs=2", "backbone.channels=[8,8,8,8]"]
 assert ltssl.cli.main(["train", "bcl_s2la_digits_lt", *small]) == 0
-assert ltssl.cli.main(["sweep", "digits", "--methods", "moco", "--plugins", "none", "--seeds", "0", *small]) == 0
+one = ["--methods", "moco", "--plugins", "none", "--seeds", "0"]
+assert ltssl.cli.main(["sweep", "digits", *one, *small]) == 0
 assert ltssl.cli.main(["leaderboard", "work_dirs", "--reported", "--out", "page.html"]) == 0
 """
 

@@ -1,0 +1,112 @@
+"""Times one case of training.py in a process of its own. Takes the case as JSON, and prints its figures so."""
+
+import itertools
+import json
+import resource
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+from baseline import steps as baseline_steps
+
+from ltssl.config import Config, Overrides, load_config
+from ltssl.contract import Batch, Output, SampleState
+from ltssl.data import Splits
+from ltssl.data.disk import FoundFiles, is_image, walk
+from ltssl.data.stream import StreamedSet
+from ltssl.device import place
+from ltssl.device.environment import hardware
+from ltssl.device.placement import choose_device, usable_cores
+from ltssl.engine.building import build_learner, load_splits
+from ltssl.engine.loop import EpochLoop
+from ltssl.evaluation import PROTOCOLS, Embedder, Subject
+
+
+def jpeg_files(folder: str, count: int) -> list[str]:
+    files = [str(Path(folder, name).absolute()) for name in walk(Path(folder)) if is_image(name)]
+    return list(itertools.islice(itertools.cycle(files), count))
+
+
+def product_steps(config: Config, splits: Splits, synthetic: bool, kept: list[EpochLoop]) -> Iterator[None]:
+    """Yields as the baseline does. `synthetic` repeats one batch that is already on the device."""
+    loop = EpochLoop(config, splits, build_learner(config, splits, place(config["runtime"])))
+    kept.append(loop)
+    for state in loop.learner.modules():
+        if isinstance(state, SampleState):  # as in mid-run: BCL would augment nothing in its first epoch
+            state.value.normal_()
+            state.seen.fill_(True)
+    yield
+    for loop.epoch in itertools.count():
+        loop.begin_epoch()
+        batches = loop.feed.batches(loop.epoch)
+        for batch in itertools.repeat(next(batches)) if synthetic else batches:
+            loop.step(*batch)
+            yield
+
+
+def plugin_seconds(loop: EpochLoop, rounds: int = 20) -> float:
+    """Of S²LA alone, eager. On a CPU, whole steps vary by more than it takes."""
+    plugin, index = loop.learner.components["s2la"], torch.arange(loop.config["batch_size"])
+    out = Output(torch.zeros(len(index)), torch.randn(2, len(index), 128, requires_grad=True))
+    started = time.perf_counter()
+    for _ in range(rounds):
+        plugin(Batch(torch.empty(0), index), out).mean().backward()
+        with torch.no_grad():
+            plugin.update(index, out)
+    return (time.perf_counter() - started) / rounds
+
+
+def measure(case: dict[str, Any]) -> dict[str, Any]:
+    options = case["options"] | ({"plugins.s2la.start": 0} if "_s2la_" in case["config"] else {})
+    config = load_config(case["config"], Overrides(case["data_root"], options=options))
+    device = choose_device(config["runtime"]["device"])
+
+    def clock() -> float:
+        if device.type == "cuda":
+            torch.cuda.synchronize()
+        return time.time()
+
+    images: Any
+    if case["jpegs"]:  # one long epoch, as on the real data
+        images = jpeg_files(case["jpegs"], config["batch_size"] * (case["warm"] + case["steps"] + 64))
+        splits = Splits("jpegs", StreamedSet(FoundFiles(Path("/"), images), None), None, None, [], {})
+    else:
+        splits = load_splits(config["data"])
+        images = splits.train.images.permute(0, 2, 3, 1).numpy().copy()  # type: ignore[attr-defined]
+    loops: list[EpochLoop] = []
+    if case["side"] == "baseline":
+        steps = baseline_steps(images, config, device, usable_cores())
+    else:
+        steps = product_steps(config, splits, case["side"] == "synthetic", loops)
+    times = [case["started"]]
+    for count in (1, 1, case["warm"], case["steps"]):
+        for _ in range(count):
+            next(steps)
+        times.append(clock())
+    on_gpu = device.type == "cuda"
+    figures = {
+        "start": times[1] - times[0],
+        "first": times[2] - times[1],
+        "step": (times[4] - times[3]) / case["steps"],
+        "batch_size": config["batch_size"],
+        "bytes": torch.cuda.max_memory_reserved()
+        if on_gpu
+        else resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024,
+        "hardware": hardware(device),
+    }
+    for loop in loops:
+        figures["path"] = loop.learner.placement.describe()
+        if config["plugins"] and not on_gpu:
+            figures["plugin"] = plugin_seconds(loop)
+        if case["evaluate"]:
+            embed, started = Embedder(loop.embed.augment, loop.learner.placement), clock()
+            PROTOCOLS["probe"](Subject(loop.learner.backbone, splits, embed, config["evaluation"], 0))
+            figures["evaluate"] = clock() - started
+    return figures
+
+
+if __name__ == "__main__":
+    print(json.dumps(measure(json.loads(sys.argv[1]))))
