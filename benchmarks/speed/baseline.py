@@ -73,7 +73,7 @@ def allocate(logits: Tensor, prior: Tensor) -> Tensor:
     kernel, columns = (logits / 0.05).exp(), torch.ones_like(prior)
     for _ in range(SINKHORN_ITERATIONS):
         rows = 1 / (kernel @ columns)
-        columns = prior / (rows @ kernel)
+        columns = prior * len(rows) / (rows @ kernel)
     return F.normalize(kernel * columns, p=1)
 
 

@@ -1,4 +1,4 @@
-"""Times one case of training.py in a process of its own. Takes the case as JSON, and prints its figures so."""
+"""Times one case of training.py in a process of its own. The case and its figures are JSON."""
 
 import itertools
 import json
@@ -26,7 +26,9 @@ from ltssl.evaluation import PROTOCOLS, Embedder, Subject
 
 
 def jpeg_files(folder: str, count: int) -> list[str]:
-    files = [str(Path(folder, name).absolute()) for name in walk(Path(folder)) if is_image(name)]
+    files = [
+        str(Path(folder, name).absolute()) for name in walk(Path(folder)) if is_image(Path(folder), name)
+    ]
     return list(itertools.islice(itertools.cycle(files), count))
 
 

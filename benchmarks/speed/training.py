@@ -48,9 +48,8 @@ def row(name: str, ours: Figures, plain: Figures) -> str:
 def remarks(name: str, ours: Figures, without: Figures | None) -> list[str]:
     lines = []
     if "plugin" in ours:
-        lines.append(
-            f"{name}: S²LA alone takes {ours['plugin'] * 1000:.1f} ms, {ours['plugin'] / ours['step']:.1%} of the step"
-        )
+        share = ours["plugin"] / ours["step"]
+        lines.append(f"{name}: S²LA alone takes {ours['plugin'] * 1000:.1f} ms, {share:.1%} of the step")
     elif without:
         lines.append(f"{name}: S²LA adds {ours['step'] / without['step'] - 1:.1%} to the step")
     if "evaluate" in ours:

@@ -14,7 +14,7 @@ runtime = dict(knn_every=10)
 method_presets = dict(
     bcl=dict(augment=dict(interpolation="bicubic")),
     simsiam=dict(arguments=dict(dim=512, predictor_dim=128), augment=dict(crop_area=(0.2, 1.0))),
-    moco=dict(augment=dict(crop_area=(0.2, 1.0))),
+    moco=dict(optimizer=dict(lr=0.06), augment=dict(crop_area=(0.2, 1.0))),
     supervised=dict(augment=dict(crop_area=None, translate=0.125, jitter=0, grey=0)),
 )
 plugin_presets = dict(s2la=dict(schedule=dict(knee=0.5, knee_factor=0.6)))

@@ -26,10 +26,10 @@ evaluation = dict(
     transfer=dict(steps=200, pad=1, flip=False),
 )
 
-# Sizes that suit 486 images in ten classes.
+# Sizes that suit 486 images in ten classes. MoCo takes its CIFAR rate: at 0.3 its embedding collapses.
 method_presets = dict(
     sela=dict(arguments=dict(clusters=32)),
     simsiam=dict(arguments=dict(dim=256, predictor_dim=64)),
-    moco=dict(arguments=dict(queue_size=256, momentum=0.9, key_batches=2)),
+    moco=dict(arguments=dict(queue_size=256, momentum=0.9, key_batches=2), optimizer=dict(lr=0.06)),
 )
 plugin_presets = dict(s2la=dict(schedule=dict(knee=0.5, knee_factor=0.6)))
