@@ -1,7 +1,6 @@
 """The commands as functions. Each argument is the flag of the same name."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ from ltssl.device import joined, on_first_rank
 from ltssl.engine import Request, RunFolder, evaluate_target, open_run, open_target, train_config
 from ltssl.errors import UserError
 from ltssl.results import Record, gap_record, write_record
+from ltssl.results.nested import digest
 from ltssl.sweeps import Outcome, Selection, read_suite, run_cells
 
 Source = str | Path | Mapping[str, Any]
@@ -64,13 +64,13 @@ def evaluate(
     subject = open_target(backbone, config, overrides, label_free)
     twin = None if balanced is None else open_run(balanced, overrides)
     if work_dir is not None:
-        subject = replace(subject, folder=RunFolder(work_dir))
+        subject = subject.writing_to(work_dir)
     with joined(subject.config["runtime"]["device"]):
         record = evaluate_target(subject, request)
         if twin is None:
             return record
         gap = gap_record(record, evaluate_target(twin, request))
-        path = subject.folder.evaluations / f"gap-{gap['hashes']['protocol'][:6]}.json"
+        path = subject.folder.evaluations / f"gap-{digest([gap['hashes'], gap['config']['seed']])[:8]}.json"
         with subject.folder.writing():
             on_first_rank(lambda: write_record(gap, path))
         return gap

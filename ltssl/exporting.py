@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torchvision.transforms import InterpolationMode, v2
 
 from ltssl.config import Overrides
+from ltssl.data.decode import upright_rgb
 from ltssl.engine import open_run
 from ltssl.errors import UserError
 from ltssl.files import atomic
@@ -36,6 +37,7 @@ def export(run_dir: str | Path, out: str | Path | None = None, *, custom_imports
         "version": VERSION,
         "timm": getattr(target.backbone, "timm_call", None),
         "preprocess": {
+            "decode": "RGB, upright by EXIF, transparency on white",
             "resize": [augment["size"]] * 2 if whole else round(augment["size"] * 256 / 224),
             "crop": augment["size"],
             **{key: augment[key] for key in ("interpolation", "mean", "std")},
@@ -77,7 +79,7 @@ def load_backbone(path: str | Path) -> tuple[nn.Module, Callable[[Image], Tensor
     steps = about["preprocess"]
     transform = v2.Compose(
         [
-            _rgb,
+            upright_rgb,
             v2.Resize(steps["resize"], InterpolationMode(steps["interpolation"])),
             v2.CenterCrop(steps["crop"]),
             v2.ToImage(),
@@ -86,7 +88,3 @@ def load_backbone(path: str | Path) -> tuple[nn.Module, Callable[[Image], Tensor
         ]
     )
     return backbone.eval(), transform
-
-
-def _rgb(image: Image) -> Image:
-    return image.convert("RGB")

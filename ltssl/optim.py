@@ -29,7 +29,9 @@ class OptimizerSettings:
         if self.type != "sgd":
             adam = torch.optim.AdamW if self.type == "adamw" else torch.optim.Adam
             betas, on_gpu = (self.momentum, 0.999), device.type == "cuda"
-            return adam(listed, betas=betas, weight_decay=self.weight_decay, fused=True, capturable=on_gpu)
+            built = adam(listed, betas=betas, weight_decay=self.weight_decay, fused=True, capturable=on_gpu)
+            built._warned_capturable_if_run_uncaptured = True  # a graph's rehearsals are uncaptured
+            return built
         nesterov = self.nesterov and self.momentum > 0
         sgd = torch.optim.SGD(
             listed, momentum=self.momentum, weight_decay=self.weight_decay, nesterov=nesterov, fused=True

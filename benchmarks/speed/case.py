@@ -72,8 +72,8 @@ def measure(case: dict[str, Any]) -> dict[str, Any]:
         return time.time()
 
     images: Any
-    if case["jpegs"]:  # one long epoch, as on the real data
-        images = jpeg_files(case["jpegs"], config["batch_size"] * (case["warm"] + case["steps"] + 64))
+    if case["jpegs"]:  # repeated to as many steps an epoch as ImageNet-LT has
+        images = jpeg_files(case["jpegs"], config["batch_size"] * 452)
         splits = Splits("jpegs", StreamedSet(FoundFiles(Path("/"), images), None), None, None, [], {})
     else:
         splits = load_splits(config["data"])
@@ -88,6 +88,9 @@ def measure(case: dict[str, Any]) -> dict[str, Any]:
         for _ in range(count):
             next(steps)
         times.append(clock())
+        if len(times) == 3 and device.type == "cuda":  # autotuners take as much as is free
+            torch.cuda.empty_cache()
+            torch.cuda.reset_peak_memory_stats()
     on_gpu = device.type == "cuda"
     figures = {
         "start": times[1] - times[0],

@@ -81,6 +81,8 @@ def main() -> None:
     if args.jpegs:
         options = {"batch_size": args.imagenet_batch_size} | cfg_options(args)
         cases.append(common | {"config": "bcl_s2la_imagenet_lt", "jpegs": args.jpegs, "options": options})
+        if gpu:  # across an epoch's end, and long enough for batches loaded ahead not to count
+            cases[-1]["steps"] = max(args.steps, 452)
     if not cases:
         parser.error("nothing to time: give --methods or --jpegs")
     print(f"| {' | '.join(HEADINGS)} |\n{'|---' * len(HEADINGS)}|")

@@ -36,9 +36,7 @@ class Picture:
             self._image = Image.open(io.BytesIO(encoded))
             if self._image.format not in ("JPEG", "MPO"):
                 self._image.load()  # A TIFF turns itself upright here, and drops the tag.
-        self._orientation = 1
-        with suppress(BrokenImage), _decoding():  # Damaged metadata leaves the picture as it is stored.
-            self._orientation = self._image.getexif().get(ExifTags.Base.Orientation, 1)
+        self._orientation = _orientation(self._image)
         width, height = self._image.size
         self.size = (height, width) if self._orientation in _SIDEWAYS else (width, height)
 
@@ -49,10 +47,23 @@ class Picture:
             shrink = max(factor for factor in (1, 2, 4, 8) if factor <= max(1, min(spare, *self.size)))
             if shrink > 1:
                 image.draft(None, (image.width // shrink, image.height // shrink))
-            image = _rgb(image)
-            if self._orientation in _UPRIGHT:
-                image = image.transpose(_UPRIGHT[self._orientation])
-            return np.array(image)
+            return np.array(_turned(_rgb(image), self._orientation))
+
+
+def upright_rgb(image: Image.Image) -> Image.Image:
+    """An open image as `Picture` decodes it at full size."""
+    image.load()
+    return _turned(_rgb(image), _orientation(image))
+
+
+def _orientation(image: Image.Image) -> int:
+    with suppress(BrokenImage), _decoding():  # Damaged metadata leaves the picture as it is stored.
+        return image.getexif().get(ExifTags.Base.Orientation, 1)
+    return 1
+
+
+def _turned(image: Image.Image, orientation: int) -> Image.Image:
+    return image.transpose(_UPRIGHT[orientation]) if orientation in _UPRIGHT else image
 
 
 def _rgb(image: Image.Image) -> Image.Image:

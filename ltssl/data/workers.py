@@ -4,6 +4,7 @@ import ctypes
 import multiprocessing
 import os
 import signal
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from multiprocessing.util import Finalize
@@ -36,6 +37,8 @@ class Workers(Generic[Task, Result]):
             sampler=self._tasks,
             num_workers=count,
             collate_fn=_unchanged,
+            # A sweep's worker would otherwise spawn them, each with its own copy of the file names.
+            multiprocessing_context="fork" if count and sys.platform == "linux" else None,
             pin_memory=pin_memory,
             worker_init_fn=partial(_shield, closing),
             generator=torch.Generator(),  # Or each pass would draw a seed from the global generator.

@@ -1,7 +1,9 @@
 """Running a whole training step as one CUDA graph."""
 
+import gc
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -12,12 +14,17 @@ from ltssl.logs import log
 _REHEARSALS = 3  # enough to compile, to let cuDNN choose, and to create the optimizer's state
 
 
+@cache
+def _side_stream(device: int) -> torch.cuda.Stream:
+    return torch.cuda.Stream(device)  # one only: cuBLAS keeps a workspace for each stream that it meets
+
+
 class CudaRecorder:
     """The CUDA calls that `Replay` needs."""
 
     @contextmanager
     def rehearsing(self) -> Iterator[None]:
-        stream = torch.cuda.Stream()
+        stream = _side_stream(torch.cuda.current_device())
         stream.wait_stream(torch.cuda.current_stream())
         try:
             with torch.cuda.stream(stream):
@@ -38,10 +45,11 @@ class CudaRecorder:
         return False
 
     def record(self, call: Callable[[], None]) -> Callable[[], None]:
-        graph = torch.cuda.CUDAGraph()
+        gc.collect()  # or an old graph might be freed in the middle of the capture
+        graph, stream = torch.cuda.CUDAGraph(), _side_stream(torch.cuda.current_device())
         try:
             # The loader's thread pins memory meanwhile, which the default mode forbids.
-            with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+            with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
                 call()
         except RuntimeError as error:
             raise UserError(

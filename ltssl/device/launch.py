@@ -1,8 +1,10 @@
 """Joining the ranks that torchrun started."""
 
+import atexit
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import Any, TypeVar
 
 import torch
@@ -13,6 +15,7 @@ from ltssl.errors import UserError
 from ltssl.ops import rank, world_size
 
 Result = TypeVar("Result")
+_PATIENCE = timedelta(hours=6)  # the first rank alone fits a probe, on up to 1.3 million images
 
 
 def launched_ranks() -> int:
@@ -21,16 +24,25 @@ def launched_ranks() -> int:
 
 @contextmanager
 def joined(device: str) -> Iterator[None]:
-    """Be in the process group within the block, if there are other ranks. `device` is `runtime.device`."""
-    if launched_ranks() == 1 or dist.is_initialized():
+    """Join the process group, if there are other ranks. `device` is `runtime.device`."""
+    if launched_ranks() == 1:
         yield
         return
-    if (chosen := choose_device(device)).type == "cuda":
-        torch.cuda.set_device(chosen)
-    dist.init_process_group("cpu:gloo,cuda:nccl" if chosen.type == "cuda" else "gloo")
-    yield
-    # Not after an error: leaving in order would wait for ranks that are stuck in a collective.
-    dist.destroy_process_group()
+    if not dist.is_initialized():
+        if (chosen := choose_device(device)).type == "cuda":
+            torch.cuda.set_device(chosen)
+        dist.init_process_group("cpu:gloo,cuda:nccl" if chosen.type == "cuda" else "gloo", timeout=_PATIENCE)
+        atexit.register(_leave)  # a group cannot be formed twice, so it lasts as long as the process
+    try:
+        yield
+    except BaseException:
+        atexit.unregister(_leave)  # leaving in order would wait for ranks that are stuck in a collective
+        raise
+
+
+def _leave() -> None:
+    if dist.is_initialized():
+        dist.destroy_process_group()
 
 
 def on_first_rank(job: Callable[[], Result]) -> Result:

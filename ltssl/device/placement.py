@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 import torch
+import torch._functorch.config
 
 from ltssl.errors import UserError
 from ltssl.ops import world_size
@@ -29,6 +30,11 @@ class Placement:
     def precision(self) -> str:
         return "bf16" if self.bf16 else "fp32"
 
+    @property
+    def synchronised(self) -> bool:
+        """Whether BatchNorm spans the ranks. It then breaks a compiled graph at every layer."""
+        return self.device.type == "cuda" and world_size() > 1
+
     def autocast(self) -> torch.autocast:
         # A CUDA graph must redo each cast, so none is cached.
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16, cache_enabled=False)
@@ -45,6 +51,7 @@ class Placement:
             return function
         # A sweep meets more variants of one function than the default of 8, past which it would run eagerly.
         torch._dynamo.config.recompile_limit = max(torch._dynamo.config.recompile_limit, 256)
+        torch._functorch.config.backward_pass_autocast = "off"  # as the step runs it
         # With `fallback_random`, compiled code draws the same numbers as eager code.
         return torch.compile(function, dynamic=False, options={"fallback_random": True})  # type: ignore[return-value]
 
@@ -113,7 +120,8 @@ def _compile(wanted: bool | str, device: torch.device) -> tuple[bool, str]:
         return False, "the default on a CPU"
     if problem := compiler_problem(device):
         return False, f"torch.compile does not work here: {problem}"
-    return True, ""
+    shared = device.type == "cuda" and world_size() > 1
+    return True, "views and plug-ins; SyncBN keeps the network eager" if shared else ""
 
 
 @cache

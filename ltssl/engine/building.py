@@ -8,6 +8,7 @@ import torch
 from mmengine.runner import set_random_seed
 from timm.layers import convert_sync_batchnorm
 from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from ltssl.augment import Augment
 from ltssl.config import Config
@@ -76,11 +77,20 @@ def build_learner(config: Config, splits: Splits, placement: Placement) -> Learn
         kind = lookup(PLUGINS, name)
         plugins[name] = kind(_told(Setup(out.z.shape[-1], *known), name, kind, splits), **arguments)
         _try_plugin(name, plugins[name], batch, out)
-    if placement.device.type == "cuda" and world_size() > 1:
-        method = convert_sync_batchnorm(method)
+    if placement.synchronised:
+        synchronise_norms(nn.ModuleList([method, *plugins.values()]))
     learner = Learner(method, plugins, placement)
     placement.move(learner)
     return learner
+
+
+def synchronise_norms(model: nn.Module) -> None:
+    """Make each trained BatchNorm a SyncBatchNorm, once even if its parent is registered twice."""
+    for parent in list(model.modules()):
+        for name, child in parent.named_children():
+            # A frozen copy, like MoCo's key encoder, is meant to see other statistics.
+            if isinstance(child, _BatchNorm) and (child.weight is None or child.weight.requires_grad):
+                setattr(parent, name, convert_sync_batchnorm(child))
 
 
 def _method(section: Mapping[str, Any], setup: MethodSetup, splits: Splits) -> Method:

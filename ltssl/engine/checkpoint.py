@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from ltssl.engine.request import identity
 from ltssl.errors import UserError
 from ltssl.files import atomic
 from ltssl.nets.weights import read_tensors
@@ -50,7 +51,5 @@ def check_resumable(saved: Checkpoint, wanted: Checkpoint, path: Path) -> None:
 
 
 def _binding(checkpoint: Checkpoint) -> dict[str, Any]:
-    config = {
-        key: value for key, value in checkpoint["shared_config"].items() if key not in ("name", "runtime")
-    }
+    config = identity(checkpoint["shared_config"])
     return config | {"revisions": checkpoint["revisions"], "images": checkpoint["data"]["fingerprints"]}

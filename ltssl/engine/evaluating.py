@@ -2,81 +2,32 @@
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from mmengine.runner import set_random_seed
 
 from ltssl.augment import Augment
-from ltssl.config import Config, data_section
 from ltssl.data import Splits
 from ltssl.device import joined, on_first_rank, place
 from ltssl.device.environment import environment
 from ltssl.engine.building import load_splits
-from ltssl.engine.folder import RunFolder
+from ltssl.engine.request import Request, record_path
 from ltssl.engine.targets import Target
-from ltssl.errors import UserError, unknown
+from ltssl.errors import UserError
 from ltssl.evaluation import PROTOCOLS, Embedder, Measurement, Subject
 from ltssl.evaluation.protocols import unlabelled
 from ltssl.logs import log
-from ltssl.registry import DATASETS, entries
 from ltssl.results import Record, make_record, read_record, write_record
 from ltssl.results.nested import digest
-from ltssl.results.scrub import scrub
-
-
-@dataclass(frozen=True)
-class Request:
-    """`to` is the data set or folder of a transfer. With `reuse`, a stored record is not measured again."""
-
-    protocol: str = "probe"
-    to: str | Path | None = None
-    to_root: str | Path | None = None
-    reuse: bool = False
-
-    def __post_init__(self) -> None:
-        if self.protocol not in PROTOCOLS:
-            raise unknown("protocol", self.protocol, [*PROTOCOLS, "gap"])
-        if self.protocol == "transfer" and self.to is None:
-            raise UserError(
-                "A transfer needs --target: a data set such as cub200, or a folder of class folders."
-            )
-        if self.protocol != "transfer" and self.to is not None:
-            raise UserError("--target names the data of a transfer. Pass --protocol transfer with it.")
-
-    def transfer_section(self) -> Config | None:
-        if self.to is None:
-            return None
-        if str(self.to) in entries(DATASETS):
-            return data_section({"type": str(self.to)}, self.to_root)
-        if not Path(self.to).expanduser().is_dir():
-            raise unknown("data set or folder", str(self.to), entries(DATASETS))
-        return data_section({"type": "folder"}, self.to)
-
-
-def record_path(folder: RunFolder, shared: Config, own: Config | None, request: Request) -> Path:
-    """`result.json` for the probe that the run's `own` config asks for. Any other gets a name of its own."""
-    asked = _asked(shared)
-    if request.protocol == "probe" and own and asked == _asked(own):
-        return folder.result
-    name, to = request.protocol, request.transfer_section()
-    if to is not None:
-        name += f"-{to['type']}"
-        asked["to"] = to if to["type"] == "folder" else scrub(to)
-    return folder.evaluations / f"{name}-{digest(asked)[:6]}.json"
-
-
-def _asked(config: Config) -> Config:
-    return {key: config[key] for key in ("data", "backbone", "augment", "evaluation", "seed")}
 
 
 def evaluate_target(
     target: Target, request: Request, load: Callable[[Mapping[str, Any]], Splits] = load_splits
 ) -> Record:
     """Measure `target` and write the record. A run's `result.json` is written once, and never replaced."""
-    config, own = target.config, target.run and target.run["shared_config"]
-    path = record_path(target.folder, target.shared_config, own, request)
+    config = target.config
+    path = record_path(target.folder, target.shared_config, config["data"], target.own, request)
     with joined(config["runtime"]["device"]):
         if request.reuse and on_first_rank(path.exists):
             return read_record(path)
@@ -133,6 +84,11 @@ def _keep(
         environment=run.get("environment", machine),
     )
     own = path == target.folder.result
+    # The same settings can meet other images, as when files were added to a test folder.
+    other_images = own and data["fingerprints"] != run["data"]["fingerprints"]
+    if other_images or (not own and path.exists() and read_record(path)["hashes"] != record["hashes"]):
+        name = f"{found.evaluator['name']}-{digest([record['hashes'], record['config']['seed']])[:8]}.json"
+        own, path = False, target.folder.evaluations / name
     if not (own and path.exists()):
         with target.folder.writing():
             if own:

@@ -13,7 +13,14 @@ from ltssl.device import Placement
 from ltssl.ops import local_part, rank, world_size
 from ltssl.schedules import derive_seed
 
-_STEPS_AHEAD = 2
+_STEPS_AHEAD = 2  # that the host may queue, each holding its batch on the device
+Batches = Iterator[tuple[Tensor, Tensor]]
+
+
+def _mark() -> torch.cuda.Event:
+    event = torch.cuda.Event(enable_timing=True)
+    event.record()
+    return event
 
 
 def epoch_order(images: int, batch_size: int, seed: int, epoch: int) -> Tensor:
@@ -37,20 +44,37 @@ class Feed:
     def __len__(self) -> int:
         return len(self.dataset) // self.batch_size
 
-    def batches(self, epoch: int) -> Iterator[tuple[Tensor, Tensor]]:
+    def batches(self, epoch: int) -> Batches:
         order = local_part(epoch_order(len(self.dataset), self.batch_size, self.seed, epoch), 1)
         seed = derive_seed(self.seed, epoch, rank(), 1)
-        queued: deque[torch.cuda.Event] = deque()
-        self.waited, asked = 0.0, time.perf_counter()
-        for batch in self.source.batches(order.flatten(), self.batch_size // world_size(), seed):
+        batches = self.source.batches(order.flatten(), self.batch_size // world_size(), seed)
+        self.waited = 0.0
+        return self._timed_on_gpu(batches) if self.device.type == "cuda" else self._timed(batches)
+
+    def _timed(self, batches: Batches) -> Batches:
+        asked = time.perf_counter()
+        for batch in batches:
             self.waited += time.perf_counter() - asked
             yield batch
-            if self.device.type == "cuda":
-                # Left to run ahead of a busy GPU, the host would count its own lead as waiting for data.
-                queued.append(torch.cuda.current_stream().record_event())
-                if len(queued) > _STEPS_AHEAD:
-                    queued.popleft().synchronize()
             asked = time.perf_counter()
+
+    def _timed_on_gpu(self, batches: Batches) -> Batches:
+        """The host always waits for the next batch. What counts is how long the GPU idles between steps."""
+        gaps: deque[tuple[torch.cuda.Event, torch.cuda.Event]] = deque()
+
+        def settle(until: int) -> None:
+            while len(gaps) > until:
+                idle, busy = gaps.popleft()
+                busy.synchronize()
+                self.waited += idle.elapsed_time(busy) / 1000
+
+        idle = _mark()
+        for batch in batches:
+            gaps.append((idle, _mark()))
+            yield batch
+            idle = _mark()
+            settle(_STEPS_AHEAD)
+        settle(0)
 
     def close(self) -> None:
         self.source.close()

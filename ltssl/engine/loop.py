@@ -23,7 +23,7 @@ from ltssl.schedules import Schedule, derive_seed
 
 
 class EpochLoop(BaseLoop):
-    """`history` has a row for each finished epoch. `seconds` leaves out what hooks do between epochs."""
+    """`history` has a row for each finished epoch. `seconds` leaves out compiling, monitoring and saving."""
 
     def __init__(self, config: Config, splits: Splits, learner: Learner) -> None:
         feed = Feed(splits.train, learner.method, config["batch_size"], config["seed"], learner.placement)
@@ -41,6 +41,12 @@ class EpochLoop(BaseLoop):
 
     def attach(self, runner: Runner) -> None:
         self._runner = runner
+
+    def close(self) -> None:
+        """Release the loader, and the device memory that only training needs."""
+        self.feed.close()
+        self.step.replay.forget()
+        self.optimizer.zero_grad()
 
     def _call_hook(self, point: str, **arguments: Any) -> None:
         if self.runner is not None:
@@ -87,7 +93,7 @@ class EpochLoop(BaseLoop):
             self._call_hook("after_train_iter", **where, outputs={"loss": self.step.loss})
             self.iter += 1
         averages = self.step.averages()
-        seconds = time.perf_counter() - started
+        seconds = time.perf_counter() - started - self.step.preparing
         self.seconds += seconds
         if anywhere(not (math.isfinite(averages["loss"]) and self._weights_are_finite())):
             raise UserError(

@@ -1,5 +1,7 @@
 """One training step, which never waits for the device."""
 
+import time
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -39,13 +41,18 @@ class Step:
         self.network: nn.Module = learner
         if world_size() > 1:
             late = any(parameter.requires_grad for parameter in learner.plugins.parameters())
-            self.network = DistributedDataParallel(
-                learner, broadcast_buffers=False, find_unused_parameters=late
-            )
+            with warnings.catch_warnings(
+                action="ignore", category=FutureWarning
+            ):  # the flag's heir needs 2.14
+                self.network = DistributedDataParallel(
+                    learner, broadcast_buffers=False, find_unused_parameters=late
+                )
         self.loss = torch.zeros((), device=learner.placement.device)
         self._sums: dict[str, Tensor] = {}
         self._count = 0
         self._phase: Any = None
+        self._cold = False
+        self.preparing = 0.0  # seconds of this epoch that went to compiling and recording
         self.replay = Replay(self._run, self._state, learner.placement.graph)
 
     def begin_epoch(self) -> None:
@@ -53,13 +60,17 @@ class Step:
             self._phase = self.learner.phase
             self.replay.forget()
             self._sums.clear()
+            self._cold = self.learner.placement.compile or self.learner.placement.graph
         for value in self._sums.values():
             value.zero_()
-        self._count = 0
+        self._count, self.preparing = 0, 0.0
 
     def __call__(self, images: Tensor, index: Tensor) -> None:
+        started = time.perf_counter()
         self.replay(images, index)
         self._count += 1
+        if self._cold:
+            self._cold, self.preparing = False, time.perf_counter() - started
 
     def averages(self) -> dict[str, float]:
         """Of each logged scalar, over the ranks and this epoch's steps."""

@@ -16,6 +16,7 @@ from ltssl.config.sections import Runtime
 from ltssl.engine.building import feature_width
 from ltssl.engine.checkpoint import BACKBONE, Checkpoint, read_checkpoint
 from ltssl.engine.folder import RunFolder
+from ltssl.engine.request import wanted
 from ltssl.errors import UserError, unknown
 from ltssl.nets import build_backbone
 from ltssl.results.nested import flatten
@@ -36,12 +37,22 @@ class Target:
     uses_labels: bool
     revisions: dict[str, int] = field(default_factory=dict)
     run: Checkpoint | None = None  # the checkpoint without its tensors, if ltssl trained the backbone
+    own: Config | None = None  # the evaluation that `folder.result` is for
 
     @classmethod
     def of(cls, backbone: nn.Module, checkpoint: Checkpoint, folder: RunFolder) -> "Target":
         run = {key: value for key, value in checkpoint.items() if key not in ("state_dict", "optimizer")}
-        return cls(
-            backbone, run["config"], run["shared_config"], folder, run["uses_labels"], run["revisions"], run
+        config, shared = run["config"], run["shared_config"]
+        own = wanted(shared, config["data"])
+        return cls(backbone, config, shared, folder, run["uses_labels"], run["revisions"], run, own)
+
+    def writing_to(self, path: str | Path) -> "Target":
+        """The same backbone, whose records go to another folder."""
+        folder = RunFolder(path)
+        return (
+            self
+            if folder.path.resolve() == self.folder.path.resolve()
+            else replace(self, folder=folder, own=None)
         )
 
     def with_sections(self, changed: Config) -> "Target":
@@ -72,7 +83,7 @@ def open_target(
         raise unknown("run folder, file or timm model", str(given), [UNTRAINED, *timm.list_models()])
     if config is None:
         raise UserError(
-            f"{given} brings no data or protocol. Name them, as with --config simclr_cifar100_lt_r100."
+            f"{given} brings no data or protocol. Name them, as with --config simclr_cifar100_lt."
         )
     return _outside(str(given), path, config, overrides, label_free)
 

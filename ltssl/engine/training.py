@@ -10,11 +10,12 @@ from ltssl.device import joined, on_first_rank, place
 from ltssl.device.environment import environment
 from ltssl.engine.building import build_learner, check_batch_size, load_splits
 from ltssl.engine.checkpoint import Checkpoint, check_resumable, read_checkpoint, write_checkpoint
-from ltssl.engine.evaluating import Request, evaluate_target
+from ltssl.engine.evaluating import evaluate_target
 from ltssl.engine.folder import RunFolder
 from ltssl.engine.loop import EpochLoop
 from ltssl.engine.monitor import MonitorHook
 from ltssl.engine.progress import ProgressHook
+from ltssl.engine.request import Request
 from ltssl.engine.runner import LoopRunner, custom_hooks
 from ltssl.engine.saving import SavingHook
 from ltssl.engine.targets import Target
@@ -49,7 +50,7 @@ def train_config(
         stack.enter_context(folder.locked())
         on_first_rank(lambda: folder.check_usable(resume))
         loop = EpochLoop(config, splits, learner)
-        with closing(loop.feed):
+        with closing(loop):
             if on_first_rank(folder.checkpoint.exists):
                 saved = read_checkpoint(folder.checkpoint)
                 check_resumable(saved, about, folder.path)

@@ -1,5 +1,7 @@
 """kNN and k-means, through faiss. It is imported late, and uses a GPU if its build can."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +10,9 @@ from sklearn.metrics import normalized_mutual_info_score
 from torch import Tensor
 
 from ltssl.arguments import Count, Positive
+from ltssl.device.placement import usable_cores
 from ltssl.logs import log
-from ltssl.ops import unit
+from ltssl.ops import unit, world_size
 
 _GPU_MAX_K = 2048
 
@@ -26,6 +29,20 @@ class Knn:
         return min(self.k, len(labels) // len(labels.unique()))
 
 
+@contextmanager
+def _on_all_cores() -> Iterator[None]:
+    """torchrun gives each rank one thread, but the others only wait while the first one searches."""
+    import faiss
+
+    before = faiss.omp_get_max_threads()
+    faiss.omp_set_num_threads(usable_cores() if world_size() > 1 else before)
+    try:
+        yield
+    finally:
+        faiss.omp_set_num_threads(before)
+
+
+@_on_all_cores()
 def knn_predict(bank: Tensor, labels: Tensor, queries: Tensor, classes: int, knn: Knn) -> Tensor:
     import faiss
 
@@ -41,6 +58,7 @@ def knn_predict(bank: Tensor, labels: Tensor, queries: Tensor, classes: int, knn
     return torch.zeros(len(queries), classes).scatter_add_(1, labels[nearest], weights).argmax(1)
 
 
+@_on_all_cores()
 def cluster_nmi(features: Tensor, labels: np.ndarray, classes: int) -> float | None:
     """NMI between `labels` and seeded k-means clusters of the unit features, one for each class."""
     import faiss

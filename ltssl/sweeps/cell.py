@@ -13,7 +13,7 @@ from ltssl.config import Config, import_custom
 from ltssl.data import Splits
 from ltssl.engine import Busy, Request, RunFolder, evaluate_target, open_run, train_config
 from ltssl.engine.building import load_splits
-from ltssl.engine.evaluating import record_path
+from ltssl.engine.request import record_path, wanted
 from ltssl.engine.targets import outside_target
 from ltssl.errors import UserError
 from ltssl.results import Record, read_record
@@ -39,9 +39,9 @@ class Cell:
 
     def record_paths(self) -> list[Path]:
         folder, shared = RunFolder(self.path), scrub(self.config)
-        own = shared if self.config["epochs"] else None
+        own = wanted(shared, self.config["data"]) if self.config["epochs"] else None
         return [
-            record_path(folder, shared | scrub(asked.sections), own, asked.request)
+            record_path(folder, shared | scrub(asked.sections), asked.sections["data"], own, asked.request)
             for asked in self.evaluations
         ]
 
@@ -54,13 +54,17 @@ class Cell:
 
 @dataclass(frozen=True)
 class Outcome:
-    """`busy`: another process holds the cell. `skipped`: it had finished before."""
+    """`skipped`: the cell had finished before. `busy`: another process holds it.
+
+    `crashed`: the error may have left the process unable to use its GPU.
+    """
 
     cell: Cell
     records: list[Record] = field(default_factory=list)
     error: str | None = None
     skipped: bool = False
     busy: bool = False
+    crashed: bool = False
 
 
 @lru_cache(maxsize=6)
@@ -87,9 +91,9 @@ def run_cell(cell: Cell, wait: bool) -> Outcome:
     except Busy:
         return Outcome(cell, busy=True)
     except UserError as error:
-        return Outcome(cell, error=str(error))
+        return Outcome(cell, error=str(error), crashed=error.__cause__ is not None)
     except Exception:
-        return Outcome(cell, error=traceback.format_exc().rstrip())
+        return Outcome(cell, error=traceback.format_exc().rstrip(), crashed=True)
 
 
 def _kept(cell: Cell) -> list[Record]:

@@ -30,7 +30,7 @@ def run_cells(cells: Sequence[Cell], gpus: Sequence[int] | None = None, jobs: in
     # A cell that another sweep holds goes last, and then this one waits for it.
     queue = deque((cell, False) for cell in cells)
     try:
-        for outcome in _here(queue) if slots == [None] else _in_workers(queue, slots):
+        for outcome in _outcomes(queue, slots):
             if outcome.busy:
                 queue.append((outcome.cell, True))
             else:
@@ -53,8 +53,8 @@ def _verdict(outcome: Outcome) -> str:
     )
 
 
-def _slots(cells: Sequence[Cell], gpus: Sequence[int] | None, jobs: int) -> list[str | None]:
-    """The CUDA_VISIBLE_DEVICES of each worker, or None to leave it."""
+def _slots(cells: Sequence[Cell], gpus: Sequence[int] | None, jobs: int) -> list[int | None]:
+    """The GPU of each worker, or None where there is no choice."""
     if jobs < 1:
         raise UserError(f"--jobs must be 1 or more, not {jobs}.")
     on_cpu = all(cell.config["runtime"]["device"] == "cpu" for cell in cells)
@@ -63,18 +63,21 @@ def _slots(cells: Sequence[Cell], gpus: Sequence[int] | None, jobs: int) -> list
         raise UserError(
             f"There is no GPU {index}: this sweep can use {count}. Change --gpus, or leave it out."
         )
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    names = visible.split(",") if visible else [str(index) for index in range(count)]
-    devices: list[str | None] = [None] if count < 2 else [names[index] for index in gpus or range(count)]
+    devices: list[int | None] = [None] if count < 2 else list(gpus or range(count))
     return (devices * jobs)[: max(len(cells), 1)]
 
 
-def _here(queue: deque[tuple[Cell, bool]]) -> Iterator[Outcome]:
-    while queue:
-        yield run_cell(*queue.popleft())
+def _outcomes(queue: deque[tuple[Cell, bool]], slots: list[int | None]) -> Iterator[Outcome]:
+    """A lone slot is this process, until a cell crashes on its GPU."""
+    while queue and slots == [None]:
+        outcome = run_cell(*queue.popleft())
+        yield outcome
+        if outcome.crashed and torch.cuda.is_initialized():
+            break
+    yield from _in_workers(queue, slots)
 
 
-def _in_workers(queue: deque[tuple[Cell, bool]], slots: list[str | None]) -> Iterator[Outcome]:
+def _in_workers(queue: deque[tuple[Cell, bool]], slots: list[int | None]) -> Iterator[Outcome]:
     def start(slot: int) -> ProcessPoolExecutor:
         return ProcessPoolExecutor(
             1, multiprocessing.get_context("spawn"), _prepare, (slots[slot], len(slots))
@@ -95,7 +98,10 @@ def _in_workers(queue: deque[tuple[Cell, bool]], slots: list[str | None]) -> Ite
                 try:
                     outcome = future.result()
                 except BrokenProcessPool:
-                    pools[slot], outcome = start(slot), Outcome(cell, error=_DIED)
+                    outcome = Outcome(cell, error=_DIED, crashed=True)
+                if outcome.crashed:
+                    pools[slot].shutdown()
+                    pools[slot] = start(slot)
                 yield outcome
     finally:
         for future, (slot, _) in running.items():
@@ -106,9 +112,11 @@ def _in_workers(queue: deque[tuple[Cell, bool]], slots: list[str | None]) -> Ite
             pool.shutdown()
 
 
-def _prepare(device: str | None, workers: int) -> None:
+def _prepare(device: int | None, workers: int) -> None:
     if device is not None:
-        os.environ["CUDA_VISIBLE_DEVICES"] = device
+        # Not CUDA_VISIBLE_DEVICES, which the driver has read by now: importing mmengine starts it.
+        os.environ["LOCAL_RANK"] = str(device)
+        torch.cuda.set_device(device)
     os.environ["LOCAL_WORLD_SIZE"] = str(workers)  # image workers share the cores as ranks do
     torch.set_num_threads(max(usable_cores() // workers, 1))
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the sweep decides

@@ -14,6 +14,7 @@ from ltssl.arguments import complete
 from ltssl.config import Config, Overrides, import_custom, load_config, read_config
 from ltssl.config.files import module_names
 from ltssl.engine import Request
+from ltssl.engine.request import identity
 from ltssl.engine.targets import UNTRAINED, changed_sections, without_training
 from ltssl.errors import UserError
 from ltssl.results.names import distinctions, row_name
@@ -80,14 +81,24 @@ def read_suite(
     parts = suite.pop("parts", [{}])
     if not isinstance(parts, list | tuple) or not all(isinstance(part, Mapping) for part in parts):
         raise UserError("`parts` must be a list of dicts, each with keys of a suite.")
+    checked = [Part(**complete(Part, {**suite, **part, **axes}, "")) for part in parts]
     cells: dict[Path, Cell] = {}
-    for part in parts:
-        for cell in _cells(
-            Part(**complete(Part, {**suite, **part, **axes}, "")), file.parent, root, overrides
-        ):
-            kept = cells.setdefault(cell.path, replace(cell, evaluations=[])).evaluations
-            kept += (asked for asked in cell.evaluations if asked not in kept)
+    for cell in _by_location(
+        [cell for part in checked for cell in _cells(part, file.parent, root, overrides)]
+    ):
+        kept = cells.setdefault(cell.path, replace(cell, evaluations=[])).evaluations
+        kept += (asked for asked in cell.evaluations if asked not in kept)
     return sorted(_told_apart(list(cells.values())), key=lambda cell: cell.config["seed"])[index::count]
+
+
+def _by_location(cells: list[Cell]) -> Iterator[Cell]:
+    """A folder's name leaves out where the data lies, unless cells differ in nothing else."""
+    locations = defaultdict(set)
+    for cell in cells:
+        locations[cell.path].add(digest(cell.config["data"]))
+    for cell in cells:
+        apart = Path(f"{cell.path.parent}-{digest(cell.config['data'])[:6]}", cell.path.name)
+        yield replace(cell, path=apart) if len(locations[cell.path]) > 1 else cell
 
 
 def _told_apart(cells: list[Cell]) -> list[Cell]:
@@ -123,9 +134,8 @@ def _cells(part: Part, beside: Path, root: Path, flags: Overrides) -> Iterator[C
         config = without_training(config) if untrained else config
         config["name"] = _name(config)
         evaluations = [_evaluation(entry, config) for entry in ["probe", *(part.protocols or [])]]
-        places = {key: value for key, value in varied.items() if key.endswith(("root", "_list"))}
-        identity = {key: value for key, value in scrub(config).items() if key not in ("seed", "runtime")}
-        path = root / f"{config['name']}-{digest(identity | places)[:6]}" / f"seed{config['seed']}"
+        name = f"{config['name']}-{digest(identity(scrub(config)) | {'seed': None})[:6]}"
+        path = root / name / f"seed{config['seed']}"
         shown = {key: value for key, value in varied.items() if key in layer and key != "seed"}
         yield Cell(config, path, evaluations, _label(config, shown))
 

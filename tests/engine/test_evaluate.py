@@ -118,3 +118,33 @@ def test_mistake(cli, run, arguments, said):
 def test_an_unfinished_run_is_not_evaluated(cli, run):
     torch.save(tiny.checkpoint(run) | {"epoch": 2}, run / "checkpoint.pth")
     assert "stopped after epoch 2 of 4" in cli("evaluate", run, status=1).err
+
+
+def test_runs_evaluated_into_one_folder_keep_a_record_each(cli, run):
+    cli("train", tiny.write("tiny.py"), "--method", "focal", "--work-dir", "other")
+    for folder in (run, "other"):
+        for protocol in ("probe", "standardized"):
+            cli("evaluate", folder, "--protocol", protocol, "--work-dir", "all")
+    assert sorted(ltssl.load_results("all")["config.method.type"]) == ["bcl", "bcl", "focal", "focal"]
+
+
+def test_other_test_images_get_a_record_of_their_own(cli, tmp_path):
+    small = ["augment.size=16", "backbone=resnet10t", "evaluation.probe.epochs=2"]
+    listed, own = trees.imagenet(tmp_path / "imagenet"), trees.folder(tmp_path / "mine")
+    cli("train", "simclr_imagenet_lt", "--epochs=1", "--batch-size=8", "--work-dir=a", *listed.cli, *small)
+    cli(
+        "train",
+        "simclr_folder",
+        "--epochs=1",
+        "--batch-size=8",
+        "--work-dir=b",
+        *own.cli,
+        "--cfg-options",
+        *small,
+    )
+    Path("fewer.txt").write_text("".join(listed.lists["test"].read_text().splitlines(keepends=True)[1:]))
+    cli("evaluate", "a", "--cfg-options", "data.test_list=fewer.txt")
+    next(own.root.glob("val/*/*")).unlink()
+    cli("evaluate", "b")
+    for folder in "ab":
+        assert sorted(ltssl.load_results(folder)["data.sizes.test"]) == [7, 8]

@@ -69,3 +69,13 @@ def test_mistakes(cli, finished):
     for name, said in (("foreign", "not written by"), ("newer", "version 2"), ("cut", "damaged")):
         with pytest.raises(ltssl.UserError, match=said):
             ltssl.load_backbone(f"{name}.safetensors")
+
+
+def test_the_transform_turns_and_flattens_as_training_does(cli, finished):
+    transform = ltssl.load_backbone(ltssl.export(finished, "b.safetensors"))[1]
+    upright = Image.fromarray(np.random.default_rng(0).integers(256, size=(16, 16, 3), dtype=np.uint8))
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    upright.transpose(Image.Transpose.ROTATE_90).save("sideways.png", exif=exif)
+    assert torch.equal(transform(Image.open("sideways.png")), transform(upright))
+    assert torch.equal(transform(Image.new("RGBA", (16, 16))), transform(Image.new("RGB", (16, 16), "white")))

@@ -6,7 +6,11 @@ from pathlib import Path
 
 import pytest
 import tiny
+import torch
 
+import ltssl
+from ltssl.checks import Trial
+from ltssl.engine import building
 from ltssl.results import read_record
 
 HOOK = """
@@ -56,9 +60,26 @@ def test_two_ranks_write_once_and_evaluate_as_one_process_does(cli):
 
 @pytest.mark.parametrize(("batch_size", "ranks"), [(33, 2), (4, 4)])
 def test_a_batch_that_ranks_cannot_share(monkeypatch, batch_size, ranks):
-    from ltssl import UserError
-    from ltssl.engine import building
-
     monkeypatch.setattr(building, "world_size", lambda: ranks)
-    with pytest.raises(UserError, match=f"{ranks} ranks cannot share a batch of {batch_size}"):
+    with pytest.raises(ltssl.UserError, match=f"{ranks} ranks cannot share a batch of {batch_size}"):
         building.check_batch_size(batch_size, 100)
+
+
+def test_one_script_trains_and_then_evaluates(cli):
+    calls = f"ltssl.train({tiny.CONFIG!r}, epochs=1, work_dir='run')\nltssl.evaluate('run', protocol='standardized')"
+    Path("script.py").write_text(f"import ltssl\n{calls}\n")
+    tiny.finish(tiny.start("script.py", command=tiny.TWO_RANKS[:-2]))
+    assert len(ltssl.load_results("run")) == 2
+
+
+@pytest.mark.parametrize("method", ["sdclr", {"type": "rwsam", "base": "moco"}], ids=str)
+def test_sync_batchnorm_changes_no_output_and_no_checkpoint_key(method):
+    trial = Trial.of(method, "s2la")
+    backbone = {"type": "timm", "name": "regnetx_002", "checkpoint": None}  # its norms hold the activations
+    model = trial.loop(backbone=backbone).learner.method.eval()
+    batch = ltssl.Batch(torch.randn(2, 4, 3, 16, 16), torch.arange(4))
+    keys, expected = list(model.state_dict()), model(batch).z
+    building.synchronise_norms(model)
+    assert any(isinstance(module, torch.nn.SyncBatchNorm) for module in model.backbone.modules())
+    assert list(model.state_dict()) == keys
+    torch.testing.assert_close(model(batch).z, expected, rtol=1e-4, atol=0)

@@ -217,3 +217,22 @@ def test_a_starved_run_gets_a_hint(cli, monkeypatch):
     assert "Raise `runtime.workers`" in cli("train", tiny.write("tiny.py", epochs=2), "--work-dir", "run").err
     with open("run/history.json") as file:
         assert json.load(file)["epochs"][-1]["data_wait"] > 0.5
+
+
+def test_on_a_gpu_only_its_idle_time_counts_as_waiting(monkeypatch):
+    class Event:
+        def __init__(self):
+            self.at = next(marks)
+
+        def synchronize(self):
+            pass
+
+        def elapsed_time(self, later):
+            return later.at - self.at
+
+    marks = iter([0, 30, 130, 130, 230, 235, 335])  # steps of 100 ms, after gaps of 30, 0 and 5
+    monkeypatch.setattr("ltssl.engine.feed._mark", Event)
+    feed = Trial.of("simclr", "s2la").loop().feed
+    feed.device = torch.device("cuda")
+    assert len(list(feed.batches(0))) == 3
+    assert feed.waited == pytest.approx(0.035)

@@ -94,9 +94,8 @@ def test_a_new_protocol_trains_nothing_again(cli, unbroken):
 
 def test_each_gpu_gets_its_workers(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,7")
     cells = [cell.Cell({"runtime": {"device": "auto"}}, Path(), [])] * 9
-    assert pool._slots(cells, None, 1) == ["4", "5", "7"]
-    assert pool._slots(cells, [0, 2], 2) == ["4", "7", "4", "7"]
+    assert pool._slots(cells, None, 1) == [0, 1, 2]
+    assert pool._slots(cells, [0, 2], 2) == [0, 2, 0, 2]
     with pytest.raises(ltssl.UserError, match="no GPU 3"):
         pool._slots(cells, [3], 1)

@@ -67,3 +67,18 @@ def test_dry_run_lists_and_writes_nothing(cli):
 def test_a_mistake_in_any_cell_is_found_before_the_first_runs(change, said):
     with pytest.raises(UserError, match=said):
         cells({"config": tiny.CONFIG} | change)
+
+
+def test_parts_on_other_folders_stay_apart():
+    parts = [{"options": {"data.root": root}} for root in ("a", "b", "a")]
+    assert len(cells({"config": "simclr_folder", "parts": parts})) == 2
+
+
+def test_a_grid_over_finetuning_trains_once():
+    suite = {
+        "config": tiny.CONFIG,
+        "protocols": ["finetune"],
+        "grid": {"evaluation.finetune.lr": [0.1, 0.01]},
+    }
+    (cell,) = cells(suite)
+    assert len(set(cell.record_paths())) == 3
