@@ -68,6 +68,11 @@ def complete(
         except ValidationError as error:
             reasons = "; or ".join(dict.fromkeys(_reason(item) for item in error.errors()))
             raise UserError(f"`{prefix}{name}` cannot be {value!r}: {reasons}.") from None
+        except (TypeError, ValueError):
+            raise UserError(
+                f"`{prefix}{name}` is a {type(value).__name__}, which no config or record can hold. "
+                "Make the argument a number, a name, or a list or dict of those."
+            ) from None
     return values
 
 

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from tqdm import tqdm
@@ -22,6 +23,11 @@ log.setLevel(logging.INFO if os.environ.get("RANK", "0") == "0" else logging.ERR
 console = _Console()
 log.addHandler(console)
 log.propagate = False
+
+
+@cache
+def warn_once(message: str) -> None:
+    log.warning(message)
 
 
 @contextmanager

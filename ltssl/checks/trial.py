@@ -38,8 +38,10 @@ class Trial:
     @classmethod
     def of(cls, method: Any, plugin: Any, custom_imports: Sequence[str] = ()) -> "Trial":
         arguments = typed(plugin, "plugin")
-        if "type" not in arguments:
-            raise UserError("The plug-in's dict needs a `type`: its registered name.")
+        if arguments.get("type", "none") == "none":
+            raise UserError(
+                "The checks run a method with and without a plug-in. Name one, or leave it at s2la."
+            )
         written = {
             "recipe": "digits_lt",
             "epochs": EPOCHS,

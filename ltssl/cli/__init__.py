@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import metadata
+from pathlib import Path
 
 from ltssl.errors import Interrupted, UserError
 
@@ -44,6 +45,9 @@ def parser() -> argparse.ArgumentParser:
 def main(arguments: Sequence[str] | None = None) -> int:
     """The exit status: 1 for a mistake, 2 for a wrong flag, 128 plus its number for a signal."""
     args = parser().parse_args(arguments)
+    for name, value in vars(args).items():  # a shell leaves the ~ of --out=~/file alone
+        if isinstance(value, Path):
+            setattr(args, name, value.expanduser())
     try:
         args.run(args)
         sys.stdout.flush()

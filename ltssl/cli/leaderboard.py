@@ -45,12 +45,15 @@ def run(args: argparse.Namespace) -> None:
 
     if not args.paths and not args.reported:
         raise UserError("Nothing to show. Give a folder of runs, or --reported for the published figures.")
+    suffix = args.out.suffix.lower() if args.out else ".md"
+    if not args.format and suffix not in SUFFIXES:
+        raise UserError(f"{args.out} names no format. End it in {', '.join(SUFFIXES)}, or pass --format.")
     found = find(args.paths, warn=lambda problem: print(f"Skipped: {problem}", file=sys.stderr))
     if args.paths and not found.records and not found.papers:
         raise no_records(args.paths)
     if args.reported:
         found.papers += built_in_papers()
-    format = args.format or SUFFIXES.get(args.out.suffix.lower() if args.out else "", "md")
+    format = args.format or SUFFIXES[suffix]
     filters = Filters(args.method, args.plugin, args.data, args.ratio, args.seed, args.where)
     text = render(
         make_tables(found, args.metric or ["all" if format == "html" else "linear"], filters), format

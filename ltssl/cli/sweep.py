@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> None:
     )
     chosen = Selection(args.methods, args.plugins, args.ratios, args.seeds, args.shard)
     cells = read_suite(args.suite, args.work_dir, flags, chosen)
-    if args.dry_run:
+    if args.dry_run or not cells:
         for cell in cells:
             print(f"{cell.state:<9}{cell.label}  ({cell.path})")
         return print(f"{len(cells)} cells")

@@ -2,6 +2,7 @@
 
 import ast
 import importlib
+import importlib.util
 import pprint
 import sys
 from collections.abc import Mapping
@@ -44,6 +45,11 @@ def read_config(given: str | Path, kind: str = "config") -> tuple[dict[str, Any]
         if path.suffix == ".py":  # mmengine parses a temporary copy, and its error loses the line
             ast.parse(path.read_text(encoding="utf-8"))
         content = mmengine.Config.fromfile(path, import_custom_modules=False, lazy_import=False).to_dict()
+    except FileNotFoundError as error:
+        raise UserError(
+            f"{path} needs {error.filename or error}, which does not exist. `_base_` takes paths from the "
+            "file's own folder; `ltssl train NAME --print-config` gives a built-in config as a file."
+        ) from None
     except Exception as error:  # a config is Python, and can fail in any way
         line = f", line {error.lineno}" if isinstance(error, SyntaxError) and error.lineno else ""
         reason = error.msg if isinstance(error, SyntaxError) else error
@@ -73,13 +79,14 @@ def import_custom(section: Any, beside: Path | None = None) -> None:
     """Import the user's modules, which may lie `beside` their config or in the current folder."""
     optional = isinstance(section, Mapping) and section.get("allow_failed_imports")
     for name in module_names(section):
-        folders = [Path.cwd(), beside or Path.cwd()]
+        folders = [beside or Path.cwd(), Path.cwd()]
         if name.endswith(".py"):
             folders, name = [(folder / name).parent for folder in folders], Path(name).stem
         sys.path += [
             path for path in dict.fromkeys(str(f.absolute()) for f in folders) if path not in sys.path
         ]
         importlib.invalidate_caches()
+        _refuse_namesake(name, folders)
         try:
             importlib.import_module(name)
         except ModuleNotFoundError as error:
@@ -92,6 +99,14 @@ def import_custom(section: Any, beside: Path | None = None) -> None:
             if "already registered" not in str(error):
                 raise
             raise UserError(f"{name} reuses a name: {error.args[0]}. Register it under another.") from None
+
+
+def _refuse_namesake(name: str, folders: list[Path]) -> None:
+    """Python would silently import another module of the name of the user's file."""
+    meant = next((file for folder in folders if (file := folder / f"{name}.py").is_file()), None)
+    found = importlib.util.find_spec(name) if meant and "." not in name else None
+    if meant and found and Path(found.origin or "").resolve() != meant.resolve():
+        raise UserError(f"{meant} cannot be imported, because {found.origin} has its name. Rename the file.")
 
 
 def dump(config: Mapping[str, Any]) -> str:

@@ -17,6 +17,7 @@ def merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> Config:
     for key, value in over.items():
         if isinstance(value, Mapping):
             old = result.get(key)
+            old = {"type": old} if isinstance(old, str) else old  # a name alone stands for its section
             kept = isinstance(old, dict) and not value.get("_delete_") and not _retyped(key, old, value)
             value = merged(old if kept and old else {}, {k: v for k, v in value.items() if k != "_delete_"})
         result[key] = str(value) if isinstance(value, Path) else copy.deepcopy(value)
@@ -72,15 +73,27 @@ class Overrides:
     epochs: int | None = None
     batch_size: int | None = None
     method: str | Mapping[str, Any] | None = None
-    plugins: Sequence[str] = ()
+    plugins: Sequence[str] | Mapping[str, Any] = ()
     options: Mapping[str, Any] = field(default_factory=dict)
     custom_imports: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.options, Mapping):
+            raise UserError(f"`cfg_options` cannot be {self.options!r}. Give a dict, like {{'epochs': 2}}.")
+        if isinstance(self.custom_imports, str):
+            object.__setattr__(self, "custom_imports", [self.custom_imports])
 
     def layers(self) -> list[Config]:
         """In the order in which they apply."""
         layers: list[Config] = [] if self.method is None else [{"method": self.method}]
-        for name in [self.plugins] if isinstance(self.plugins, str) else self.plugins:
-            layers.append({"plugins": None if name == "none" else {name: {}}})
+        if isinstance(self.plugins, Mapping):
+            layers.append({"plugins": self.plugins})
+        else:
+            names = [self.plugins] if isinstance(self.plugins, str) else self.plugins
+            layers += [{"plugins": None if name == "none" else {name: {}}} for name in names]
+        # Sections and their types first, so that choosing one keeps the keys that are set for it.
+        keys = sorted(self.options, key=lambda key: str(key).removesuffix(".type").count("."))
+        layers += [nested({key: self.options[key]}) for key in keys]
         flags = {"seed": self.seed, "epochs": self.epochs, "batch_size": self.batch_size}
-        layers += [nested(self.options), {key: value for key, value in flags.items() if value is not None}]
+        layers.append({key: value for key, value in flags.items() if value is not None})
         return [expanded(layer) for layer in layers]

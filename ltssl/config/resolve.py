@@ -17,6 +17,7 @@ from ltssl.config.sections import Runtime, Top
 from ltssl.contract import Method, Plugin
 from ltssl.errors import UserError, unknown
 from ltssl.evaluation import SECTIONS
+from ltssl.logs import warn_once
 from ltssl.optim import OptimizerSettings
 from ltssl.registry import BACKBONES, DATASETS, METHODS, PLUGINS, entries, lookup
 from ltssl.schedules import Schedule
@@ -46,7 +47,9 @@ def load_config(source: str | Path | Mapping[str, Any], overrides: Overrides | N
                 config[key].setdefault("type", _recipe(str(config["recipe"]))[key]["type"])
         config = merged(config, _wrapping(layer, config))
     if _components(config) != before and "name" not in overrides.options:
-        config.pop("name", None)
+        name = str(config.pop("name", ""))
+        if name and name != _name(before, config):  # it may stand for other settings too
+            config["name"] = _name(_components(config), {"recipe": name})
     modules = list(dict.fromkeys([*modules, *overrides.custom_imports]))
     config["custom_imports"] = {"imports": modules} if modules else None
     return resolve(config, overrides.data_root)
@@ -70,7 +73,7 @@ def resolve(written: Mapping[str, Any], data_root: str | Path | None = None) -> 
     config = merged(_BLANK, defaults)
     for layer in [*layers, user, {"method": method, "plugins": plugins}]:
         config = merged(config, layer)
-    config.setdefault("name", "_".join([method["type"], *plugins, config["recipe"]]))
+    config.setdefault("name", _name(_components(config), config))
     if isinstance(config["name"], int):
         config["name"] = str(config["name"])
     config = complete(Top, config, "")
@@ -94,6 +97,11 @@ def _recipe(name: str) -> Config:
 def _components(config: Config) -> tuple[Any, list[str]]:
     plugins = [name for name, given in config.get("plugins", {}).items() if given is not None]
     return config.get("method", {}).get("type"), sorted(plugins)
+
+
+def _name(components: tuple[Any, list[str]], config: Config) -> str:
+    method, plugins = components
+    return "_".join(map(str, [method or _DEFAULT_METHOD, *plugins, config.get("recipe")]))
 
 
 def wrapped_methods(method: type) -> list[str]:
@@ -151,11 +159,13 @@ def _presets(registry: Registry, target: type, presets: Config) -> Iterator[Conf
 
 
 def data_section(section: Mapping[str, Any], root: str | Path | None = None) -> Config:
-    """A complete `data` section with absolute paths. A data set that reads no folder ignores `root`."""
+    """A complete `data` section with absolute paths."""
     given = dict(section)
     target = lookup(DATASETS, name := given.pop("type", ""))
     if root is not None and "root" in parameters(target):
         given["root"] = str(root)
+    elif root is not None:
+        warn_once(f"{name} reads no folder, so {root} is not used. For your own images, see simclr_folder.")
     for key, value in given.items():
         if (key == "root" or key.endswith("_list")) and isinstance(value, str):
             given[key] = _absolute(value)

@@ -85,6 +85,6 @@ def draw_histogram(splits: Splits, path: str | Path) -> None:
         axes.legend(title="Group (classes)", frameon=False)
     try:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
-        figure.savefig(path, dpi=150)
+        figure.savefig(path, dpi=150, format=Path(path).suffix[1:])
     except (OSError, ValueError) as error:
         raise UserError(f"Cannot write {path}: {error}. Give a writable .png or .pdf path.") from None

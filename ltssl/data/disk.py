@@ -15,7 +15,7 @@ from ltssl.errors import UserError
 # Some of these Pillow cannot read. They are listed so that they are reported, not silently left out.
 _IMAGES = re.compile(r"jpe?g|jfif|png|bmp|gif|tiff?|webp|p[pgbn]m|jp2|avif|hei[cf]|jxl")
 _NOT_IMAGES = re.compile(r"txt|jsonl?|[ct]sv|xml|md|ya?ml|html|db|ini|mat|npy|parquet|tar|gz|zip")
-_CLUTTER = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
+_CLUTTER = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "work_dirs")  # the last holds our own plots
 
 
 def walk(folder: str | Path, prefix: str = "", above: tuple[str, ...] = ()) -> Iterator[str]:

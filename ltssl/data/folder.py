@@ -42,6 +42,7 @@ class Folder:
         found = read_collection(root, self.label_column)
         if found is None:
             raise nothing_usable(root, _EXPECTED)
+        name = f"folder:{root.resolve().name}"
         pool, test = found.train, found.test
         if pool.labels is None:
             if self.cut.ratio is not None:
@@ -50,10 +51,10 @@ class Folder:
                     "Sort them into class folders, or leave the ratio out."
                 )
             rows, _ = self.cut.apply(np.zeros(len(pool), np.int64), 1)
-            return Splits("folder", pool.subset(rows), None, None, [], {})
+            return Splits(name, pool.subset(rows), None, None, [], {})
         if test is None:
             pool, test = self._hold_out(pool)
-        return cut_splits("folder", pool, test, found.class_names, self.cut, self.probe_shots)
+        return cut_splits(name, pool, test, found.class_names, self.cut, self.probe_shots)
 
     def _hold_out(self, images: StreamedSet) -> tuple[StreamedSet, StreamedSet]:
         """Each class gives its share to the test part: at least one image, but never its last."""

@@ -23,6 +23,7 @@ from ltssl.nets import build_backbone
 from ltssl.ops import world_size
 from ltssl.registry import DATASETS, METHODS, PLUGINS, lookup
 
+_REVISION = 1  # raise it when a change to the engine or the augmentation alters results
 _CPU = torch.device("cpu")
 _TRIAL = 4  # images in the forward pass that checks a component's shapes
 
@@ -31,6 +32,17 @@ def load_splits(section: Mapping[str, Any]) -> Splits:
     """The data of a resolved `data` section."""
     arguments = {key: value for key, value in section.items() if key != "type"}
     return lookup(DATASETS, section["type"])(**arguments).load()
+
+
+def revisions(config: Config) -> dict[str, int]:
+    """Of the engine and each component, under their config keys."""
+    kind = lookup(METHODS, config["method"]["type"])
+    kinds = {"method": kind}
+    kinds |= {
+        f"method.{slot}": lookup(METHODS, config["method"][slot]["type"]) for slot in wrapped_methods(kind)
+    }
+    kinds |= {f"plugins.{name}": lookup(PLUGINS, name) for name in config["plugins"]}
+    return {"engine": _REVISION} | {key: kind.revision for key, kind in kinds.items()}
 
 
 def check_batch_size(batch_size: int, images: int) -> None:
@@ -117,11 +129,13 @@ def _shape(value: Any) -> Any:
 
 
 def _tried_method(name: str, method: Method, batch: Batch) -> Output:
-    with frozen(method, _CPU):
+    with frozen(method, _CPU), torch.enable_grad():
         out = method(batch)
     if not isinstance(out, Output):
         raise UserError(f"{name}'s forward must return an ltssl.Output, not {type(out).__name__}.")
     _check_loss(name, out.loss)
+    if not out.loss.requires_grad:
+        raise UserError(f"{name}'s loss has no gradient. Look for a detach, or a no_grad around the network.")
     if not isinstance(out.z, Tensor) or out.z.dim() != 3 or out.z.shape[1] != _TRIAL:
         raise UserError(
             f"{name} gives z as {_shape(out.z)} for {_TRIAL} images. It must be [views, images, width], "

@@ -31,11 +31,12 @@ def evaluate_target(
     with joined(config["runtime"]["device"]):
         if request.reuse and on_first_rank(path.exists):
             return read_record(path)
-        to = request.transfer_section()
-        # A run is transferred without its training images, which may be far away.
-        splits = load(to if to and target.run else config["data"])
-        data = target.run["data"] if to and target.run else _described(splits, target)
-        splits = load(to) if to and not target.run else splits
+        splits = request.transfer_splits(load)
+        if splits and target.run:  # a run is transferred without its training images, which may be far away
+            data = target.run["data"]
+        else:
+            own = load(config["data"])
+            splits, data = splits or own, _described(own, target)
         placement = place(config["runtime"], training=False)
         placement.move(target.backbone)
         embed = Embedder(Augment(**config["augment"]), placement)

@@ -10,8 +10,6 @@ from torch import Tensor, nn
 from ltssl.contract import Batch, Component, Epoch, Method, Output, Plugin, Scheduled
 from ltssl.device import Placement
 
-_REVISION = 1  # raise it when a change to the engine or the augmentation alters results
-
 
 @dataclass
 class Pass:
@@ -52,10 +50,6 @@ class Learner(nn.Module):
     @property
     def uses_labels(self) -> bool:
         return any(module.uses_labels for module in self.modules() if isinstance(module, Component))
-
-    def revisions(self) -> dict[str, int]:
-        found = {name: module for name, module in self.named_modules() if isinstance(module, Component)}
-        return {"engine": _REVISION} | {name: component.revision for name, component in found.items()}
 
     @torch.no_grad()
     def begin_epoch(self, ctx: Epoch) -> None:

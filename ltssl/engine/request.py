@@ -1,10 +1,13 @@
 """What an evaluation asks for, and where its record goes."""
 
 import hashlib
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from ltssl.config import Config, data_section
+from ltssl.data import Splits
 from ltssl.engine.folder import RunFolder
 from ltssl.errors import UserError, unknown
 from ltssl.evaluation import PROTOCOLS, SECTIONS
@@ -31,6 +34,19 @@ class Request:
             )
         if self.protocol != "transfer" and self.to is not None:
             raise UserError("--target names the data of a transfer. Pass --protocol transfer with it.")
+        if self.to_root is not None and str(self.to) not in entries(DATASETS):
+            raise UserError("--target-root is the folder of a named --target, such as cub200. Leave it out.")
+
+    def transfer_splits(self, load: Callable[[Mapping[str, Any]], Splits]) -> Splits | None:
+        try:
+            return load(section) if (section := self.transfer_section()) else None
+        except UserError as error:
+            flag = (
+                "--target-root (in a suite, `target_root`)"
+                if str(self.to) in entries(DATASETS)
+                else "--target"
+            )
+            raise UserError(str(error).replace("--data-root", flag)) from None
 
     def transfer_section(self) -> Config | None:
         if self.to is None:

@@ -151,9 +151,7 @@ def _outside(given: str, path: Path, source: Any, overrides: Overrides, label_fr
             raise UserError(f"timm has no weights called {given}: {error}") from None
         if expected is not None:
             layer |= {"augment.mean": list(expected.mean), "augment.std": list(expected.std)}
-    last = {key: value for key, value in overrides.options.items() if key != "backbone"}
-    first = {key: value for key, value in overrides.options.items() if key == "backbone"}
-    config = load_config(source, replace(overrides, options=first | layer | last))
+    config = load_config(source, replace(overrides, options=layer | dict(overrides.options)))
     name = overrides.options.get("name", f"{path.stem if path.is_file() else given}_{config['recipe']}")
     return outside_target(without_training(config) | {"name": str(name)}, label_free)
 

@@ -8,7 +8,7 @@ from ltssl.config import Config
 from ltssl.data import Splits
 from ltssl.device import joined, on_first_rank, place
 from ltssl.device.environment import environment
-from ltssl.engine.building import build_learner, check_batch_size, load_splits
+from ltssl.engine.building import build_learner, check_batch_size, load_splits, revisions
 from ltssl.engine.checkpoint import Checkpoint, check_resumable, read_checkpoint, write_checkpoint
 from ltssl.engine.evaluating import evaluate_target
 from ltssl.engine.folder import RunFolder
@@ -41,7 +41,7 @@ def train_config(
         about = {
             "config": config,
             "shared_config": scrub(config),
-            "revisions": learner.revisions(),
+            "revisions": revisions(config),
             "uses_labels": learner.uses_labels,
             "data": splits.describe(),
             "resident": splits.train.resident,

@@ -6,17 +6,16 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
 
-import matplotlib.style
 from matplotlib.figure import Figure
 
 from ltssl.errors import UserError, unknown
 from ltssl.files import atomic
+from ltssl.plots import style
 from ltssl.plots.curves import GEOMETRY, TRAINING, curves
 from ltssl.plots.embedding import embedding
 from ltssl.plots.per_class import per_class
 from ltssl.plots.prior import prior
 from ltssl.plots.runs import find_runs
-from ltssl.plots.style import STYLE
 from ltssl.plots.sweep import sweep
 from ltssl.results.gap import derive_gaps
 from ltssl.results.loading import Paths, Warn, as_paths, find
@@ -38,6 +37,7 @@ def plot(
 
     Each of `keys` is a swept config key to draw `metric` against. `only` picks from `KINDS`.
     """
+    keys, only = ([given] if isinstance(given, str) else given for given in (keys, only))
     if metric not in METRICS:
         raise unknown("metric", metric, METRICS)
     for kind in only:
@@ -68,12 +68,12 @@ def plot(
         ("embedding", "", lambda: embedding(runs, warn)),
     ]
     written = []
-    with matplotlib.style.context(["default", STYLE]):
+    with style.applied():
         for kind, suffix, draw in figures:
             if only and kind not in only:
                 continue
             if figure := draw():
-                written += _save(figure, Path(out), kind + suffix)
+                written += _save(figure, Path(out).expanduser(), kind + suffix)
             elif only:
                 warn(f"These runs hold no data for the {kind} figure.")
     if not written:

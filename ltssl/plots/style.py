@@ -3,9 +3,12 @@
 import itertools
 import math
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
+import matplotlib.style
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -26,20 +29,32 @@ STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
     "grid.alpha": 0.3,
     "legend.frameon": False,
+    "legend.handlelength": 3.2,  # long enough to tell dashes from dash-dots
     "savefig.dpi": 150,
 }
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 MAX_PANELS = 9
+_PENS = list(itertools.product(("-", "--", "-.", ":"), COLOURS))
+_taken: ContextVar[dict[str, int]] = ContextVar("taken")
+
+
+@contextmanager
+def applied() -> Iterator[None]:
+    """Figures drawn in the block have the style, and one pen for each label."""
+    token = _taken.set({})
+    try:
+        with matplotlib.style.context(["default", STYLE]):
+            yield
+    finally:
+        _taken.reset(token)
 
 
 def pens(labels: Iterable[str]) -> dict[str, dict[str, Any]]:
     """A colour and a line style for each distinct label."""
-    styles = itertools.cycle(itertools.product(("-", "--", "-.", ":"), COLOURS))
-    return {
-        label: {"linestyle": dashes, "color": colour}
-        for label, (dashes, colour) in zip(dict.fromkeys(labels), styles, strict=False)
-    }
+    taken = _taken.get({})
+    chosen = {label: _PENS[taken.setdefault(label, len(taken)) % len(_PENS)] for label in labels}
+    return {label: {"linestyle": dashes, "color": colour} for label, (dashes, colour) in chosen.items()}
 
 
 def panels(count: int, width: float = 3.8, height: float = 2.9) -> tuple[Figure, list[Axes]]:
@@ -57,7 +72,7 @@ def legend(figure: Figure, handles: Mapping[str, Artist | Any]) -> None:
     """A legend under the panels. The figure grows, so that a long one squeezes nothing."""
     labels = [wrap(label, 70) for label in handles]
     longest = max(len(line) for label in labels for line in label.split("\n"))
-    columns = max(1, min(len(labels), int(figure.get_figwidth() / (0.8 + 0.075 * longest))))
+    columns = max(1, min(len(labels), int(figure.get_figwidth() / (0.95 + 0.075 * longest))))
     lines = sum(label.count("\n") + 1 for label in labels)
     figure.set_figheight(figure.get_figheight() + 0.2 * math.ceil(lines / columns))
     # Set afterwards, since matplotlib may leave out a label that starts with an underscore.

@@ -36,6 +36,7 @@ class S2LA(Plugin):
     prior: Tensor
     log_counts: Tensor
     adjusted_prior: Tensor
+    predicted: Tensor
 
     def __init__(
         self,
@@ -59,6 +60,7 @@ class S2LA(Plugin):
         self.momentum = Scheduled(lambda epoch: momentum[epoch >= first])
         self.memory = SampleState(setup.num_samples, bins)
         self.register_buffer("prototypes", _prototypes(classifier, setup.dim, bins, setup.seed))
+        self.register_buffer("predicted", torch.full((setup.num_samples,), -1))
         self.register_buffer("log_counts", torch.zeros(bins), persistent=False)
         for name in ("prior", "adjusted_prior"):
             self.register_buffer(name, torch.full((bins,), 1 / bins), persistent=False)
@@ -91,12 +93,17 @@ class S2LA(Plugin):
         return -(self.targets(logits, batch.index) * self.log_prediction(logits)).sum((0, 2))
 
     def update(self, index: Tensor, out: Output) -> None:
-        self.memory.update(index, self.logits(out.z[0]), self.momentum.value)
+        logits = self.logits(out.z)
+        self.memory.update(index, logits[0], self.momentum.value)
+        self.predicted.index_copy_(0, index, logits.mean(0).argmax(1))
 
     def assignments(self) -> Tensor:
-        return torch.where(self.memory.seen, self.memory.value.argmax(1), -1)
+        # Not the memory's argmax: at momentum 0.999 that mostly recalls the network before the start.
+        return self.predicted
 
     def report(self) -> dict[str, float | list[float]]:
+        if not self.log_counts.any():  # the first epoch has nothing to count yet
+            return {}
         prior, adjusted = self.prior.cpu(), self.adjusted_prior.cpu()
         return {
             "bins": int((adjusted > 0).sum()),

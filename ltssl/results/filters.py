@@ -44,11 +44,12 @@ class Filters:
         )
 
     def keeps_figure(self, figure: Mapping[str, Any]) -> bool:
-        spellings = figure["data"], figure["data"].removesuffix("_lt"), data_name(figure["data"])
+        name = figure["data"]
+        spellings = name, name.removesuffix("_lt"), data_name(name), *name.split(":", 1)
         return (
             (not self.methods or figure["method"] in self.methods)
-            and (not self.plugins or any(name in self.plugins for name in figure["plugins"] or ["none"]))
-            and (not self.data or any(name in self.data for name in spellings))
+            and (not self.plugins or any(given in self.plugins for given in figure["plugins"] or ["none"]))
+            and (not self.data or any(spelling in self.data for spelling in spellings))
             and (not self.ratios or figure.get("ratio") in self.ratios)
         )
 
@@ -61,8 +62,10 @@ def _where(records: Sequence[Record], conditions: Sequence[str]) -> list[Record]
         key, equals, text = condition.partition("=")
         if not equals:
             raise UserError(f"The condition {condition!r} has no value. Write KEY=VALUE, as in epochs=1000.")
+        endings = [name for name in known if name.endswith(f".{key}")]
+        key = endings[0] if key not in known and len(endings) == 1 else key
         if key not in known:
-            raise unknown("config key", key, known)
+            raise unknown("config key", key, endings or known)
         wanted[key] |= {canonical(text), canonical(_parse(text))}
     return [
         record

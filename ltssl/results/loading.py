@@ -29,7 +29,7 @@ class Found:
 
 
 def as_paths(paths: Paths) -> list[Path]:
-    return [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
+    return [Path(path).expanduser() for path in ([paths] if isinstance(paths, str | Path) else paths)]
 
 
 def files_under(folder: Path, pattern: str) -> list[Path]:

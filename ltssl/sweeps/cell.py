@@ -84,7 +84,9 @@ def run_cell(cell: Cell, wait: bool) -> Outcome:
     """Do what is left of `cell`. Only a signal raises."""
     try:
         import_custom(cell.config["custom_imports"])
-        _load(cell.config["data"])  # so that missing data leaves no folder behind
+        _load(cell.config["data"])  # so that missing data costs no training, and leaves no folder behind
+        for asked in cell.evaluations:
+            asked.request.transfer_splits(_load)
         with RunFolder(cell.path).locked(wait):
             finished = cell.state == "finished"
             return Outcome(cell, _kept(cell) if finished else _run(cell), skipped=finished)
@@ -100,6 +102,10 @@ def _kept(cell: Cell) -> list[Record]:
     records = [read_record(path) for path in cell.record_paths()]
     if records[0]["data"]["fingerprints"] != _load(cell.config["data"]).describe()["fingerprints"]:
         raise UserError(f"{cell.path} holds a run on other images. Pass another --work-dir.")
+    for path, record, asked in zip(cell.record_paths(), records, cell.evaluations, strict=True):
+        to = asked.request.transfer_splits(_load)
+        if to and record["evaluator"]["target"]["fingerprints"] != to.describe()["fingerprints"]:
+            raise UserError(f"The images of {asked.request.to} have changed. Remove {path} to measure again.")
     return records
 
 

@@ -8,15 +8,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 from pydantic import Field
 
 from ltssl.arguments import complete
 from ltssl.config import Config, Overrides, import_custom, load_config, read_config
 from ltssl.config.files import module_names
 from ltssl.engine import Request
+from ltssl.engine.building import revisions
 from ltssl.engine.request import identity
 from ltssl.engine.targets import UNTRAINED, changed_sections, without_training
 from ltssl.errors import UserError
+from ltssl.registry import PLUGINS, lookup
 from ltssl.results.names import distinctions, row_name
 from ltssl.results.nested import canonical, digest, flatten
 from ltssl.results.scrub import scrub
@@ -77,18 +80,37 @@ def read_suite(
     import_custom(modules, file.parent)
     overrides = replace(overrides, custom_imports=modules)
     root = Path(work_dir or Path("work_dirs") / file.stem).expanduser()
-    axes = {key: list(values) for key, values in vars(chosen).items() if key != "shard" and values}
+    # As lists, from one value or any sequence or array.
+    axes = {
+        key: np.array(values, dtype=object, ndmin=1).tolist()
+        for key, values in vars(chosen).items()
+        if key != "shard" and values is not None
+    }
     parts = suite.pop("parts", [{}])
     if not isinstance(parts, list | tuple) or not all(isinstance(part, Mapping) for part in parts):
         raise UserError("`parts` must be a list of dicts, each with keys of a suite.")
-    checked = [Part(**complete(Part, {**suite, **part, **axes}, "")) for part in parts]
+    checked = [Part(**complete(Part, _laid_over(suite, part) | axes, "")) for part in parts]
     cells: dict[Path, Cell] = {}
     for cell in _by_location(
         [cell for part in checked for cell in _cells(part, file.parent, root, overrides)]
     ):
         kept = cells.setdefault(cell.path, replace(cell, evaluations=[])).evaluations
         kept += (asked for asked in cell.evaluations if asked not in kept)
+    for name in {_plugin_of(key) for key in overrides.options} - {None}:
+        if not any(name in cell.config["plugins"] for cell in cells.values()):
+            raise UserError(
+                f"No cell has the plug-in {name}, and its keys do not add it. Pass --plugins {name}."
+            )
     return sorted(_told_apart(list(cells.values())), key=lambda cell: cell.config["seed"])[index::count]
+
+
+def _laid_over(suite: Config, part: Mapping[str, Any]) -> Config:
+    both = [
+        key
+        for key in ("options", "grid")
+        if isinstance(suite.get(key), dict) and isinstance(part.get(key), dict)
+    ]
+    return {**suite, **part} | {key: suite[key] | part[key] for key in both}
 
 
 def _by_location(cells: list[Cell]) -> Iterator[Cell]:
@@ -117,6 +139,10 @@ def _cells(part: Part, beside: Path, root: Path, flags: Overrides) -> Iterator[C
     sources = part.config if isinstance(part.config, list) else [part.config]
     axes = {"data.imbalance_ratio": part.ratios, **(part.grid or {}), "seed": part.seeds}
     grid = {key: values for key, values in axes.items() if values is not None}
+    if any(key.startswith("runtime") for key in grid):
+        raise UserError(
+            "`runtime` does not tell runs apart, so it cannot be in `grid`. Sweep into two folders."
+        )
     for source, values, method, plugins in itertools.product(
         sources, itertools.product(*grid.values()), part.methods or [None], part.plugins or [...]
     ):
@@ -126,18 +152,38 @@ def _cells(part: Part, beside: Path, root: Path, flags: Overrides) -> Iterator[C
         options |= (part.options or {}) | varied | dict(flags.options)
         if isinstance(source, str) and (beside / source).is_file():
             source = beside / source
-        layer = _for_present_plugins(options, plugins, part.plugins or [])
         cleared = [] if plugins is ... else ["none"]
-        config = load_config(
-            source, replace(flags, method=None if untrained else method, plugins=cleared, options=layer)
+        config = _config(
+            source, replace(flags, method=None if untrained else method, plugins=cleared), options
         )
         config = without_training(config) if untrained else config
         config["name"] = _name(config)
         evaluations = [_evaluation(entry, config) for entry in ["probe", *(part.protocols or [])]]
-        name = f"{config['name']}-{digest(identity(scrub(config)) | {'seed': None})[:6]}"
-        path = root / name / f"seed{config['seed']}"
-        shown = {key: value for key, value in varied.items() if key in layer and key != "seed"}
-        yield Cell(config, path, evaluations, _label(config, shown))
+        code = revisions(config) if config["epochs"] else None
+        name = f"{config['name']}-{digest(identity(scrub(config)) | {'seed': None, 'revisions': code})[:6]}"
+        flat = flatten(config)  # a flag may have overruled the grid
+        shown = {key: flat.get(key, value) for key, value in varied.items() if _applies(key, config)}
+        yield Cell(config, root / name / f"seed{config['seed']}", evaluations, _label(config, shown))
+
+
+def _config(source: Any, flags: Overrides, options: Config) -> Config:
+    """A key like `plugins.s2la.tau` never adds its plug-in, so that baselines stay baselines."""
+    others = {key: value for key, value in options.items() if _plugin_of(key) is None}
+    config = load_config(source, replace(flags, options=others))
+    kept = {key: value for key, value in options.items() if _applies(key, config)}
+    return config if kept == others else load_config(source, replace(flags, options=kept))
+
+
+def _plugin_of(key: str) -> str | None:
+    section, *rest = key.split(".")
+    if section != "plugins" or len(rest) < 2:
+        return None
+    lookup(PLUGINS, rest[0])
+    return rest[0]
+
+
+def _applies(key: str, config: Config) -> bool:
+    return _plugin_of(key) in (None, *config["plugins"])
 
 
 def _plugins(entry: Any) -> Config:
@@ -148,15 +194,6 @@ def _plugins(entry: Any) -> Config:
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
         raise UserError(f"A suite's `plugins` cannot hold {entry!r}. Write them like ['none', 's2la'].")
     return {name: {} for name in names if name != "none"}
-
-
-def _for_present_plugins(options: Config, entry: Any, axis: list[Any]) -> Config:
-    """`options`, where `plugins.s2la.tau` does not add S²LA to the cells of the axis that lack it."""
-    if entry is ...:
-        return options
-    absent = {name for other in axis for name in _plugins(other)} - _plugins(entry).keys()
-    prefixes = tuple(f"plugins.{name}." for name in absent)
-    return {key: value for key, value in options.items() if not f"{key}.".startswith(prefixes)}
 
 
 def _evaluation(entry: str | Mapping[str, Any], config: Config) -> Evaluation:
@@ -183,7 +220,9 @@ def _name(config: Config) -> str:
 
 def _label(config: Config, varied: Config) -> str:
     values = [
-        f"{key}={value if isinstance(value, str) else canonical(value)}" for key, value in varied.items()
+        f"{key}={value if isinstance(value, str) else canonical(value)}"
+        for key, value in varied.items()
+        if key != "seed"
     ]
     name = row_name(config["method"], config["plugins"])
     return ", ".join([f"{name} on {config['recipe']}", *values, f"seed {config['seed']}"])

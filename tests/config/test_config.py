@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from ltssl.config import Overrides, built_in, dump, load_config, resolve
+from ltssl.results.nested import flatten
 from ltssl.schedules import epoch_at
 
 
@@ -93,4 +94,52 @@ def test_print_config_and_list(cli):
     listed = cli("list").out
     assert all(
         name in listed for name in ("bcl_s2la_cifar100_lt", "table1", "rwsam", "s2la", "places_lt", "timm")
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "expected"),
+    [
+        ("simclr_cifar100_lt", {"method": "bcl", "method.dim": 8}, {"method.type": "bcl"}),
+        ("simclr_cifar100_lt", {"data": "cifar10_lt", "data.subsample": 0.5}, {"data.type": "cifar10_lt"}),
+        (
+            "simclr_folder",
+            {"backbone": "resnet34", "backbone.pretrained": True},
+            {"backbone.name": "resnet34"},
+        ),
+        ("rwsam_digits_lt", {"method.base": "bcl", "method.base.dim": 8}, {"method.base.type": "bcl"}),
+        ("focal_digits_lt", {"method.type": "bcl", "method.dim": 8}, {"method.type": "bcl"}),
+        ("simclr_digits_lt", {"plugins": "s2la", "plugins.s2la.tau": 1}, {}),
+    ],
+)
+def test_a_name_and_a_key_of_its_section_both_apply_in_any_order(name, options, expected):
+    for pairs in (list(options.items()), list(options.items())[::-1]):
+        flat = flatten(load_config(name, Overrides(options=dict(pairs))))
+        assert (expected | dict(list(options.items())[1:])).items() <= flat.items()
+
+
+def test_plugins_may_come_with_arguments():
+    assert (
+        load_config("simclr_digits_lt", Overrides(plugins={"s2la": {"tau": 0.3}}))["plugins"]["s2la"]["tau"]
+        == 0.3
+    )
+
+
+def test_a_variant_does_not_take_the_name_of_another_config():
+    config = load_config("simclr_cosine_temperature_cifar100_lt", Overrides(plugins=["s2la"]))
+    assert config["name"] not in built_in("config")
+
+
+@pytest.mark.parametrize("file", ["mine/random.py", "mine/json.py"])
+def test_a_module_with_a_taken_name_is_refused(cli, file):
+    Path("mine").mkdir()
+    Path(file).touch()
+    assert "Rename the file" in cli("list", "--custom-imports", file, status=1).err
+
+
+def test_a_missing_base_and_an_unused_data_root_are_named(cli):
+    Path("mine.py").write_text("_base_ = 'simclr_digits_lt.py'\n")
+    assert "--print-config" in cli("train", "mine.py", status=1).err
+    assert (
+        "reads no folder" in cli("train", "simclr_digits_lt", "--data-root", "photos", "--print-config").err
     )

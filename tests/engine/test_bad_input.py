@@ -68,6 +68,7 @@ def test_a_users_config_is_not_overwritten(cli):
     ("output", "said"),
     [
         (lambda z: z.mean(), "must return an ltssl.Output"),
+        (lambda z: ltssl.Output(z.mean((0, 2)).detach(), z), "has no gradient"),
         (lambda z: ltssl.Output(z.mean(), z), "one loss for each image"),
         (lambda z: ltssl.Output(z.mean((0, 2)), z[0]), "[views, images, width]"),
         (lambda z: ltssl.Output(z.mean((0, 2)), z, log={"rate": 0.5}), "scalar tensor"),

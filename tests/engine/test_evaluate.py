@@ -102,6 +102,8 @@ def test_modules_that_a_checkpoint_names_are_not_imported(cli, run):
         ("run --protocol fintune", "Did you mean 'finetune'"),
         ("run --protocol transfer", "needs --target"),
         ("run --protocol transfer --target cub", "Did you mean 'cub200'"),
+        ("run --protocol transfer --target cub200 --target-root nowhere", "Pass --target-root"),
+        ("run --target-root nowhere", "Leave it out"),
         ("run --protocol gap", "--balanced"),
         ("run --protocol gap --balanced run", "data.profile=balanced"),
         ("run --cfg-options optimizer.lr=1", "`optimizer.lr` was fixed"),

@@ -66,7 +66,7 @@ def test_a_batch_that_ranks_cannot_share(monkeypatch, batch_size, ranks):
 
 
 def test_one_script_trains_and_then_evaluates(cli):
-    calls = f"ltssl.train({tiny.CONFIG!r}, epochs=1, work_dir='run')\nltssl.evaluate('run', protocol='standardized')"
+    calls = f"ltssl.train({tiny.CONFIG!r}, work_dir='run')\nltssl.evaluate('run', protocol='standardized')"
     Path("script.py").write_text(f"import ltssl\n{calls}\n")
     tiny.finish(tiny.start("script.py", command=tiny.TWO_RANKS[:-2]))
     assert len(ltssl.load_results("run")) == 2

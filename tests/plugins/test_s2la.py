@@ -42,7 +42,9 @@ def test_momentum_logits_follow_the_first_view_and_slow_down_at_the_start():
     expected = 0.999 * (0.9 * first + 0.1 * second) + 0.001 * third
     torch.testing.assert_close(plugin.memory.value[index], expected)
     labels = plugin.assignments()
-    assert torch.equal(labels[index], expected.argmax(1)) and (labels == -1).sum() == 58
+    assert (
+        torch.equal(labels[index], geometric(plugin, z[-1]).mean(0).argmax(1)) and (labels == -1).sum() == 58
+    )
 
 
 @pytest.mark.parametrize("smoothing", [0, 100])

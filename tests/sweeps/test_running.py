@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import tiny
 import torch
+import trees
 
 import ltssl
 from ltssl.methods.simclr import SimCLR
@@ -99,3 +100,18 @@ def test_each_gpu_gets_its_workers(monkeypatch):
     assert pool._slots(cells, [0, 2], 2) == [0, 2, 0, 2]
     with pytest.raises(ltssl.UserError, match="no GPU 3"):
         pool._slots(cells, [3], 1)
+
+
+def test_a_transfer_target_is_checked_before_training_and_when_skipping(cli, tmp_path):
+    def suite(**target):
+        return tiny.write(
+            "suite.py", dict(config=tiny.CONFIG, protocols=[dict(protocol="transfer", **target)])
+        )
+
+    assert "`target_root`" in cli("sweep", suite(target="cub200", target_root="nowhere"), status=1).err
+    assert not Path("work_dirs").exists()
+    birds = trees.folder(tmp_path / "birds").root
+    cli("sweep", suite(target=str(birds)))
+    assert "folder:birds" in cli("leaderboard", "work_dirs", "--metric", "transfer").out
+    next(birds.glob("val/*/*")).unlink()
+    assert "have changed" in cli("sweep", "suite.py", status=1).err

@@ -1,9 +1,10 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 import tiny
 
-from ltssl import UserError
+from ltssl import PLUGINS, UserError
 from ltssl.config import Overrides, built_in
 from ltssl.sweeps import Selection, read_suite
 
@@ -61,6 +62,8 @@ def test_dry_run_lists_and_writes_nothing(cli):
         ({"grid": {"method.temprature": [1]}}, "Did you mean 'method.temperature'"),
         ({"protocols": ["fintune"]}, "Did you mean 'finetune'"),
         ({"protocols": ["gap"]}, "leaderboard --metric gap"),
+        ({"grid": {"runtime.precision": ["fp32", "bf16"]}}, "cannot be in `grid`"),
+        ({"options": {"plugins.s2al.tau": 0}}, "Did you mean 's2la'"),
         ({"parts": ["simclr"]}, "list of dicts"),
     ],
 )
@@ -82,3 +85,37 @@ def test_a_grid_over_finetuning_trains_once():
     }
     (cell,) = cells(suite)
     assert len(set(cell.record_paths())) == 3
+
+
+def test_a_plugins_flag_never_adds_the_plugin():
+    flags = Overrides(options={"plugins.s2la.iterations": 300})
+    found = read_suite("table12", "out", flags, Selection())
+    assert [cell.config["plugins"].get("s2la", {}).get("iterations") for cell in found] == [None, None, 300]
+    assert [cell.config["plugins"] for cell in cells("figure3b", plugins="none")] == [{}]
+    with pytest.raises(UserError, match="No cell has the plug-in s2la"):
+        read_suite("figure3a", "out", flags, Selection())
+
+
+def test_a_parts_options_add_to_the_suites():
+    (cell,) = cells(
+        {"config": tiny.CONFIG, "options": {"optimizer.lr": 0.01}, "parts": [{"options": {"epochs": 9}}]}
+    )
+    assert (cell.config["optimizer"]["lr"], cell.config["epochs"]) == (0.01, 9)
+
+
+def test_a_label_shows_what_runs():
+    (cell,) = read_suite(
+        {"config": tiny.CONFIG, "grid": {"epochs": [2, 4]}}, "out", Overrides(epochs=3), Selection()
+    )
+    assert "epochs=3" in cell.label
+
+
+def test_an_axis_may_be_one_value_or_an_array():
+    found = cells("table1", methods="bcl", plugins="none", ratios=np.array([10, 50]), seeds=0)
+    assert [cell.config["data"]["imbalance_ratio"] for cell in found] == [10, 50]
+
+
+def test_a_new_revision_is_a_new_cell(monkeypatch):
+    before = cells({"config": tiny.CONFIG})[0].path
+    monkeypatch.setattr(PLUGINS.get("s2la"), "revision", 2)
+    assert cells({"config": tiny.CONFIG})[0].path != before
