@@ -69,7 +69,7 @@ def main() -> None:
     parser.add_argument("--evaluate", action=argparse.BooleanOptionalAction, default=gpu, help="time it too")
     parser.add_argument("--cfg-options", nargs="+", default=[], metavar="KEY=VALUE")
     args = parser.parse_args()
-    common = {
+    common: dict[str, Any] = {
         "data_root": args.data_root,
         "warm": args.warm,
         "steps": args.steps,

@@ -1,6 +1,7 @@
 """From a resolved config to the objects it describes."""
 
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
@@ -72,12 +73,31 @@ def feature_width(backbone: nn.Module, size: int) -> int:
     return features.shape[1]
 
 
+def suited(placement: Placement, backbone: nn.Module, size: int) -> Placement:
+    """`placement`, in fp32 where oneDNN's bf16 gradient is garbage: a strided convolution of one pixel."""
+    if not placement.bf16 or placement.device.type != "cpu":
+        return placement
+    sides: list[int] = []
+    with ExitStack() as hooks:
+        for layer in backbone.modules():
+            if isinstance(layer, nn.Conv2d) and max(layer.stride) > 1 and max(layer.kernel_size) > 1:
+                hooks.enter_context(
+                    layer.register_forward_pre_hook(lambda _, x: sides.extend(x[0].shape[2:]))
+                )
+        feature_width(backbone, size)
+    if 1 not in sides:
+        return placement
+    why = f"bf16 is faulty on a CPU when the backbone shrinks {size} px to one pixel before its last stride"
+    return replace(placement, bf16=False, reasons={**placement.reasons, "precision": why})
+
+
 def build_learner(config: Config, splits: Splits, placement: Placement) -> Learner:
     """The untrained learner, on its device. The seed alone decides its weights, on every rank."""
     set_random_seed(config["seed"])
     backbone, augment = build_backbone(config["backbone"]), Augment(**config["augment"])
     known = len(splits.train), config["epochs"], config["seed"], None
     setup = MethodSetup(feature_width(backbone, augment.size), *known, backbone, augment)
+    placement = suited(placement, backbone, augment.size)
     method = _method(config["method"], setup, splits)
     batch = Batch(
         torch.randn(method.num_views, _TRIAL, 3, augment.size, augment.size),

@@ -11,7 +11,7 @@ from ltssl.augment import Augment
 from ltssl.data import Splits
 from ltssl.device import joined, on_first_rank, place
 from ltssl.device.environment import environment
-from ltssl.engine.building import load_splits
+from ltssl.engine.building import load_splits, suited
 from ltssl.engine.request import Request, record_path
 from ltssl.engine.targets import Target
 from ltssl.errors import UserError
@@ -37,7 +37,9 @@ def evaluate_target(
         else:
             own = load(config["data"])
             splits, data = splits or own, _described(own, target)
-        placement = place(config["runtime"], training=False)
+        placement = suited(
+            place(config["runtime"], training=False), target.backbone, config["augment"]["size"]
+        )
         placement.move(target.backbone)
         embed = Embedder(Augment(**config["augment"]), placement)
         nothing = splits.test is None and path == target.folder.result

@@ -45,7 +45,7 @@ def train_config(
             "uses_labels": learner.uses_labels,
             "data": splits.describe(),
             "resident": splits.train.resident,
-            "environment": environment(placement),
+            "environment": environment(learner.placement),
         }
         stack.enter_context(folder.locked())
         on_first_rank(lambda: folder.check_usable(resume))

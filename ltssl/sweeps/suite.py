@@ -128,7 +128,7 @@ def _told_apart(cells: list[Cell]) -> list[Cell]:
     alike = defaultdict(list)
     for cell in cells:
         alike[cell.label].append(cell)
-    extras = {}
+    extras: dict[Path, str] = {}
     for group in alike.values():
         differences = distinctions([flatten(cell.config) for cell in group])
         extras |= {cell.path: f" [{text}]" for cell, text in zip(group, differences, strict=True) if text}

@@ -22,7 +22,7 @@ def test_a_given_test_part_is_used(load, check_labels, tmp_path, layout):
     check_labels(splits)
     assert splits.class_names == tree.class_names and splits.class_counts == [8, 5, 3, 2]
     assert len(splits.test) == 8 and splits.groups == {"many": [0, 1], "medium": [2], "few": [3]}
-    assert load("folder", root=tmp_path).describe() == splits.describe()
+    assert load("folder", root=tmp_path).describe() | {"name": "folder:unpacked"} == splits.describe()
     assert str(tmp_path) not in json.dumps(splits.describe())
     cut = load("folder", root=tree.root, imbalance_ratio=8)
     assert cut.class_counts == [8, 4, 2, 1] and len(cut.probe) == 18
@@ -35,7 +35,7 @@ def test_class_folders_alone_give_a_seeded_test_part(load, check_labels, tmp_pat
     check_labels(splits)
     assert splits.class_counts == [16, 1, 1] and np.bincount(splits.test.labels).tolist() == [4, 1]
     assert not set(splits.test.rows) & {*splits.train.rows, *splits.probe.rows}
-    assert load("folder", root=tmp_path).describe() == splits.describe()
+    assert load("folder", root=tmp_path).describe() | {"name": "folder:unpacked"} == splits.describe()
     assert load("folder", root=tmp_path, split_seed=1).test.fingerprint() != splits.test.fingerprint()
     assert "Classes with no test image: 1 (train)" in report(splits, 0).text
 

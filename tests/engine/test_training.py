@@ -236,3 +236,15 @@ def test_on_a_gpu_only_its_idle_time_counts_as_waiting(monkeypatch):
     feed.device = torch.device("cuda")
     assert len(list(feed.batches(0))) == 3
     assert feed.waited == pytest.approx(0.035)
+
+
+@pytest.mark.parametrize(("size", "precision"), [(16, "fp32"), (32, "bf16")])
+def test_bf16_gives_way_where_the_cpus_kernel_is_faulty(tmp_path, size, precision):
+    options = {
+        "backbone": "resnet10t",
+        "augment.size": size,
+        "runtime.precision": "bf16",
+        "data.subsample": 0.1,
+    }
+    record = ltssl.train(tiny.CONFIG, work_dir=tmp_path, epochs=1, cfg_options=options)
+    assert record["environment"]["precision"] == precision

@@ -186,7 +186,7 @@ def test_bad_files_are_named_and_a_runs_other_files_are_not(tmp_path, capsys):
         (["runs", "--method", "bcl"], "passes the filters"),
         (["runs", "--where", "epoch=3"], "Did you mean 'epochs'"),
         (["runs", "--where", "epochs"], "KEY=VALUE"),
-        (["runs", "--out", "empty"], "Cannot write empty"),
+        (["runs", "--out", "empty", "--format", "md"], "Cannot write empty"),
         (["--reported", "--metric", "knn"], "No published figure"),
     ],
 )
