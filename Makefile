@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint install
+.PHONY: demo test lint install gpu
 
 demo: $(READY)
 	$(BIN)/ltssl train bcl_s2la_digits_lt --work-dir work_dirs/demo --resume
@@ -23,3 +23,13 @@ $(READY): setup.cfg requirements.txt
 	$(BIN)/pip install -r requirements.txt
 	$(BIN)/pip install -e '.[dev]'
 	@touch $@
+
+# Everything that needs a GPU: its tests, the speed benchmark, and Table 1 at one seed.
+# CIFAR=DIR names CIFAR-100's folder, and JPEGS=DIR some ImageNet images for the benchmark.
+gpu: DATA = $(if $(CIFAR),--data-root "$(CIFAR)")
+gpu: $(READY)
+	$(BIN)/python -c "import sys, torch; sys.exit(0 if torch.cuda.is_available() else 'torch sees no GPU.')"
+	$(BIN)/pytest -m gpu
+	$(BIN)/python benchmarks/speed/training.py $(DATA) $(if $(JPEGS),--jpegs "$(JPEGS)")
+	$(BIN)/ltssl sweep table1 --seeds 0 $(DATA)
+	$(BIN)/ltssl share work_dirs/table1
