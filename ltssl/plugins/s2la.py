@@ -1,5 +1,6 @@
 """Self-supervised logit adjustment (S²LA), published as Geometric Harmonization (Zhou et al., 2023)."""
 
+from functools import lru_cache
 from typing import Annotated, Literal
 
 import torch
@@ -15,6 +16,7 @@ from ltssl.registry import PLUGINS
 Classifier = Literal["auto", "etf", "learned", "random"]
 
 
+@lru_cache(maxsize=8)  # Learning them takes seconds, and sweeps and checks ask for the same ones again.
 def _prototypes(kind: Classifier, dim: int, bins: int, seed: int) -> Tensor:
     if kind == "auto":
         kind = "etf" if bins <= dim else "learned"
@@ -59,7 +61,7 @@ class S2LA(Plugin):
         first = self.first_epoch
         self.momentum = Scheduled(lambda epoch: momentum[epoch >= first])
         self.memory = SampleState(setup.num_samples, bins)
-        self.register_buffer("prototypes", _prototypes(classifier, setup.dim, bins, setup.seed))
+        self.register_buffer("prototypes", _prototypes(classifier, setup.dim, bins, setup.seed).clone())
         self.register_buffer("predicted", torch.full((setup.num_samples,), -1))
         self.register_buffer("log_counts", torch.zeros(bins), persistent=False)
         for name in ("prior", "adjusted_prior"):
