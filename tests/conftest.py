@@ -1,3 +1,4 @@
+import gc
 import os
 from dataclasses import dataclass
 
@@ -5,6 +6,8 @@ import pytest
 
 # One thread a process: results then repeat bit for bit, and parallel tests do not fight over cores.
 os.environ["OMP_NUM_THREADS"] = "1"
+# With torch imported, each full collection walks a million objects.
+gc.set_threshold(50_000)
 
 
 @dataclass

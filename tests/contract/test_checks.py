@@ -71,6 +71,14 @@ def test_mistake_is_caught(register, kind, check, advice):
         CHECKS[check](trial)
 
 
+def test_the_command_reports_every_check(cli, register, monkeypatch):
+    monkeypatch.setattr("ltssl.checks.CHECKS", {name: CHECKS[name] for name in ("pure_forward", "gradients")})
+    result = cli("check", "--method", register(ltssl.METHODS, "counting", Counting), status=1)
+    assert "1 of 2 checks failed.\nFAILED   A forward pass" in result.err
+    assert "ok       The method's gradient" in result.err
+
+
+@pytest.mark.slow
 def test_statistics_of_one_rank_are_caught(cli, tmp_path):
     source = """
         import ltssl

@@ -1,5 +1,8 @@
 """Every registered method and plug-in keeps the contract."""
 
+import itertools
+from contextlib import nullcontext
+
 import pytest
 
 from ltssl.checks import CHECKS, Skipped, Trial
@@ -8,21 +11,34 @@ from ltssl.checks.ranks import comparable, on_two_ranks
 from ltssl.checks.trial import differing
 from ltssl.registry import METHODS, PLUGINS, entries
 
-PAIRS = [(method, "s2la") for method in entries(METHODS)]
+ALL_METHODS = [*entries(METHODS), {"type": "rwsam", "base": "moco"}, {"type": "simclr", "temperature": {}}]
+PAIRS = [(method, "s2la") for method in ALL_METHODS]
 PAIRS += [("simclr", plugin) for plugin in entries(PLUGINS) if plugin != "s2la"]
-PAIRS += [({"type": "rwsam", "base": "moco"}, "s2la"), ({"type": "simclr", "temperature": {}}, "s2la")]
+# The fewest pairs that hold every method and every plug-in.
+COVER = list(
+    itertools.islice(
+        zip(itertools.cycle(ALL_METHODS), itertools.cycle(entries(PLUGINS))),
+        max(len(ALL_METHODS), len(entries(PLUGINS))),
+    )
+)
 READ_LABELS = {"supervised", "oracle", "fixed_prior"}
 
 
-@pytest.mark.parametrize(("method", "plugin"), PAIRS, ids=str)
+@pytest.mark.parametrize(
+    ("method", "plugin"),
+    [*COVER, *(pytest.param(*pair, marks=pytest.mark.slow) for pair in PAIRS if pair not in COVER)],
+    ids=str,
+)
 def test_contract(method, plugin):
-    trial, skipped = Trial.of(method, plugin), []
-    for name in CHECKS.keys() - {"two_ranks"}:
-        try:
-            CHECKS[name](trial)
-        except Skipped:
-            skipped.append(name)
-    assert skipped == (["labels"] if READ_LABELS & {str(method), plugin} else [])
+    trial = Trial.of(method, plugin)
+    for name in sorted(CHECKS.keys() - {"labels", "two_ranks"}):
+        CHECKS[name](trial)
+
+
+@pytest.mark.parametrize(("method", "plugin"), PAIRS, ids=str)
+def test_labels_reach_only_those_that_declare_them(method, plugin):
+    with pytest.raises(Skipped) if READ_LABELS & {str(method), plugin} else nullcontext():
+        CHECKS["labels"](Trial.of(method, plugin))
 
 
 def test_two_ranks_give_the_gradients_and_state_of_one_process():

@@ -35,7 +35,7 @@ def test_class_folders_alone_give_a_seeded_test_part(load, check_labels, tmp_pat
     check_labels(splits)
     assert splits.class_counts == [16, 1, 1] and np.bincount(splits.test.labels).tolist() == [4, 1]
     assert not set(splits.test.rows) & {*splits.train.rows, *splits.probe.rows}
-    assert load("folder", root=tmp_path).describe() | {"name": "folder:unpacked"} == splits.describe()
+    assert load("folder", root=tmp_path).describe() == splits.describe()
     assert load("folder", root=tmp_path, split_seed=1).test.fingerprint() != splits.test.fingerprint()
     assert "Classes with no test image: 1 (train)" in report(splits, 0).text
 

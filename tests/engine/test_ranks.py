@@ -50,10 +50,16 @@ def test_a_failing_rank_ends_the_job(troubled):
 
 
 def test_two_ranks_write_once_and_evaluate_as_one_process_does(cli):
-    config = tiny.write("tiny.py", evaluation=dict(probe=dict(epochs=30, pad=2)))
-    output = tiny.finish(tiny.start("train", config, "--work-dir", "two", command=tiny.TWO_RANKS))
+    tiny.write("tiny.py", evaluation=dict(probe=dict(epochs=30, pad=2)))
+    Path("script.py").write_text(
+        "import ltssl.cli\n"
+        "assert ltssl.cli.main(['train', 'tiny.py', '--work-dir', 'two']) == 0\n"
+        "ltssl.evaluate('two', protocol='standardized')  # a second call in the same process group\n"
+    )
+    output = tiny.finish(tiny.start("script.py", command=tiny.TWO_RANKS[:-2]))
     assert output.count("Linear probe") == output.count("Epoch 4/4") == 1
-    shutil.copytree("two", "one", ignore=shutil.ignore_patterns("result.json"))
+    assert len(ltssl.load_results("two")) == 2
+    shutil.copytree("two", "one", ignore=shutil.ignore_patterns("result.json", "evaluations"))
     cli("evaluate", "one")
     assert read_record("one/result.json")["metrics"] == read_record("two/result.json")["metrics"]
 
@@ -63,13 +69,6 @@ def test_a_batch_that_ranks_cannot_share(monkeypatch, batch_size, ranks):
     monkeypatch.setattr(building, "world_size", lambda: ranks)
     with pytest.raises(ltssl.UserError, match=f"{ranks} ranks cannot share a batch of {batch_size}"):
         building.check_batch_size(batch_size, 100)
-
-
-def test_one_script_trains_and_then_evaluates(cli):
-    calls = f"ltssl.train({tiny.CONFIG!r}, work_dir='run')\nltssl.evaluate('run', protocol='standardized')"
-    Path("script.py").write_text(f"import ltssl\n{calls}\n")
-    tiny.finish(tiny.start("script.py", command=tiny.TWO_RANKS[:-2]))
-    assert len(ltssl.load_results("run")) == 2
 
 
 @pytest.mark.parametrize("method", ["sdclr", {"type": "rwsam", "base": "moco"}], ids=str)

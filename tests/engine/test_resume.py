@@ -1,4 +1,5 @@
 import errno
+import fcntl
 import os
 import shutil
 import signal
@@ -9,7 +10,6 @@ import tiny
 import torch
 
 import ltssl
-from ltssl.engine import RunFolder
 from ltssl.engine.loop import EpochLoop
 from ltssl.engine.step import Step
 
@@ -151,13 +151,12 @@ def test_a_run_stopped_in_evaluation_is_only_evaluated(cli, finished):
     tiny.assert_same_run(finished, "run")
 
 
-def test_one_writer(cli, tmp_path):
-    with RunFolder("run").locked():
-        output = tiny.finish(
-            tiny.start("train", tiny.write("tiny.py"), "--work-dir", "run", "--resume"), status=1
-        )
-    assert "Another process is training in run" in output
-    assert "Traceback" not in output
+def test_one_writer(cli):
+    Path("run").mkdir()
+    with open("run/.lock", "w") as lock:  # flock tells open files apart, as it does processes
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        result = cli("train", tiny.write("tiny.py"), "--work-dir", "run", "--resume", status=1)
+    assert "Another process is training in run" in result.err
 
 
 @pytest.mark.parametrize(

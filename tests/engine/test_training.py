@@ -18,10 +18,11 @@ from ltssl.registry import entries
 from ltssl.results import read_history, read_record
 
 
-def test_simclr_learns_digits(tmp_path):
+@pytest.mark.parametrize(("epochs", "least"), [(12, 65), pytest.param(60, 80, marks=pytest.mark.slow)])
+def test_simclr_learns_digits(tmp_path, epochs, least):
     untrained = ltssl.evaluate("untrained", config="simclr_digits_lt", work_dir=tmp_path / "untrained")
-    record = ltssl.train("simclr_digits_lt", work_dir=tmp_path / "run")
-    assert record["metrics"]["linear"]["avg"] >= 80 > untrained["metrics"]["linear"]["avg"]
+    record = ltssl.train("simclr_digits_lt", epochs=epochs, work_dir=tmp_path / "run")
+    assert record["metrics"]["linear"]["avg"] >= least > 60 > untrained["metrics"]["linear"]["avg"]
 
 
 @pytest.mark.parametrize("plugin", ["none", "s2la"])

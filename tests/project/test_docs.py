@@ -30,7 +30,7 @@ def test_tutorial(cli):
     short = ["--epochs", 2, "--cfg-options", "backbone.channels=[8,8,8,8]", "evaluation.probe.epochs=5"]
     try:
         for command in commands(text):
-            cli(*command, *(short if command[0] in ("train", "sweep") else []))
+            cli(*command, *{"train": short, "sweep": ["--jobs", 1, *short]}.get(command[0], []))
     finally:
         ltssl.METHODS.module_dict.pop("dcl", None)
     assert r"\toprule" in Path("table.tex").read_text()

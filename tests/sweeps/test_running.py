@@ -45,9 +45,10 @@ def test_a_killed_sweep_restarts_to_the_same_table(cli, unbroken):
     assert table(cli, "work_dirs/suite") == table(cli, unbroken)
 
 
-def test_two_sweeps_on_one_folder_and_one_with_two_workers(cli, unbroken):
+@pytest.mark.parametrize("jobs", [1, pytest.param(2, marks=pytest.mark.slow)])
+def test_two_sweeps_on_one_folder(cli, unbroken, jobs):
     suite = tiny.write("suite.py", SUITE)
-    other = tiny.start("sweep", suite, "--jobs", 2)
+    other = tiny.start("sweep", suite, "--jobs", jobs)
     tiny.wait_for(lambda: any(Path().glob("work_dirs/suite/*/*/train.log")), other)
     cli("sweep", suite)
     assert "[4/4]" in tiny.finish(other)
@@ -56,6 +57,7 @@ def test_two_sweeps_on_one_folder_and_one_with_two_workers(cli, unbroken):
     assert table(cli, "work_dirs/suite") == table(cli, unbroken)
 
 
+@pytest.mark.slow
 def test_ctrl_c_stops_the_workers(cli):
     process = tiny.start("sweep", tiny.write("suite.py", SUITE), "--jobs", 2, "--epochs", 10_000)
     tiny.wait_for(lambda: any(Path().glob("work_dirs/suite/*/*/checkpoint.pth")), process)
