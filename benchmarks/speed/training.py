@@ -77,9 +77,11 @@ def main() -> None:
     }
     common |= {"jpegs": None, "evaluate": False}
     names = [f"{method}{plugin}_cifar100_lt" for method in args.methods for plugin in ("", "_s2la")]
-    cases = [common | {"config": name, "evaluate": args.evaluate and name == names[-1]} for name in names]
+    cases: list[dict[str, Any]] = [
+        common | {"config": name, "evaluate": args.evaluate and name == names[-1]} for name in names
+    ]
     if args.jpegs:
-        options = {"batch_size": args.imagenet_batch_size} | cfg_options(args)
+        options = cfg_options(args) | {"batch_size": args.imagenet_batch_size}
         cases.append(common | {"config": "bcl_s2la_imagenet_lt", "jpegs": args.jpegs, "options": options})
         if gpu:  # across an epoch's end, and long enough for batches loaded ahead not to count
             cases[-1]["steps"] = max(args.steps, 452)

@@ -15,12 +15,10 @@ ALL_METHODS = [*entries(METHODS), {"type": "rwsam", "base": "moco"}, {"type": "s
 PAIRS = [(method, "s2la") for method in ALL_METHODS]
 PAIRS += [("simclr", plugin) for plugin in entries(PLUGINS) if plugin != "s2la"]
 # The fewest pairs that hold every method and every plug-in.
-COVER = list(
-    itertools.islice(
-        zip(itertools.cycle(ALL_METHODS), itertools.cycle(entries(PLUGINS))),
-        max(len(ALL_METHODS), len(entries(PLUGINS))),
-    )
-)
+COVER = [
+    (method or "simclr", plugin or "s2la")
+    for method, plugin in itertools.zip_longest(entries(METHODS), entries(PLUGINS))
+]
 READ_LABELS = {"supervised", "oracle", "fixed_prior"}
 
 

@@ -35,6 +35,7 @@ def troubled(cli):
     return tiny.write("tiny.py", custom_hooks=[dict(type="Trouble")], custom_imports=["trouble"])
 
 
+@pytest.mark.slow
 def test_a_signal_to_one_rank_stops_both_and_one_process_resumes(cli, troubled):
     flags = ["train", troubled, "--work-dir", "run"]
     output = tiny.finish(tiny.start(*flags, command=tiny.TWO_RANKS, TROUBLE="signal"), status=1)

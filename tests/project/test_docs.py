@@ -2,11 +2,13 @@
 
 import re
 import shlex
+import sys
 from pathlib import Path
 
 import pytest
 
 import ltssl
+from ltssl.checks import CHECKS
 from ltssl.cli import parser
 from ltssl.config import built_in
 from ltssl.results import sharing
@@ -22,7 +24,10 @@ def commands(text):
     return [shlex.split(re.sub(r"\$\w+", "0", line), comments=True) for line in lines]
 
 
-def test_tutorial(cli):
+@pytest.mark.parametrize("ranks", [1, pytest.param(2, marks=pytest.mark.slow)])
+def test_tutorial(cli, monkeypatch, ranks):
+    if ranks == 1:
+        monkeypatch.delitem(CHECKS, "two_ranks")
     text = (ROOT / "docs/tutorial.md").read_text()
     for name, code in re.findall(r"```python\n# (\S+\.py)\n(.*?)```", text, re.S):
         Path(name).write_text(code)
@@ -30,9 +35,10 @@ def test_tutorial(cli):
     short = ["--epochs", 2, "--cfg-options", "backbone.channels=[8,8,8,8]", "evaluation.probe.epochs=5"]
     try:
         for command in commands(text):
-            cli(*command, *{"train": short, "sweep": ["--jobs", 1, *short]}.get(command[0], []))
+            cli(*command, *{"train": short, "sweep": ["--jobs", ranks, *short]}.get(command[0], []))
     finally:
         ltssl.METHODS.module_dict.pop("dcl", None)
+        sys.modules.pop("dcl", None)
     assert r"\toprule" in Path("table.tex").read_text()
     frame = ltssl.load_results("work_dirs/my_suite")
     assert frame.groupby("config.method.type").size().to_dict() == {"dcl": 12, "simclr": 12}
