@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 .PHONY: demo test test-all lint install gpu
 
 demo: $(READY)
-	$(BIN)/ltssl train bcl_s2la_digits_lt --work-dir work_dirs/demo --resume
+	$(BIN)/ltssl train bcl_s2la_digits_lt --epochs 15 --work-dir work_dirs/demo --resume
 
 test: $(READY)
 	$(PYTEST) -m "not slow"

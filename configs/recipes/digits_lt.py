@@ -1,4 +1,4 @@
-# scikit-learn's digits in seconds, with no download. Its figures compare with no published ones.
+# scikit-learn's digits on a CPU, with no download. Its figures compare with no published ones.
 epochs = 60
 batch_size = 64
 data = dict(type="digits_lt")
