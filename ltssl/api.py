@@ -9,7 +9,6 @@ from ltssl.device import joined, on_first_rank
 from ltssl.engine import Request, RunFolder, evaluate_target, open_run, open_target, train_config
 from ltssl.errors import UserError
 from ltssl.results import Record, gap_record, write_record
-from ltssl.results.nested import digest
 from ltssl.sweeps import Outcome, Selection, read_suite, run_cells
 
 Source = str | Path | Mapping[str, Any]
@@ -70,9 +69,8 @@ def evaluate(
         if twin is None:
             return record
         gap = gap_record(record, evaluate_target(twin, request))
-        path = subject.folder.evaluations / f"gap-{digest([gap['hashes'], gap['config']['seed']])[:8]}.json"
         with subject.folder.writing():
-            on_first_rank(lambda: write_record(gap, path))
+            on_first_rank(lambda: write_record(gap, subject.folder.path_by_hashes(gap)))
         return gap
 
 

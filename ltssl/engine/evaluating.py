@@ -19,7 +19,6 @@ from ltssl.evaluation import PROTOCOLS, Embedder, Measurement, Subject
 from ltssl.evaluation.protocols import unlabelled
 from ltssl.logs import log
 from ltssl.results import Record, make_record, read_record, write_record
-from ltssl.results.nested import digest
 
 
 def evaluate_target(
@@ -90,8 +89,7 @@ def _keep(
     # The same settings can meet other images, as when files were added to a test folder.
     other_images = own and data["fingerprints"] != run["data"]["fingerprints"]
     if other_images or (not own and path.exists() and read_record(path)["hashes"] != record["hashes"]):
-        name = f"{found.evaluator['name']}-{digest([record['hashes'], record['config']['seed']])[:8]}.json"
-        own, path = False, target.folder.evaluations / name
+        own, path = False, target.folder.path_by_hashes(record)
     if not (own and path.exists()):
         with target.folder.writing():
             if own:

@@ -12,6 +12,8 @@ from ltssl.config import Config, dump
 from ltssl.device import on_first_rank
 from ltssl.errors import UserError
 from ltssl.files import atomic, write_text
+from ltssl.results import Record
+from ltssl.results.nested import digest
 
 _HEADER = "# Written by ltssl: every setting of this run.\n"
 _EMBEDDING_VERSION = 1
@@ -37,6 +39,11 @@ class RunFolder:
     @classmethod
     def default(cls, config: Mapping[str, Any]) -> "RunFolder":
         return cls(Path("work_dirs") / config["name"].replace("/", "_") / f"seed{config['seed']}")
+
+    def path_by_hashes(self, record: Record) -> Path:
+        """A place in `evaluations` that no record of another protocol, recipe or seed takes."""
+        mark = digest([record["hashes"], record["config"]["seed"]])[:8]
+        return self.evaluations / f"{record['evaluator']['name']}-{mark}.json"
 
     def check_usable(self, resume: bool) -> None:
         """Refuse to replace anything of the user's."""
