@@ -18,7 +18,7 @@ from ltssl.registry import entries
 from ltssl.results import read_history, read_record
 
 
-@pytest.mark.parametrize(("epochs", "least"), [(12, 65), pytest.param(60, 80, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("epochs", "least"), [(12, 72), pytest.param(60, 80, marks=pytest.mark.slow)])
 def test_simclr_learns_digits(tmp_path, epochs, least):
     untrained = ltssl.evaluate("untrained", config="simclr_digits_lt", work_dir=tmp_path / "untrained")
     record = ltssl.train("simclr_digits_lt", epochs=epochs, work_dir=tmp_path / "run")
