@@ -41,12 +41,13 @@ def product_steps(config: Config, splits: Splits, synthetic: bool, kept: list[Ep
             state.value.normal_()
             state.seen.fill_(True)
     yield
-    for loop.epoch in itertools.count():
-        loop.begin_epoch()
-        batches = loop.feed.batches(loop.epoch)
-        for batch in itertools.repeat(next(batches)) if synthetic else batches:
-            loop.step(*batch)
-            yield
+    with loop.learner.placement.memory():
+        for loop.epoch in itertools.count():
+            loop.begin_epoch()
+            batches = loop.feed.batches(loop.epoch)
+            for batch in itertools.repeat(next(batches)) if synthetic else batches:
+                loop.step(*batch)
+                yield
 
 
 def plugin_seconds(loop: EpochLoop, rounds: int = 20) -> float:

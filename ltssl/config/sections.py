@@ -42,3 +42,5 @@ class Runtime:
     knn_every: Literal["auto"] | Natural = "auto"
     checkpoint_every: Literal["auto"] | Count = "auto"
     tensorboard: bool = False
+    winograd: bool = True
+    keep_memory: bool = True

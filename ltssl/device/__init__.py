@@ -1,4 +1,4 @@
-"""Where and how the work runs: device, precision, compilation, CUDA graphs and ranks."""
+"""Where and how the work runs: device, precision, compilation, CUDA graphs, CPU tuning and ranks."""
 
 from ltssl.device.graph import Replay
 from ltssl.device.launch import joined, on_first_rank

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, TypeVar
@@ -9,6 +10,8 @@ from typing import Any, TypeVar
 import torch
 import torch._functorch.config
 
+from ltssl.device.heap import can_keep_memory, kept_memory
+from ltssl.device.winograd import set_winograd
 from ltssl.errors import UserError
 from ltssl.ops import world_size
 
@@ -25,6 +28,8 @@ class Placement:
     graph: bool = False
     workers: int = 0
     reasons: Mapping[str, str] = field(default_factory=dict)
+    winograd: bool = False
+    keep_memory: bool = False
 
     @property
     def precision(self) -> str:
@@ -39,12 +44,17 @@ class Placement:
         # A CUDA graph must redo each cast, so none is cached.
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16, cache_enabled=False)
 
+    def memory(self) -> AbstractContextManager[None]:
+        """The allocator's settings for a stretch of training."""
+        return kept_memory() if self.keep_memory else nullcontext()
+
     def move(self, module: torch.nn.Module) -> None:
         """Put `module` on the device, with its convolution weights channels-last."""
         module.to(self.device)
         for parameter in module.parameters():
             if parameter.dim() == 4:
                 parameter.data = parameter.data.contiguous(memory_format=torch.channels_last)
+        set_winograd(module, self.winograd)
 
     def compiled(self, function: Function) -> Function:
         if not self.compile:
@@ -64,12 +74,13 @@ class Placement:
         parts = [
             f"{text} ({why})" if (why := self.reasons.get(key)) else text for key, text in states.items()
         ]
+        parts += ["Winograd for wide 3x3 layers"] * self.winograd + ["freed memory kept"] * self.keep_memory
         ranks = f" x {world_size()} ranks" if world_size() > 1 else ""
         return f"Running on {self.device}{ranks}: channels-last, {', '.join(parts)}"
 
 
 def place(runtime: Mapping[str, Any], training: bool = True) -> Placement:
-    """The placement for a config's `runtime` section. Evaluation alone compiles nothing."""
+    """The placement for a config's `runtime` section. Evaluation alone compiles and tunes nothing."""
     device = choose_device(runtime["device"])
     bf16, why_precision = _precision(runtime["precision"], device)
     compile, why_compile = _compile(runtime["compile"], device) if training else (False, "")
@@ -82,7 +93,10 @@ def place(runtime: Mapping[str, Any], training: bool = True) -> Placement:
     if device.type == "cuda":
         torch.cuda.set_device(device)
         torch.backends.cudnn.benchmark = True
-    return Placement(device, bf16, compile, graph, workers, reasons)
+    cpu_training = training and device.type == "cpu"
+    winograd = cpu_training and runtime.get("winograd", True) and not (bf16 or compile)
+    keep_memory = cpu_training and runtime.get("keep_memory", True) and can_keep_memory()
+    return Placement(device, bf16, compile, graph, workers, reasons, winograd, keep_memory)
 
 
 def usable_cores() -> int:

@@ -59,7 +59,8 @@ def train_config(
             if loop.epoch < loop.max_epochs:
                 on_first_rank(lambda: folder.write_config(config))
                 stack.enter_context(log_to(folder.log))
-                _run(loop, folder, about, hooks)
+                with learner.placement.memory():
+                    _run(loop, folder, about, hooks)
             else:
                 log.info(f"{folder.path} has finished its {loop.max_epochs} epochs.")
         target = Target.of(learner.backbone, about | loop.state_dict(), folder)

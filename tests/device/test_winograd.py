@@ -1,0 +1,139 @@
+import copy
+import itertools
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch.utils.checkpoint import checkpoint
+
+from ltssl.checks import Trial
+from ltssl.device import Placement, place, winograd
+from ltssl.device.winograd import convolve, set_winograd
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """The shape of each input that went through the algorithm, forward or backward."""
+    seen, convolved = [], winograd._convolved
+
+    def spy(x, *args, **kwargs):
+        seen.append(x.shape)
+        return convolved(x, *args, **kwargs)
+
+    monkeypatch.setattr(winograd, "_convolved", spy)
+    torch.manual_seed(0)
+    return seen
+
+
+def naive(x, weight, bias):
+    padded, (height, width) = F.pad(x, (1, 1, 1, 1)), x.shape[2:]
+    return bias[:, None, None] + sum(
+        torch.einsum("nchw,kc->nkhw", padded[..., i : i + height, j : j + width], weight[..., i, j])
+        for i, j in itertools.product(range(3), repeat=2)
+    )
+
+
+def error(found, expected):
+    return ((found - expected).norm() / expected.norm()).item()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_values_and_gradients_equal_a_naive_sum_in_fp64(calls, monkeypatch, seed):
+    torch.manual_seed(seed)
+    rows, columns = (4 * torch.randint(1, 4, (2,))).tolist()
+    inputs, outputs = torch.randint(1, 40, (2,)).tolist()
+    monkeypatch.setattr(winograd, "_CHUNK", 5 * inputs * rows * columns)  # 67 images end in a part of one
+    layout = [torch.contiguous_format, torch.channels_last][seed % 2]
+    x, weight = torch.randn(67, inputs, rows, columns), torch.randn(outputs, inputs, 3, 3)
+    given = [
+        x.contiguous(memory_format=layout),
+        weight.contiguous(memory_format=layout),
+        torch.randn(outputs),
+    ]
+    gradient, results = torch.randn(67, outputs, rows, columns), []
+    for function, kind in ((convolve, torch.float32), (naive, torch.float64)):
+        leaves = [tensor.to(kind).requires_grad_() for tensor in map(torch.detach, given)]
+        y = function(*leaves)
+        results.append([y, *torch.autograd.grad(y, leaves, gradient.to(kind))])
+    assert len(calls) == 2
+    assert max(map(error, *results)) < 1e-5
+
+
+@pytest.mark.parametrize(
+    ("arguments", "shape"),
+    [
+        ({"stride": 2}, (64, 128, 4, 4)),
+        ({"padding": 0}, (64, 128, 4, 4)),
+        ({"dilation": 2}, (64, 128, 4, 4)),
+        ({"groups": 2}, (64, 128, 4, 4)),
+        ({"padding_mode": "reflect"}, (64, 128, 4, 4)),
+        ({"out_channels": 64}, (64, 128, 4, 4)),
+        ({}, (32, 128, 7, 7)),
+        ({}, (2, 128, 4, 4)),
+        ({}, (128, 4, 4)),
+    ],
+)
+def test_other_layers_and_inputs_give_torchs_result(calls, arguments, shape):
+    layer = nn.Conv2d(**{"in_channels": 128, "out_channels": 128, "kernel_size": 3, "padding": 1} | arguments)
+    expected = layer(x := torch.randn(shape))
+    set_winograd(layer, True)
+    assert torch.equal(layer(x), expected) and not calls
+
+
+def penalty(layer, x):
+    (slope,) = torch.autograd.grad(layer(x).tanh().sum(), x, create_graph=True)
+    return slope.square().sum()
+
+
+def in_bf16(layer, x):
+    with torch.autocast("cpu", torch.bfloat16):
+        return layer(x).float().square().sum()
+
+
+USES = {
+    "in place": lambda layer, x: layer(x).mul_(2).square().sum(),
+    "broadcast gradient": lambda layer, x: layer(x).sum(),
+    "second order": penalty,
+    "checkpointed": lambda layer, x: checkpoint(layer, x, use_reentrant=False).square().sum(),
+    "vmap": lambda layer, x: torch.func.vmap(layer)(x[None]).square().sum(),
+    "bf16": in_bf16,
+}
+
+
+@pytest.mark.parametrize("use", USES)
+def test_a_method_may_use_the_layer_as_any_other(calls, use):
+    plain, x = nn.Conv2d(128, 128, 3, padding=1, bias=False), torch.randn(64, 128, 4, 4, requires_grad=True)
+    set_winograd(fast := copy.deepcopy(plain), True)
+    gradients = [torch.autograd.grad(USES[use](layer, x), (x, layer.weight)) for layer in (fast, plain)]
+    assert max(map(error, *gradients)) < 1e-4
+    assert bool(calls) == (use not in ("vmap", "bf16"))
+
+
+@pytest.mark.parametrize("method", ["simclr", "sdclr"])
+def test_a_step_equals_the_plain_one_and_evaluation_is_plain(calls, method):
+    trial, loops, gradients = Trial.of(method, "s2la"), [], []
+    backbone = trial.config["backbone"] | {"channels": (8, 128, 16, 16)}
+    for enabled in (False, True):
+        loops.append(loop := trial.loop(Placement(winograd=enabled), backbone=backbone))
+        loop.begin_epoch()
+        loop.step(*next(loop.feed.batches(0)))
+        gradients.append(torch.cat([p.grad.flatten() for p in loop.learner.backbone.parameters()]))
+        assert bool(calls) == enabled
+    assert loops[1].step.loss.item() == pytest.approx(loops[0].step.loss.item(), rel=1e-5)
+    assert error(*gradients) < 1e-2  # rounding flips a few ReLUs
+    assert list(loops[1].learner.state_dict()) == list(loops[0].learner.state_dict())
+
+    calls.clear()
+    place(trial.config["runtime"] | {"device": "cpu"}, training=False).move(loops[1].learner.backbone)
+    loops[1].learner.backbone(torch.zeros(32, 3, 16, 16))
+    assert not calls
+
+
+@pytest.mark.parametrize(
+    ("keys", "used"), [({}, True), ({"winograd": False}, False), ({"precision": "bf16"}, False)]
+)
+def test_it_serves_fp32_on_a_cpu_and_the_log_says_so(keys, used):
+    runtime = Trial.of("simclr", "s2la").config["runtime"] | {"device": "cpu", "precision": "fp32"}
+    chosen = place(runtime | keys)
+    assert chosen.winograd == ("Winograd" in chosen.describe()) == used
