@@ -5,7 +5,7 @@ pass, one backward pass for SDCLR, and Sinkhorn as matrix-vector products. It sh
 """
 
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from typing import Any
 
 import torch
@@ -85,7 +85,7 @@ def adjustment(logits: Tensor, prior: Tensor) -> Tensor:
 
 def steps(
     images: Sequence[Any], config: dict[str, Any], device: torch.device, workers: int
-) -> Iterator[None]:
+) -> Generator[None, None, None]:
     """Yields once when ready to train, and then after each step."""
     torch.backends.cudnn.benchmark = True
     method = config["method"]["type"]

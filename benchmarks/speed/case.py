@@ -5,7 +5,7 @@ import json
 import resource
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,9 @@ def jpeg_files(folder: str, count: int) -> list[str]:
     return list(itertools.islice(itertools.cycle(files), count))
 
 
-def product_steps(config: Config, splits: Splits, synthetic: bool, kept: list[EpochLoop]) -> Iterator[None]:
+def product_steps(
+    config: Config, splits: Splits, synthetic: bool, kept: list[EpochLoop]
+) -> Generator[None, None, None]:
     """Yields as the baseline does. `synthetic` repeats one batch that is already on the device."""
     loop = EpochLoop(config, splits, build_learner(config, splits, place(config["runtime"])))
     kept.append(loop)
@@ -103,12 +105,15 @@ def measure(case: dict[str, Any]) -> dict[str, Any]:
         else resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024,
         "hardware": hardware(device),
     }
+    steps.close()
     for loop in loops:
         figures["path"] = loop.learner.placement.describe()
         if config["plugins"] and not on_gpu:
             figures["plugin"] = plugin_seconds(loop)
         if case["evaluate"]:
-            embed, started = Embedder(loop.embed.augment, loop.learner.placement), clock()
+            placement = place(config["runtime"], training=False)
+            placement.move(loop.learner.backbone)
+            embed, started = Embedder(loop.embed.augment, placement), clock()
             PROTOCOLS["probe"](Subject(loop.learner.backbone, splits, embed, config["evaluation"], 0))
             figures["evaluate"] = clock() - started
     return figures

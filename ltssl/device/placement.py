@@ -54,7 +54,7 @@ class Placement:
         for parameter in module.parameters():
             if parameter.dim() == 4:
                 parameter.data = parameter.data.contiguous(memory_format=torch.channels_last)
-        set_winograd(module, self.winograd)
+        set_winograd(module, self.winograd and not self.bf16)
 
     def compiled(self, function: Function) -> Function:
         if not self.compile:
@@ -74,7 +74,10 @@ class Placement:
         parts = [
             f"{text} ({why})" if (why := self.reasons.get(key)) else text for key, text in states.items()
         ]
-        parts += ["Winograd for wide 3x3 layers"] * self.winograd + ["freed memory kept"] * self.keep_memory
+        if self.winograd and not self.bf16:
+            parts.append("Winograd where a layer suits it")
+        if self.keep_memory:
+            parts.append("freed memory kept")
         ranks = f" x {world_size()} ranks" if world_size() > 1 else ""
         return f"Running on {self.device}{ranks}: channels-last, {', '.join(parts)}"
 
@@ -94,7 +97,7 @@ def place(runtime: Mapping[str, Any], training: bool = True) -> Placement:
         torch.cuda.set_device(device)
         torch.backends.cudnn.benchmark = True
     cpu_training = training and device.type == "cpu"
-    winograd = cpu_training and runtime.get("winograd", True) and not (bf16 or compile)
+    winograd = cpu_training and runtime.get("winograd", True) and not compile
     keep_memory = cpu_training and runtime.get("keep_memory", True) and can_keep_memory()
     return Placement(device, bf16, compile, graph, workers, reasons, winograd, keep_memory)
 

@@ -4,11 +4,13 @@ See Lavin and Gray, 2016. A 4x4 tile of the output is A [(G w G') * (B d B')] A'
 around it. The sum over channels is then 36 matrix products. oneDNN has no such algorithm for a CPU.
 """
 
+from types import MethodType
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.autograd.forward_ad import unpack_dual
 
 _TILE, _PATCH = 4, 6
 _B = torch.tensor(
@@ -30,43 +32,62 @@ _CHUNK = 2**20  # input values transformed at once by each thread, so that the p
 
 
 def set_winograd(network: nn.Module, enabled: bool) -> None:
-    """Choose the algorithm of each layer that can gain. Parameters, hooks and state stay as they are."""
+    """Let each convolution use the algorithm where it gains. Parameters, hooks and state do not change."""
     for layer in network.modules():
-        if enabled and _suits(layer):
-            vars(layer)["_conv_forward"] = convolve
-        elif vars(layer).get("_conv_forward") is convolve:
+        if not isinstance(layer, nn.Conv2d):
+            continue
+        method = getattr(layer._conv_forward, "__func__", None)
+        if enabled and method is nn.Conv2d._conv_forward:
+            vars(layer)["_conv_forward"] = MethodType(_conv_forward, layer)
+        elif not enabled and method is _conv_forward:
             del layer._conv_forward
 
 
-def _suits(layer: nn.Module) -> bool:
+def _conv_forward(layer: nn.Conv2d, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """It has the name of the method that it replaces, so a pickled layer loads as a plain one."""
+    if _suits(layer) and not _transforming(x, weight) and _fits(x, weight):
+        return convolve(x, weight, bias)
+    return nn.Conv2d._conv_forward(layer, x, weight, bias)
+
+
+def _suits(layer: nn.Conv2d) -> bool:
     return (
-        isinstance(layer, nn.Conv2d)
-        and type(layer)._conv_forward is nn.Conv2d._conv_forward
-        and layer.kernel_size == (3, 3)
-        and layer.stride == layer.dilation == layer.padding == (1, 1)
+        layer.stride == layer.dilation == layer.padding == (1, 1)
         and (layer.groups, layer.padding_mode) == (1, "zeros")
         and min(layer.in_channels, layer.out_channels) >= _MIN_CHANNELS
     )
 
 
-def convolve(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """`F.conv2d(x, weight, bias, padding=1)`, which it calls for inputs that do not suit the algorithm."""
-    if not _applies(x):
-        return F.conv2d(x, weight, bias, padding=1)
-    y = _Convolution.apply(x, weight)
-    return y if bias is None else y + bias[:, None, None]
-
-
-def _applies(x: Tensor) -> bool:
+def _transforming(*tensors: Tensor) -> bool:
+    """Whether torch is rewriting operations, which it can do only for its own."""
     return (
-        x.is_cpu
+        torch.is_autocast_enabled("cpu")
+        or torch.jit.is_tracing()
+        or torch._C._are_functorch_transforms_active()
+        or any(
+            type(x) not in (Tensor, nn.Parameter)
+            or torch._C._functorch.is_legacy_batchedtensor(x)
+            or unpack_dual(x).tangent is not None
+            for x in tensors
+        )
+    )
+
+
+def _fits(x: Tensor, weight: Tensor) -> bool:
+    return (
+        weight.shape[2:] == (3, 3)
+        and x.is_cpu
         and x.dtype == torch.float32
         and x.dim() == 4
         and x.shape[2] % _TILE == x.shape[3] % _TILE == 0
         and len(x) * x.shape[2] * x.shape[3] >= _MIN_TILES * _TILE**2
-        and not torch.is_autocast_enabled("cpu")
-        and not torch._C._are_functorch_transforms_active()
     )
+
+
+def convolve(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """`F.conv2d(x, weight, bias, padding=1)`, for fp32 maps on the CPU whose sides divide by 4."""
+    y = _Convolution.apply(x, weight)
+    return y if bias is None else y + bias[:, None, None]
 
 
 class _Convolution(torch.autograd.Function):
@@ -78,7 +99,7 @@ class _Convolution(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
         x, weight = ctx.saved_tensors
-        if torch.is_grad_enabled():  # `create_graph` needs operations that have gradients of their own
+        if torch.is_grad_enabled() or _transforming(gradient):  # the first means `create_graph`
             return (
                 nn.grad.conv2d_input(x.shape, weight, gradient, padding=1),
                 nn.grad.conv2d_weight(x, weight.shape, gradient, padding=1),

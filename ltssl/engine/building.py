@@ -24,7 +24,7 @@ from ltssl.nets import build_backbone
 from ltssl.ops import world_size
 from ltssl.registry import DATASETS, METHODS, PLUGINS, lookup
 
-_REVISION = 1  # raise it when a change to the engine or the augmentation alters results
+_REVISION = 1  # raise it when a change to the engine or the augmentation alters results beyond rounding
 _CPU = torch.device("cpu")
 _TRIAL = 4  # images in the forward pass that checks a component's shapes
 

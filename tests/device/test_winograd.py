@@ -1,10 +1,13 @@
 import copy
+import io
 import itertools
+import pickle
 
 import pytest
 import torch
 import torch.nn.functional as F
 from torch import nn
+from torch.autograd import forward_ad
 from torch.utils.checkpoint import checkpoint
 
 from ltssl.checks import Trial
@@ -66,6 +69,7 @@ def test_values_and_gradients_equal_a_naive_sum_in_fp64(calls, monkeypatch, seed
         ({"stride": 2}, (64, 128, 4, 4)),
         ({"padding": 0}, (64, 128, 4, 4)),
         ({"dilation": 2}, (64, 128, 4, 4)),
+        ({"kernel_size": 1}, (64, 128, 4, 4)),
         ({"groups": 2}, (64, 128, 4, 4)),
         ({"padding_mode": "reflect"}, (64, 128, 4, 4)),
         ({"out_channels": 64}, (64, 128, 4, 4)),
@@ -81,6 +85,27 @@ def test_other_layers_and_inputs_give_torchs_result(calls, arguments, shape):
     assert torch.equal(layer(x), expected) and not calls
 
 
+def test_a_copy_follows_its_own_settings_as_they_change(calls):
+    set_winograd(layer := nn.Conv2d(128, 128, 3, padding=1), True)
+    twin, x = copy.deepcopy(layer), torch.randn(64, 128, 4, 4)
+    assert torch.equal(twin(x), layer(x)) and len(calls) == 2
+    twin.dilation = twin.padding = (2, 2)
+    assert torch.equal(twin(x), F.conv2d(x, twin.weight, twin.bias, padding=2, dilation=2))
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_a_saved_layer_is_a_plain_one(calls):
+    layer, x = nn.Conv2d(128, 128, 3, padding=1), torch.randn(64, 128, 4, 4)
+    expected = layer(x)
+    set_winograd(layer, True)
+    pickled = pickle.dumps(layer)
+    assert b"ltssl" not in pickled
+    traced = torch.jit.trace(layer, x, check_trace=False)
+    torch.jit.save(traced, io.BytesIO())
+    for loaded in (pickle.loads(pickled), traced, torch.jit.script(layer), torch.fx.symbolic_trace(layer)):
+        assert torch.equal(loaded(x), expected)
+
+
 def penalty(layer, x):
     (slope,) = torch.autograd.grad(layer(x).tanh().sum(), x, create_graph=True)
     return slope.square().sum()
@@ -91,7 +116,28 @@ def in_bf16(layer, x):
         return layer(x).float().square().sum()
 
 
+def along_itself(layer, x):
+    with forward_ad.dual_level():
+        return forward_ad.unpack_dual(layer(forward_ad.make_dual(x, x.sin()))).tangent.square().sum()
+
+
+def batched_slopes(layer, x):
+    y = layer(x)
+    (slopes,) = torch.autograd.grad(y, x, torch.ones(2, *y.shape), retain_graph=True, is_grads_batched=True)
+    return (y * slopes[1]).sum()
+
+
+def slope_under_autocast(layer, x):
+    y = layer(x)
+    with torch.autocast("cpu", torch.bfloat16):
+        (slope,) = torch.autograd.grad(y, x, y.detach(), retain_graph=True)
+    return (y * slope).sum()
+
+
 USES = {
+    "forward mode": along_itself,
+    "batched gradients": batched_slopes,
+    "backward under autocast": slope_under_autocast,
     "in place": lambda layer, x: layer(x).mul_(2).square().sum(),
     "broadcast gradient": lambda layer, x: layer(x).sum(),
     "second order": penalty,
@@ -107,7 +153,7 @@ def test_a_method_may_use_the_layer_as_any_other(calls, use):
     set_winograd(fast := copy.deepcopy(plain), True)
     gradients = [torch.autograd.grad(USES[use](layer, x), (x, layer.weight)) for layer in (fast, plain)]
     assert max(map(error, *gradients)) < 1e-4
-    assert bool(calls) == (use not in ("vmap", "bf16"))
+    assert bool(calls) == (use not in ("vmap", "bf16", "forward mode"))
 
 
 @pytest.mark.parametrize("method", ["simclr", "sdclr"])
@@ -133,7 +179,9 @@ def test_a_step_equals_the_plain_one_and_evaluation_is_plain(calls, method):
 @pytest.mark.parametrize(
     ("keys", "used"), [({}, True), ({"winograd": False}, False), ({"precision": "bf16"}, False)]
 )
-def test_it_serves_fp32_on_a_cpu_and_the_log_says_so(keys, used):
+def test_it_serves_fp32_on_a_cpu_and_the_log_says_so(calls, keys, used):
     runtime = Trial.of("simclr", "s2la").config["runtime"] | {"device": "cpu", "precision": "fp32"}
     chosen = place(runtime | keys)
-    assert chosen.winograd == ("Winograd" in chosen.describe()) == used
+    chosen.move(layer := nn.Conv2d(128, 128, 3, padding=1))
+    layer(torch.zeros(64, 128, 4, 4))
+    assert bool(calls) == ("Winograd" in chosen.describe()) == used
