@@ -11,6 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.autograd.forward_ad import unpack_dual
+from torch.nn.grad import conv2d_input, conv2d_weight
 
 _TILE, _PATCH = 4, 6
 _B = torch.tensor(
@@ -101,8 +102,8 @@ class _Convolution(torch.autograd.Function):
         x, weight = ctx.saved_tensors
         if torch.is_grad_enabled() or _transforming(gradient):  # the first means `create_graph`
             return (
-                nn.grad.conv2d_input(x.shape, weight, gradient, padding=1),
-                nn.grad.conv2d_weight(x, weight.shape, gradient, padding=1),
+                conv2d_input(x.shape, weight, gradient, padding=1),
+                conv2d_weight(x, weight.shape, gradient, padding=1),
             )
         # The gradient of `x` is a convolution too, and its patches also give that of the weight.
         of_x, of_flipped = _convolved(gradient, _flipped(weight), against=x)
