@@ -147,6 +147,7 @@ USES = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
 @pytest.mark.parametrize("use", USES)
 def test_a_method_may_use_the_layer_as_any_other(calls, use):
     plain, x = nn.Conv2d(128, 128, 3, padding=1, bias=False), torch.randn(64, 128, 4, 4, requires_grad=True)
