@@ -11,6 +11,7 @@ import torch
 import torch._functorch.config
 
 from ltssl.device.heap import can_keep_memory, kept_memory
+from ltssl.device.narrow import guard_narrow
 from ltssl.device.winograd import set_winograd
 from ltssl.errors import UserError
 from ltssl.ops import world_size
@@ -54,6 +55,8 @@ class Placement:
         for parameter in module.parameters():
             if parameter.dim() == 4:
                 parameter.data = parameter.data.contiguous(memory_format=torch.channels_last)
+        if self.device.type == "cpu":
+            guard_narrow(module)
         set_winograd(module, self.winograd and not self.bf16)
 
     def compiled(self, function: Function) -> Function:

@@ -3,6 +3,7 @@ import torch
 
 from ltssl.augment import Augment
 from ltssl.contract import Batch, MethodSetup
+from ltssl.device.narrow import guard_narrow
 from ltssl.nets.backbones import cifar_resnet
 
 
@@ -13,6 +14,7 @@ def make_setup():
     def make(num_samples=24, epochs=10):
         torch.manual_seed(0)
         backbone = cifar_resnet((1, 1, 1, 1), (4, 4, 8, 16))
+        guard_narrow(backbone)
         labels = torch.arange(num_samples) % 3
         return MethodSetup(16, num_samples, epochs, 0, labels, backbone, Augment(size=16))
 

@@ -1,0 +1,36 @@
+"""A way around oneDNN's fault in narrow, strided 1x1 convolutions, such as a small ResNet's shortcuts.
+
+On channels-last input with fewer channels than a vector holds, the weight's gradient writes past its buffer.
+The process then crashes, hangs or goes on with a wrong gradient.
+See https://github.com/uxlfoundation/oneDNN/issues/6035.
+"""
+
+from types import MethodType
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+_VECTOR = 16  # fp32 values in a register of AVX-512; AVX2 has 8
+
+
+def guard_narrow(network: nn.Module) -> None:
+    """Let each such layer skip pixels first and convolve with no stride, which gives the same values."""
+    for layer in network.modules():
+        if not isinstance(layer, nn.Conv2d):
+            continue
+        if _at_risk(layer) and getattr(layer._conv_forward, "__func__", None) is nn.Conv2d._conv_forward:
+            vars(layer)["_conv_forward"] = MethodType(_conv_forward, layer)
+
+
+def _at_risk(layer: nn.Conv2d) -> bool:
+    return (
+        layer.kernel_size == (1, 1)
+        and max(layer.stride) > 1
+        and layer.padding in ((0, 0), "valid")
+        and layer.in_channels // layer.groups < _VECTOR
+    )
+
+
+def _conv_forward(layer: nn.Conv2d, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """It has the name of the method that it replaces, so a pickled layer loads as a plain one."""
+    return F.conv2d(x[..., :: layer.stride[0], :: layer.stride[1]], weight, bias, groups=layer.groups)
