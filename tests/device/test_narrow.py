@@ -1,5 +1,8 @@
 import copy
+import os
 import pickle
+import subprocess
+import sys
 
 import pytest
 import torch
@@ -36,6 +39,14 @@ def test_values_and_gradients_equal_those_in_double_precision(arguments, side):
     actual = gradients(layer, x.contiguous(memory_format=torch.channels_last))
     for found, wanted in zip(actual, expected, strict=True):
         assert found.shape == wanted.shape and (found - wanted).norm() < 1e-4 * wanted.norm()
+
+
+@pytest.mark.slow
+def test_they_do_so_on_the_instructions_that_show_the_fault():
+    test = f"{__file__}::{test_values_and_gradients_equal_those_in_double_precision.__name__}"
+    environment = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+    done = subprocess.run([sys.executable, "-m", "pytest", test], env=environment, timeout=300, check=False)
+    assert done.returncode == 0
 
 
 def test_no_narrow_shortcut_of_a_run_reaches_onednn_with_a_stride():
