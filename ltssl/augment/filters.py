@@ -9,6 +9,8 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from ltssl.augment.rows import needs_static_shapes
+
 Interpolation = Literal["bilinear", "bicubic"]
 
 
@@ -49,10 +51,15 @@ def _resampling(start: Tensor, length: Tensor, side: int, size: int, interpolati
     start, length = start[:, None, None], length[:, None, None]
     stretch = (length / size).clamp(min=1)  # A wider kernel when shrinking is the antialiasing.
     centre = (torch.arange(size, device=start.device) + 0.5) * (length / size) - 0.5
-    source = (centre - support * stretch).floor() + torch.arange(1, taps + 1, device=start.device)[:, None]
+    # Weighing every pixel is more arithmetic than weighing the taps, but one kernel in place of three.
+    dense = needs_static_shapes(start)
+    if dense:
+        source = torch.arange(side, device=start.device)[:, None] - start
+    else:
+        source = (centre - support * stretch).floor() + torch.arange(1, taps + 1)[:, None]
     weight = kernel((source - centre).abs() / stretch) * ((source >= 0) & (source < length))
     weight = weight / weight.sum(1, keepdim=True)
-    return _dense((source + start).clamp(0, side - 1).long().mT, weight.mT, side)
+    return weight.mT if dense else _dense((source + start).clamp(0, side - 1).long().mT, weight.mT, side)
 
 
 def _triangle(distance: Tensor) -> Tensor:
