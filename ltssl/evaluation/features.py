@@ -13,7 +13,7 @@ from ltssl.augment import Augment
 from ltssl.data import Crop, ImageSet, Source
 from ltssl.device import Placement
 from ltssl.logs import progress_bar
-from ltssl.ops import rank, world_size
+from ltssl.ops import gather, rank, world_size
 from ltssl.schedules import derive_seed
 
 
@@ -82,14 +82,20 @@ class Embedder:
     placement: Placement
     fast: bool = False
 
-    def __call__(self, backbone: nn.Module, images: ImageSet, view: View = PLAIN) -> Tensor:
-        """Features [n, D] on the CPU. Ranks share the batches, and each gets the result of one process."""
+    def __call__(
+        self, backbone: nn.Module, images: ImageSet, view: View = PLAIN, everywhere: bool = True
+    ) -> Tensor:
+        """Features [n, D] on the CPU, as one process gives them. Ranks share the batches.
+
+        Unless `everywhere`, only the first rank keeps the features, and the others get no rows.
+        """
         device, size = self.placement.device, self.augment.size
         viewer = Viewer(view, self.augment, self.placement)
         batch_size = 256 if size <= 64 else 64
-        mine = torch.arange(len(images)).split(batch_size)[rank() :: world_size()]
+        blocks = torch.arange(len(images)).split(batch_size)
+        mine = blocks[rank() :: world_size()]
         order = torch.cat(mine) if mine else torch.arange(0)
-        if world_size() > 1:  # without SyncBN, ranks keep statistics of their own
+        if world_size() > 1:  # a frozen BatchNorm keeps statistics of its own on each rank
             for buffer in backbone.buffers():
                 dist.broadcast(buffer, 0)
         with (
@@ -98,14 +104,18 @@ class Embedder:
             progress_bar(len(order), "Features") as bar,
         ):
             width = backbone(torch.zeros(1, 3, size, size, device=device)).shape[1]
-            features = torch.zeros(len(images), width)
-            for rows, (batch, _) in zip(mine, source.batches(order, batch_size, seed=0), strict=True):
-                if view != PLAIN:
-                    torch.manual_seed(derive_seed(int(rows[0])))
-                x = viewer(batch)
-                with self.placement.autocast() if self.fast else nullcontext():
-                    features[rows] = backbone(x).float().cpu()
-                bar.update(len(rows))
-        if world_size() > 1:
-            dist.all_reduce(features)
+            features = torch.empty(len(images) if everywhere or rank() == 0 else 0, width)
+            batches = source.batches(order, batch_size, seed=0)
+            for first in range(0, len(blocks), world_size()):
+                own = torch.zeros(batch_size, width)
+                for rows in blocks[first + rank() :][:1]:  # the last round may have none for this rank
+                    batch, _ = next(batches)
+                    if view != PLAIN:
+                        torch.manual_seed(derive_seed(int(rows[0])))
+                    x = viewer(batch)
+                    with self.placement.autocast() if self.fast else nullcontext():
+                        own[: len(rows)] = backbone(x)
+                    bar.update(len(rows))
+                place = features[first * batch_size :][: world_size() * batch_size]
+                place.copy_(gather(own)[: len(place)])
         return features

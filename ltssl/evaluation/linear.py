@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from ltssl.arguments import Count, NonNegative, Positive
 from ltssl.device import Placement, Replay
+from ltssl.device.denormals import without_denormals
 from ltssl.evaluation.features import View
 from ltssl.logs import progress_bar
 from ltssl.optim import OptimizerSettings, set_rates, trained_state
@@ -49,10 +50,10 @@ def fit_linear(
 
     run_epoch = Replay(one_epoch, partial(trained_state, head, optimizer), placement.graph and fits)
     generator = torch.Generator().manual_seed(0)
-    with progress_bar(probe.epochs, "Linear probe") as bar:
+    with progress_bar(probe.epochs, "Linear probe") as bar, without_denormals(device) as run:
         for epoch in range(probe.epochs):
             set_rates(optimizer, probe.rate(epoch))
-            run_epoch(torch.randperm(len(features), generator=generator).to(features.device))
+            run(run_epoch, torch.randperm(len(features), generator=generator).to(features.device))
             bar.update()
     return head.requires_grad_(False).cpu()
 

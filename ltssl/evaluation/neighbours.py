@@ -1,4 +1,4 @@
-"""kNN and k-means, through faiss. It is imported late, and uses a GPU if its build can."""
+"""kNN and k-means. faiss is imported late."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,11 +10,13 @@ from sklearn.metrics import normalized_mutual_info_score
 from torch import Tensor
 
 from ltssl.arguments import Count, Positive
+from ltssl.device import Placement
 from ltssl.device.placement import usable_cores
+from ltssl.evaluation.search import QUERIES, nearest
 from ltssl.logs import log
 from ltssl.ops import unit, world_size
 
-_GPU_MAX_K = 2048
+_REFERENCE = Placement()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,28 +36,31 @@ def _on_all_cores() -> Iterator[None]:
     """torchrun gives each rank one thread, but the others only wait while the first one searches."""
     import faiss
 
-    before = faiss.omp_get_max_threads()
-    faiss.omp_set_num_threads(usable_cores() if world_size() > 1 else before)
+    both = {
+        faiss.omp_set_num_threads: faiss.omp_get_max_threads(),
+        torch.set_num_threads: torch.get_num_threads(),
+    }
+    before = both if world_size() > 1 else {}
+    for set_threads in before:
+        set_threads(usable_cores())
     try:
         yield
     finally:
-        faiss.omp_set_num_threads(before)
+        for set_threads, threads in before.items():
+            set_threads(threads)
 
 
 @_on_all_cores()
-def knn_predict(bank: Tensor, labels: Tensor, queries: Tensor, classes: int, knn: Knn) -> Tensor:
-    import faiss
-
-    k = knn.clamped(labels)
-    index: faiss.Index = faiss.IndexFlatIP(bank.shape[1])
-    if faiss.get_num_gpus() > 0 and k <= _GPU_MAX_K:
-        resources = faiss.StandardGpuResources()
-        index = faiss.index_cpu_to_gpu(resources, torch.cuda.current_device(), index)
-    for block in bank.split(65536):
-        index.add(unit(block).numpy())
-    similarity, nearest = map(torch.from_numpy, index.search(unit(queries).numpy(), k))
-    weights = ((similarity - similarity[:, :1]) / knn.temperature).exp()
-    return torch.zeros(len(queries), classes).scatter_add_(1, labels[nearest], weights).argmax(1)
+def knn_predict(
+    bank: Tensor, labels: Tensor, queries: Tensor, classes: int, knn: Knn, placement: Placement = _REFERENCE
+) -> Tensor:
+    similarities, rows = nearest(bank, queries, knn.clamped(labels), placement)
+    predictions = []
+    for similarity, neighbours in zip(similarities.split(QUERIES), rows.split(QUERIES), strict=True):
+        weights = ((similarity - similarity[:, :1]) / knn.temperature).exp()
+        votes = torch.zeros(len(weights), classes).scatter_add_(1, labels[neighbours], weights)
+        predictions.append(votes.argmax(1))
+    return torch.cat(predictions)
 
 
 @_on_all_cores()

@@ -1,8 +1,8 @@
 """The evaluation protocols. Each measures a backbone and names all that the measurement depends on."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -16,6 +16,7 @@ from ltssl.evaluation.linear import Probe, fit_linear, standardized
 from ltssl.evaluation.neighbours import Knn, cluster_nmi, knn_predict
 from ltssl.logs import log
 from ltssl.ops import rank, world_size
+from ltssl.ops.ranks import anywhere
 from ltssl.results import accuracy_summary
 
 SECTIONS: dict[str, Any] = {"probe": Probe, "knn": Knn, "finetune": Finetune, "transfer": Transfer}
@@ -60,11 +61,11 @@ def _summary(predictions: Tensor, splits: Splits) -> dict[str, Any]:
 
 
 def _features(subject: Subject) -> tuple[Tensor, Tensor, Tensor]:
-    """Of the probe's images, their labels, and of the test images."""
+    """Of the probe's images, their labels, and of the test images. Only the first rank gets features."""
     train, test = _labelled(subject.splits)
-    bank = subject.embed(subject.backbone, train, Probe(**subject.settings["probe"]))
-    queries = subject.embed(subject.backbone, test)
-    if not (bank.sum().isfinite() and queries.sum().isfinite()):
+    bank = subject.embed(subject.backbone, train, Probe(**subject.settings["probe"]), everywhere=False)
+    queries = subject.embed(subject.backbone, test, everywhere=False)
+    if anywhere(not (bank.sum().isfinite() and queries.sum().isfinite())):
         raise UserError("The backbone's features are not finite. Train it again with a lower `optimizer.lr`.")
     return bank, torch.as_tensor(train.labels), queries
 
@@ -77,11 +78,12 @@ def _linear(subject: Subject, bank: Tensor, labels: Tensor, queries: Tensor) -> 
 
 def _knn(subject: Subject, bank: Tensor, labels: Tensor, queries: Tensor) -> dict[str, Any]:
     classes, settings = len(subject.splits.class_names), Knn(**subject.settings["knn"])
-    return _summary(knn_predict(bank, labels, queries, classes, settings), subject.splits)
+    predictions = knn_predict(bank, labels, queries, classes, settings, subject.embed.placement)
+    return _summary(predictions, subject.splits)
 
 
-def _sample(count: int) -> np.ndarray:
-    return np.sort(np.random.default_rng(0).permutation(count)[:_EMBEDDED])
+def _sample(count: int, most: int = _EMBEDDED) -> np.ndarray:
+    return np.sort(np.random.default_rng(0).permutation(count)[:most])
 
 
 def probe(subject: Subject) -> Measurement:
@@ -144,8 +146,12 @@ def transfer(subject: Subject) -> Measurement:
     return found
 
 
-def quick_knn(subject: Subject) -> float | None:
-    """kNN accuracy alone, to follow training. None on all ranks but the first."""
+def quick_knn(subject: Subject, bank: int | Literal["all"] = "all") -> float | None:
+    """kNN accuracy among at most `bank` of the probe's images, to follow training. None on other ranks."""
+    images = _labelled(subject.splits)[0]
+    if bank != "all" and len(images) > bank:
+        splits = replace(subject.splits, probe=images.subset(_sample(len(images), bank)))
+        subject = replace(subject, splits=splits)
     features = _features(subject)
     return _knn(subject, *features)["avg"] if rank() == 0 else None
 

@@ -13,7 +13,7 @@ from ltssl.config import load_config
 from ltssl.data import ArraySet
 from ltssl.device import Placement, Replay
 from ltssl.engine.building import load_splits
-from ltssl.evaluation import PROTOCOLS, Embedder, Subject
+from ltssl.evaluation import PROTOCOLS, Embedder, Subject, quick_knn
 from ltssl.evaluation.finetune import Finetune, Transfer, finetuned
 from ltssl.nets import build_backbone
 
@@ -69,3 +69,16 @@ def test_finetuning_replayed_as_a_graph_equals_eager(subject, monkeypatch):
     with static_shapes():
         assert PROTOCOLS["finetune"](graphed).metrics == PROTOCOLS["finetune"](subject).metrics
     assert Replay.recorder.waiting == []
+
+
+def test_the_monitors_bank_is_capped(subject):
+    sizes = []
+
+    def embed(backbone, images, *view, **options):
+        sizes.append(len(images))
+        return subject.embed(backbone, images, *view, **options)
+
+    embed.placement = subject.embed.placement
+    counted, whole = replace(subject, embed=embed), PROTOCOLS["probe"](subject).metrics["knn"]["avg"]
+    assert quick_knn(counted, 10_000) == quick_knn(counted, "all") == whole != quick_knn(counted, 20)
+    assert sizes[::2] == [len(subject.splits.probe)] * 2 + [20]

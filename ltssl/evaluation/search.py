@@ -1,0 +1,57 @@
+"""Exact cosine search with faiss or torch, one block of the bank at a time."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from ltssl.device import Placement
+from ltssl.ops import unit
+
+QUERIES = 1024  # searched at once
+_BANK = 16_384  # rows that are normalised and searched at once
+_FAISS_GPU_MAX_K = 2048
+
+# The similarities and rows [Q, k] of each unit query's neighbours among unit rows.
+Search = Callable[[Tensor, Tensor, int], tuple[Tensor, Tensor]]
+
+
+def nearest(bank: Tensor, queries: Tensor, k: int, placement: Placement) -> tuple[Tensor, Tensor]:
+    """The similarities and rows [Q, k] of each query's `k` neighbours, nearest first, on the CPU."""
+    search, device = engine(placement, k)
+    similarities = torch.full((len(queries), k), -torch.inf, device=device)
+    rows = torch.zeros(len(queries), k, dtype=torch.long, device=device)
+    queries = unit(queries.to(device))
+    for first in range(0, len(bank), _BANK):
+        block = unit(bank[first : first + _BANK].to(device))
+        for some, best, where in zip(*(x.split(QUERIES) for x in (queries, similarities, rows)), strict=True):
+            found, at = search(some, block, min(k, len(block)))
+            kept, order = torch.cat([best, found], 1).topk(k)
+            where.copy_(torch.cat([where, at + first], 1).gather(1, order))
+            best.copy_(kept)
+    return similarities.cpu(), rows.cpu()
+
+
+def engine(placement: Placement, k: int) -> tuple[Search, torch.device]:
+    """The search that `runtime.knn_engine` asks for, and the device that it takes its tensors on."""
+    import faiss
+
+    on_gpu = placement.device.type == "cuda"
+    faiss_on_gpu = on_gpu and faiss.get_num_gpus() > 0 and k <= _FAISS_GPU_MAX_K
+    if placement.knn_engine == "torch" or (placement.knn_engine == "auto" and on_gpu and not faiss_on_gpu):
+        return with_torch, placement.device
+    resources = faiss.StandardGpuResources() if faiss_on_gpu else None
+
+    def with_faiss(queries: Tensor, block: Tensor, k: int) -> tuple[Tensor, Tensor]:
+        arrays, metric = (queries.numpy(), block.numpy()), faiss.METRIC_INNER_PRODUCT
+        if resources is None:
+            found = faiss.knn(*arrays, k, metric=metric)
+        else:
+            found = faiss.knn_gpu(resources, *arrays, k, metric=metric, device=placement.device.index)
+        return torch.from_numpy(found[0]), torch.from_numpy(found[1])
+
+    return with_faiss, torch.device("cpu")
+
+
+def with_torch(queries: Tensor, block: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    return (queries @ block.T).topk(k, sorted=False)
