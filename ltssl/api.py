@@ -64,7 +64,8 @@ def evaluate(
     twin = None if balanced is None else open_run(balanced, overrides)
     if work_dir is not None:
         subject = subject.writing_to(work_dir)
-    with joined(subject.config["runtime"]["device"]):
+    runtime = subject.config["runtime"]
+    with joined(runtime["device"], runtime["cpu_fallback"]):
         record = evaluate_target(subject, request)
         if twin is None:
             return record

@@ -1,5 +1,6 @@
 import gc
 import os
+import sys
 from dataclasses import dataclass
 
 import pytest
@@ -8,6 +9,12 @@ import pytest
 os.environ["OMP_NUM_THREADS"] = "1"
 # With torch imported, each full collection walks a million objects.
 gc.set_threshold(50_000)
+
+
+def pytest_ignore_collect(collection_path, config):
+    """`-m gpu` imports only the files with such tests, so a GPU machine needs no other test's packages."""
+    if config.option.markexpr == "gpu" and collection_path.match("test_*.py"):
+        return "pytest.mark.gpu" not in collection_path.read_text() or None
 
 
 @dataclass
@@ -23,6 +30,7 @@ def cli(capsys, tmp_path, monkeypatch):
     from ltssl.cli import main
 
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))  # `custom_imports` adds to it
 
     def run(*arguments, status=0):
         capsys.readouterr()
@@ -58,3 +66,20 @@ def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("finished") / "run"
     ltssl.train(tiny.CONFIG, work_dir=folder)
     return folder
+
+
+@pytest.fixture
+def cards(monkeypatch):
+    """Makes torch report GPUs, under a build for CUDA 13."""
+    import torch
+
+    def install(
+        count=1, capability=(9, 0), name="NVIDIA H100", driver=True, built=("sm_75", "sm_80", "sm_90")
+    ):
+        answers = dict(is_available=driver, device_count=count, get_device_capability=capability)
+        answers |= dict(get_device_name=name, get_arch_list=list(built), set_device=None)
+        for function, answer in answers.items():
+            monkeypatch.setattr(torch.cuda, function, lambda *_, answer=answer: answer)
+        monkeypatch.setattr(torch.version, "cuda", "13.0")
+
+    return install

@@ -18,6 +18,7 @@ CONFIG = dict(
     evaluation=dict(probe=dict(epochs=30), finetune=dict(epochs=2), transfer=dict(steps=4)),
     runtime=dict(precision="fp32", device="cpu"),
 )
+HERE = str(Path(__file__).parent)
 COMMAND = [sys.executable, "-m", "ltssl"]
 TWO_RANKS = [
     *(sys.executable, "-m", "torch.distributed.run"),
@@ -42,9 +43,9 @@ def start(*arguments, command=COMMAND, **environment):
     )
 
 
-def finish(process, status=0):
+def finish(process, status=0, seconds=240):
     try:
-        output = process.communicate(timeout=240)[0]
+        output = process.communicate(timeout=seconds)[0]
     finally:
         process.terminate()
     assert process.returncode == status, output

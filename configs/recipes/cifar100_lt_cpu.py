@@ -9,7 +9,7 @@ schedule = dict(warmup=0.05)
 evaluation = dict(
     probe=dict(pad=0, flip=False), knn=dict(k=20), finetune=dict(epochs=30), transfer=dict(steps=2000)
 )
-runtime = dict(knn_every=10)
+runtime = dict(knn_every=10, cpu_fallback=True)
 
 method_presets = dict(
     bcl=dict(augment=dict(interpolation="bicubic")),

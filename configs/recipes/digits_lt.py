@@ -25,6 +25,7 @@ evaluation = dict(
     finetune=dict(epochs=20, batch_size=64, pad=1, flip=False),
     transfer=dict(steps=200, pad=1, flip=False),
 )
+runtime = dict(cpu_fallback=True)
 
 # Sizes that suit 486 images in ten classes. MoCo takes its CIFAR rate: at 0.3 its embedding collapses.
 method_presets = dict(

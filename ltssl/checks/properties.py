@@ -9,6 +9,7 @@ import torch
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from ltssl.augment.rows import static_shapes
+from ltssl.checks.meta import HostUse, step_on_meta
 from ltssl.checks.ranks import comparable, on_two_ranks
 from ltssl.checks.recorder import TapeRecorder
 from ltssl.checks.trial import EPOCHS, State, Trial, differing, snapshot, stored, trained
@@ -130,6 +131,28 @@ def replaying(trial: Trial) -> None:
     _require_equal(expected, replayed, remedy)
 
 
+def on_device(trial: Trial) -> None:
+    """On a GPU, the step would use no tensor or random number of the host's."""
+    for epoch in (0, EPOCHS - 1):  # before and after anything that starts late
+        loop = trial.loop()
+        loop.epoch = epoch
+        loop.begin_epoch()
+        try:
+            step_on_meta(loop.learner, next(loop.feed.batches(epoch))[0])
+        except HostUse as use:
+            raise Violation(f"{use}. Keep constants in buffers, and pass `device=` to new tensors.") from None
+        except NotImplementedError as error:
+            raise Skipped(f"torch cannot simulate an operation: {str(error).splitlines()[0][:160]}") from None
+
+
+def loss_scaling(trial: Trial) -> None:
+    """Scaling the loss, as fp16 does, leaves the gradients as they are."""
+    loop = trial.loop()
+    loop.step.scale.enabled = True  # in fp32 a power of two rounds nothing
+    remedy = "Pass use_reentrant=False to torch's checkpoint, or train with runtime.precision=bf16 or fp32."
+    _require_equal(trial.reference, trained(loop), remedy, ROUNDING)
+
+
 def two_ranks(trial: Trial) -> None:
     """Two ranks give the gradients of one process."""
     components = (module for module in trial.loop().learner.modules() if isinstance(module, Component))
@@ -147,5 +170,8 @@ def two_ranks(trial: Trial) -> None:
 
 CHECKS: dict[str, Callable[[Trial], None]] = {
     run.__name__: run
-    for run in (gradients, pure_forward, zero_weight, resuming, labels, compiling, replaying, two_ranks)
+    for run in (
+        *(gradients, pure_forward, zero_weight, resuming, labels),
+        *(compiling, replaying, on_device, loss_scaling, two_ranks),
+    )
 }

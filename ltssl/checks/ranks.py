@@ -10,25 +10,37 @@ from pathlib import Path
 
 import torch
 import torch.distributed as dist
+from torch import nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
 from ltssl.checks.trial import EPOCHS, State, Trial, snapshot
 from ltssl.config import import_custom
+from ltssl.device import Placement
+from ltssl.device.global_norm import trained_norms
 
 _TIMEOUT = 300
 
 
-def comparable(trial: Trial) -> State:
-    """Gradients and state after one step of each epoch, with nothing in it that depends on the split."""
-    loop = trial.loop()
+def comparable(trial: Trial, placement: Placement | None = None) -> State:
+    """Gradients and state after one step of each epoch, with nothing in it that depends on the split.
+
+    A frozen network's BatchNorm sees one rank's images only, so it is held in evaluation mode. Rounding
+    must stay small: the rate is low, and ReLU, whose gradient jumps at zero, gives way to a smooth function.
+    """
+    loop = trial.loop(placement, optimizer=trial.config["optimizer"] | {"lr": 0.002})
+    for module in loop.learner.modules():
+        module._modules |= {
+            key: nn.SiLU() for key, child in module._modules.items() if type(child) is nn.ReLU
+        }
     method, size = loop.learner.method, loop.learner.method.augment.size
     generator = torch.Generator().manual_seed(0)
     views = torch.randn(method.num_views, len(trial.splits.train), 3, size, size, generator=generator)
     loop.learner.views = lambda images, index: views[:, index]
+    shared = {norm for _, _, norm in trained_norms(loop.learner)}
     for loop.epoch in range(EPOCHS):
         loop.begin_epoch()
         for module in loop.learner.modules():
-            if isinstance(module, _BatchNorm):
+            if isinstance(module, _BatchNorm) and module not in shared:
                 module.eval()
         loop.step(*next(loop.feed.batches(loop.epoch)))
     named = loop.learner.named_parameters()

@@ -52,7 +52,7 @@ class TapeRecorder(CudaRecorder):
         with _Tape() as tape:
             call()
         self.waiting = sorted(
-            {str(operation) for operation, (args, _), _ in tape.calls if _waits(operation, args)}
+            {str(operation) for operation, (args, _), _ in tape.calls if waits(operation, args)}
         )
         return bool(self.waiting)
 
@@ -62,7 +62,12 @@ class TapeRecorder(CudaRecorder):
         return tape.replay
 
 
-def _waits(operation: Any, args: Any) -> bool:
-    if operation.overloadpacket in (torch.ops.aten.index, torch.ops.aten.index_put_):
+def waits(operation: Any, args: Any) -> bool:
+    """Whether the host would need a value from the device to go on."""
+    if operation.overloadpacket in (
+        torch.ops.aten.index,
+        torch.ops.aten.index_put,
+        torch.ops.aten.index_put_,
+    ):
         return any(index is not None and index.dtype == torch.bool for index in args[1])
     return bool(_WAITING & set(operation.tags))

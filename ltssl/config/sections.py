@@ -35,11 +35,15 @@ class Runtime:
     """How a run executes. None of it enters a record's hashes, and it may change on resuming."""
 
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    precision: Literal["auto", "bf16", "fp32"] = "auto"
+    cpu_fallback: bool = False
+    precision: Literal["auto", "bf16", "fp16", "fp32"] = "auto"
+    activation_checkpointing: bool = False
     compile: Literal["auto"] | bool = "auto"
     graph: bool = True
     workers: Literal["auto"] | Natural = "auto"
     knn_every: Literal["auto"] | Natural = "auto"
+    knn_bank: Literal["all"] | Count = 50_000
+    knn_engine: Literal["auto", "faiss", "torch"] = "auto"
     checkpoint_every: Literal["auto"] | Count = "auto"
     tensorboard: bool = False
     winograd: bool = True

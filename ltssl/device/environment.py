@@ -1,5 +1,6 @@
 """The software and hardware that a record names. Nothing here identifies a machine or a person."""
 
+import os
 import platform
 import subprocess
 from contextlib import suppress
@@ -22,7 +23,7 @@ def environment(placement: Placement) -> dict[str, Any]:
         with suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
     return {
-        "commit": _commit(),
+        "commit": _commit() or os.environ.get("LTSSL_COMMIT") or None,
         "versions": versions,
         "hardware": hardware(placement.device),
         "precision": placement.precision,

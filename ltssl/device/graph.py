@@ -8,6 +8,7 @@ from functools import cache
 import torch
 from torch import Tensor
 
+from ltssl.device.cards import is_out_of_memory
 from ltssl.errors import UserError
 from ltssl.logs import log
 
@@ -24,6 +25,9 @@ class CudaRecorder:
 
     @contextmanager
     def rehearsing(self) -> Iterator[None]:
+        # A forgotten graph's pool serves nothing else, so the card would hold its step and the rehearsal's.
+        gc.collect()
+        torch.cuda.empty_cache()
         stream = _side_stream(torch.cuda.current_device())
         stream.wait_stream(torch.cuda.current_stream())
         try:
@@ -52,6 +56,8 @@ class CudaRecorder:
             with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
                 call()
         except RuntimeError as error:
+            if is_out_of_memory(error):
+                raise
             raise UserError(
                 f"The step is no CUDA graph: {error}\nPass --cfg-options runtime.graph=False."
             ) from error

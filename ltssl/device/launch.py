@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import torch
 import torch.distributed as dist
 
-from ltssl.device.placement import choose_device
+from ltssl.device.cards import choose_device
 from ltssl.errors import UserError
 from ltssl.ops import rank, world_size
 
@@ -23,13 +23,13 @@ def launched_ranks() -> int:
 
 
 @contextmanager
-def joined(device: str) -> Iterator[None]:
-    """Join the process group, if there are other ranks. `device` is `runtime.device`."""
+def joined(device: str, cpu_fallback: bool = False) -> Iterator[None]:
+    """Join the process group, if there are other ranks. The arguments are keys of `runtime`."""
     if launched_ranks() == 1:
         yield
         return
     if not dist.is_initialized():
-        if (chosen := choose_device(device)).type == "cuda":
+        if (chosen := choose_device(device, cpu_fallback)).type == "cuda":
             torch.cuda.set_device(chosen)
         dist.init_process_group("cpu:gloo,cuda:nccl" if chosen.type == "cuda" else "gloo", timeout=_PATIENCE)
         atexit.register(_leave)  # a group cannot be formed twice, so it lasts as long as the process

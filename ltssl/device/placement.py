@@ -10,10 +10,12 @@ from typing import Any, TypeVar
 import torch
 import torch._functorch.config
 
+from ltssl.device.cards import choose_device
 from ltssl.device.heap import can_keep_memory, kept_memory
 from ltssl.device.narrow import guard_narrow
+from ltssl.device.recompute import checkpoint_blocks
+from ltssl.device.scaling import LossScale
 from ltssl.device.winograd import set_winograd
-from ltssl.errors import UserError
 from ltssl.ops import world_size
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -31,19 +33,26 @@ class Placement:
     reasons: Mapping[str, str] = field(default_factory=dict)
     winograd: bool = False
     keep_memory: bool = False
+    fp16: bool = False
+    activation_checkpointing: bool = False
+    knn_engine: str = "auto"
 
     @property
     def precision(self) -> str:
-        return "bf16" if self.bf16 else "fp32"
+        return "bf16" if self.bf16 else "fp16" if self.fp16 else "fp32"
 
     @property
     def synchronised(self) -> bool:
-        """Whether BatchNorm spans the ranks. It then breaks a compiled graph at every layer."""
-        return self.device.type == "cuda" and world_size() > 1
+        """Whether BatchNorm spans the ranks."""
+        return world_size() > 1
 
     def autocast(self) -> torch.autocast:
+        dtype, enabled = torch.float16 if self.fp16 else torch.bfloat16, self.precision != "fp32"
         # A CUDA graph must redo each cast, so none is cached.
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16, cache_enabled=False)
+        return torch.autocast(self.device.type, dtype, enabled=enabled, cache_enabled=False)
+
+    def loss_scale(self) -> LossScale:
+        return LossScale(self.device, enabled=self.fp16)
 
     def memory(self) -> AbstractContextManager[None]:
         """The allocator's settings for a stretch of training."""
@@ -57,7 +66,9 @@ class Placement:
                 parameter.data = parameter.data.contiguous(memory_format=torch.channels_last)
         if self.device.type == "cpu":
             guard_narrow(module)
-        set_winograd(module, self.winograd and not self.bf16)
+        set_winograd(module, self.winograd and self.precision == "fp32")
+        if self.activation_checkpointing:
+            checkpoint_blocks(module)
 
     def compiled(self, function: Function) -> Function:
         if not self.compile:
@@ -65,6 +76,8 @@ class Placement:
         # A sweep meets more variants of one function than the default of 8, past which it would run eagerly.
         torch._dynamo.config.recompile_limit = max(torch._dynamo.config.recompile_limit, 256)
         torch._functorch.config.backward_pass_autocast = "off"  # as the step runs it
+        # Splitting the graph lets gradients travel early, but they would only queue with BatchNorm's sums.
+        torch._dynamo.config.optimize_ddp = False
         # With `fallback_random`, compiled code draws the same numbers as eager code.
         return torch.compile(function, dynamic=False, options={"fallback_random": True})  # type: ignore[return-value]
 
@@ -77,7 +90,9 @@ class Placement:
         parts = [
             f"{text} ({why})" if (why := self.reasons.get(key)) else text for key, text in states.items()
         ]
-        if self.winograd and not self.bf16:
+        if self.activation_checkpointing:
+            parts.append("activations recomputed")
+        if self.winograd and self.precision == "fp32":
             parts.append("Winograd where a layer suits it")
         if self.keep_memory:
             parts.append("freed memory kept")
@@ -87,10 +102,11 @@ class Placement:
 
 def place(runtime: Mapping[str, Any], training: bool = True) -> Placement:
     """The placement for a config's `runtime` section. Evaluation alone compiles and tunes nothing."""
-    device = choose_device(runtime["device"])
-    bf16, why_precision = _precision(runtime["precision"], device)
+    device = choose_device(runtime["device"], runtime.get("cpu_fallback", False))
+    recomputing = runtime.get("activation_checkpointing", False)
+    precision, why_precision = _precision(runtime["precision"], device)
     compile, why_compile = _compile(runtime["compile"], device) if training else (False, "")
-    graph, why_graph = _graph(runtime["graph"], device)
+    graph, why_graph = _graph(runtime["graph"], device, recomputing)
     reasons = {"precision": why_precision, "compile": why_compile, "graph": why_graph}
     workers = runtime["workers"]
     if workers == "auto":
@@ -102,35 +118,33 @@ def place(runtime: Mapping[str, Any], training: bool = True) -> Placement:
     cpu_training = training and device.type == "cpu"
     winograd = cpu_training and runtime.get("winograd", True) and not compile
     keep_memory = cpu_training and runtime.get("keep_memory", True) and can_keep_memory()
-    return Placement(device, bf16, compile, graph, workers, reasons, winograd, keep_memory)
+    return Placement(
+        device,
+        bf16=precision == "bf16",
+        fp16=precision == "fp16",
+        compile=compile,
+        graph=graph,
+        workers=workers,
+        reasons=reasons,
+        winograd=winograd,
+        keep_memory=keep_memory,
+        activation_checkpointing=recomputing,
+        knn_engine=runtime.get("knn_engine", "auto"),
+    )
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def choose_device(wanted: str) -> torch.device:
-    if wanted == "cpu" or (wanted == "auto" and not torch.cuda.is_available()):
-        return torch.device("cpu")
-    if not torch.cuda.is_available():
-        raise UserError("runtime.device=cuda, but torch sees no GPU. Check the driver, or leave the key out.")
-    index, count = int(os.environ.get("LOCAL_RANK", 0)), torch.cuda.device_count()
-    if index >= count:
-        raise UserError(f"More processes were started than there are GPUs. Use --nproc-per-node {count}.")
-    return torch.device("cuda", index)
-
-
-def _precision(wanted: str, device: torch.device) -> tuple[bool, str]:
+def _precision(wanted: str, device: torch.device) -> tuple[str, str]:
     if wanted != "auto":
-        return wanted == "bf16", f"runtime.precision={wanted}"
+        return wanted, f"runtime.precision={wanted}"
     if device.type == "cuda":
         native = torch.cuda.get_device_capability(device) >= (8, 0)
-    else:
-        native = torch.cpu._is_avx512_bf16_supported()
-    return (
-        native,
-        f"the {'card' if device.type == 'cuda' else 'processor'} has {'it' if native else 'no bf16'}",
-    )
+        return ("bf16", "the card has it") if native else ("fp16", "the card has no bf16")
+    native = torch.cpu._is_avx512_bf16_supported()
+    return ("bf16", "the processor has it") if native else ("fp32", "the processor has no bf16")
 
 
 def _compile(wanted: bool | str, device: torch.device) -> tuple[bool, str]:
@@ -140,8 +154,7 @@ def _compile(wanted: bool | str, device: torch.device) -> tuple[bool, str]:
         return False, "the default on a CPU"
     if problem := compiler_problem(device):
         return False, f"torch.compile does not work here: {problem}"
-    shared = device.type == "cuda" and world_size() > 1
-    return True, "views and plug-ins; SyncBN keeps the network eager" if shared else ""
+    return True, ""
 
 
 @cache
@@ -154,9 +167,11 @@ def compiler_problem(device: torch.device) -> str | None:
     return None
 
 
-def _graph(wanted: bool, device: torch.device) -> tuple[bool, str]:
+def _graph(wanted: bool, device: torch.device, recomputing: bool) -> tuple[bool, str]:
     if device.type != "cuda":
         return False, "no GPU"
     if not wanted:
         return False, "runtime.graph=False"
+    if recomputing:
+        return False, "recomputing activations rewinds the random generator"
     return (False, "ranks exchange tensors within a step") if world_size() > 1 else (True, "")

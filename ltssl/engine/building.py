@@ -7,9 +7,7 @@ from typing import Any
 
 import torch
 from mmengine.runner import set_random_seed
-from timm.layers import convert_sync_batchnorm
 from torch import Tensor, nn
-from torch.nn.modules.batchnorm import _BatchNorm
 
 from ltssl.augment import Augment
 from ltssl.config import Config
@@ -17,6 +15,7 @@ from ltssl.config.resolve import wrapped_methods
 from ltssl.contract import Batch, Method, MethodSetup, Output, Plugin, Setup
 from ltssl.data import Splits
 from ltssl.device import Placement
+from ltssl.device.global_norm import synchronise_norms
 from ltssl.engine.learner import Learner
 from ltssl.errors import UserError
 from ltssl.evaluation.features import frozen
@@ -75,7 +74,7 @@ def feature_width(backbone: nn.Module, size: int) -> int:
 
 def suited(placement: Placement, backbone: nn.Module, size: int) -> Placement:
     """`placement`, in fp32 where oneDNN's bf16 gradient is garbage: a strided convolution of one pixel."""
-    if not placement.bf16 or placement.device.type != "cpu":
+    if placement.precision == "fp32" or placement.device.type != "cpu":
         return placement
     sides: list[int] = []
     with ExitStack() as hooks:
@@ -87,8 +86,10 @@ def suited(placement: Placement, backbone: nn.Module, size: int) -> Placement:
         feature_width(backbone, size)
     if 1 not in sides:
         return placement
-    why = f"bf16 is faulty on a CPU when the backbone shrinks {size} px to one pixel before its last stride"
-    return replace(placement, bf16=False, reasons={**placement.reasons, "precision": why})
+    why = (
+        f"16 bits are unsafe on a CPU when the backbone shrinks {size} px to one pixel before its last stride"
+    )
+    return replace(placement, bf16=False, fp16=False, reasons={**placement.reasons, "precision": why})
 
 
 def build_learner(config: Config, splits: Splits, placement: Placement) -> Learner:
@@ -114,15 +115,6 @@ def build_learner(config: Config, splits: Splits, placement: Placement) -> Learn
     learner = Learner(method, plugins, placement)
     placement.move(learner)
     return learner
-
-
-def synchronise_norms(model: nn.Module) -> None:
-    """Make each trained BatchNorm a SyncBatchNorm, once even if its parent is registered twice."""
-    for parent in list(model.modules()):
-        for name, child in parent.named_children():
-            # A frozen copy, like MoCo's key encoder, is meant to see other statistics.
-            if isinstance(child, _BatchNorm) and (child.weight is None or child.weight.requires_grad):
-                setattr(parent, name, convert_sync_batchnorm(child))
 
 
 def _method(section: Mapping[str, Any], setup: MethodSetup, splits: Splits) -> Method:

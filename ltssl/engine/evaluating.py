@@ -10,6 +10,7 @@ from mmengine.runner import set_random_seed
 from ltssl.augment import Augment
 from ltssl.data import Splits
 from ltssl.device import joined, on_first_rank, place
+from ltssl.device.cards import explaining_memory
 from ltssl.device.environment import environment
 from ltssl.engine.building import load_splits, suited
 from ltssl.engine.request import Request, record_path
@@ -21,13 +22,18 @@ from ltssl.logs import log
 from ltssl.results import Record, make_record, read_record, write_record
 
 
+@explaining_memory(
+    "For fine-tuning or transfer, pass --cfg-options runtime.activation_checkpointing=True, or lower "
+    "`evaluation.finetune.batch_size` or `evaluation.transfer.batch_size`. For the probe, try "
+    "`runtime.graph=False`, `runtime.knn_engine=faiss` or `runtime.device=cpu`."
+)
 def evaluate_target(
     target: Target, request: Request, load: Callable[[Mapping[str, Any]], Splits] = load_splits
 ) -> Record:
     """Measure `target` and write the record. A run's `result.json` is written once, and never replaced."""
     config = target.config
     path = record_path(target.folder, target.shared_config, config["data"], target.own, request)
-    with joined(config["runtime"]["device"]):
+    with joined(config["runtime"]["device"], config["runtime"].get("cpu_fallback", False)):
         if request.reuse and on_first_rank(path.exists):
             return read_record(path)
         splits = request.transfer_splits(load)

@@ -29,7 +29,7 @@ class Learner(nn.Module):
         self._active: list[str] = []
         # Compiled apart, so that a plug-in that starts late does not compile the backbone again.
         self.views = placement.compiled(method.views)
-        self._method = method.forward if placement.synchronised else placement.compiled(method.forward)
+        self._method = placement.compiled(method.forward)
         self._losses: dict[str, Callable[[Batch, Output], Tensor]] = {
             name: placement.compiled(plugin.forward) for name, plugin in plugins.items()
         }

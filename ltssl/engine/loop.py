@@ -21,6 +21,8 @@ from ltssl.ops.ranks import anywhere
 from ltssl.optim import OptimizerSettings, load_state, set_rates
 from ltssl.schedules import Schedule, derive_seed
 
+_NARROW_RANGE = " If an activation outgrew fp16, --resume with --cfg-options runtime.precision=fp32."
+
 
 class EpochLoop(BaseLoop):
     """`history` has a row for each finished epoch. `seconds` leaves out compiling, monitoring and saving."""
@@ -45,8 +47,7 @@ class EpochLoop(BaseLoop):
     def close(self) -> None:
         """Release the loader, and the device memory that only training needs."""
         self.feed.close()
-        self.step.replay.forget()
-        self.optimizer.zero_grad()
+        self.step.release()
 
     def _call_hook(self, point: str, **arguments: Any) -> None:
         if self.runner is not None:
@@ -59,6 +60,7 @@ class EpochLoop(BaseLoop):
             "epoch": len(self.history),
             "seconds": self.seconds,
             "history": self.history,
+            **({"loss_scale": self.step.scale.state_dict()} if self.step.scale.enabled else {}),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -70,6 +72,8 @@ class EpochLoop(BaseLoop):
                 "Restore the code, or start again in another --work-dir."
             ) from None
         load_state(self.optimizer, state["optimizer"])
+        if "loss_scale" in state:
+            self.step.scale.load_state_dict(state["loss_scale"])
         self.history, self.seconds = list(state["history"]), state["seconds"]
         self.epoch, self.iter = state["epoch"], state["epoch"] * len(self.feed)
 
@@ -99,8 +103,10 @@ class EpochLoop(BaseLoop):
             raise UserError(
                 f"Training diverged in epoch {self.epoch + 1}, at learning rate {rate:.3g}: the loss or the "
                 "weights are not finite, and were not saved. Lower `optimizer.lr` or lengthen "
-                "`schedule.warmup`, in another --work-dir."
+                "`schedule.warmup`, in another --work-dir." + _NARROW_RANGE * self.learner.placement.fp16
             )
+        if self.step.scale.enabled:
+            averages["loss_scale"] = float(self.step.scale.scale)
         return {"epoch": self.epoch + 1, **averages, "lr": rate, "data_wait": self.feed.waited / seconds}
 
     def begin_epoch(self) -> float:

@@ -35,5 +35,5 @@ class MonitorHook(Hook):
             subject = Subject(
                 loop.learner.backbone, loop.splits, loop.embed, config["evaluation"], config["seed"]
             )
-            if (accuracy := quick_knn(subject)) is not None:
+            if (accuracy := quick_knn(subject, config["runtime"]["knn_bank"])) is not None:
                 row["knn"] = float(accuracy)

@@ -13,6 +13,7 @@ from torch.optim import Optimizer
 
 from ltssl.contract import Batch, Output
 from ltssl.device import Replay
+from ltssl.device.scaling import LossScale
 from ltssl.engine.learner import Learner, Pass
 from ltssl.ops import gather, unit, world_size
 from ltssl.ops.ranks import total
@@ -25,12 +26,13 @@ class _Objective:
     index: Tensor
     network: nn.Module
     views: Tensor
+    scale: LossScale
     first: Pass | None = None
 
     def __call__(self) -> Tensor:
         loss, seen = self.network(Batch(self.views, self.index))
         self.first = self.first or seen
-        return loss
+        return self.scale(loss)
 
 
 class Step:
@@ -48,6 +50,7 @@ class Step:
                     learner, broadcast_buffers=False, find_unused_parameters=late
                 )
         self.loss = torch.zeros((), device=learner.placement.device)
+        self.scale = learner.placement.loss_scale()
         self._sums: dict[str, Tensor] = {}
         self._count = 0
         self._phase: Any = None
@@ -58,12 +61,17 @@ class Step:
     def begin_epoch(self) -> None:
         if self._phase != self.learner.phase:
             self._phase = self.learner.phase
-            self.replay.forget()
+            self.release()
             self._sums.clear()
             self._cold = self.learner.placement.compile or self.learner.placement.graph
         for value in self._sums.values():
             value.zero_()
         self._count, self.preparing = 0, 0.0
+
+    def release(self) -> None:
+        """Drop the recorded step, and the gradients, which lie in its memory pool and would keep it."""
+        self.replay.forget()
+        self.optimizer.zero_grad()
 
     def __call__(self, images: Tensor, index: Tensor) -> None:
         started = time.perf_counter()
@@ -79,15 +87,16 @@ class Step:
 
     def _state(self) -> Iterator[Tensor]:
         yield from trained_state(self.learner, self.optimizer)
+        yield from self.scale.buffers()
         yield from self._sums.values()
 
     def _run(self, images: Tensor, index: Tensor) -> None:
         with torch.no_grad():
             views = self.learner.views(images, index)
-        objective = _Objective(self.learner, index, self.network, views)
+        objective = _Objective(self.learner, index, self.network, views, self.scale)
         self.optimizer.zero_grad()
         self.learner.method.gradients(objective)
-        self.optimizer.step()
+        self.scale.step(self.optimizer)
         assert objective.first is not None, "`gradients` must call the objective"
         self._remember(index, objective.first)
 

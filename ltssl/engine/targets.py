@@ -129,7 +129,8 @@ def changed_sections(config: Config, overrides: Overrides) -> Config:
             "Only keys of `evaluation`, `runtime` and `data` can change now."
         )
     # How the run trained says nothing about this machine.
-    config = merged(config | {"runtime": {}}, options)
+    fallback = config["runtime"].get("cpu_fallback", False)
+    config = merged(config | {"runtime": {"cpu_fallback": fallback}}, options)
     changed = {
         "evaluation": evaluation_section(config["evaluation"]),
         "runtime": complete(Runtime, config["runtime"], "runtime"),

@@ -7,6 +7,7 @@ from typing import Any
 from ltssl.config import Config
 from ltssl.data import Splits
 from ltssl.device import joined, on_first_rank, place
+from ltssl.device.cards import explaining_memory
 from ltssl.device.environment import environment
 from ltssl.engine.building import build_learner, check_batch_size, load_splits, revisions
 from ltssl.engine.checkpoint import Checkpoint, check_resumable, read_checkpoint, write_checkpoint
@@ -25,6 +26,11 @@ from ltssl.results.names import row_name
 from ltssl.results.scrub import scrub
 
 
+@explaining_memory(
+    "Pass --cfg-options runtime.activation_checkpointing=True, which keeps the results, or share the batch "
+    "among more GPUs with torchrun. `runtime.precision=fp32` and `runtime.compile=False` cost memory, and "
+    "`runtime.graph=False` saves some. A lower --batch-size or `augment.size` changes the recipe."
+)
 def train_config(
     config: Config,
     folder: RunFolder,
@@ -32,7 +38,10 @@ def train_config(
     load: Callable[[Mapping[str, Any]], Splits] = load_splits,
 ) -> Record:
     """Train a resolved config in `folder`, which is created only once everything has been built."""
-    with joined(config["runtime"]["device"]), ExitStack() as stack:
+    with (
+        joined(config["runtime"]["device"], config["runtime"].get("cpu_fallback", False)),
+        ExitStack() as stack,
+    ):
         on_first_rank(lambda: folder.check_usable(resume))
         placement, hooks = place(config["runtime"]), custom_hooks(config)
         splits = load(config["data"])

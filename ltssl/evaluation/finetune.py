@@ -97,7 +97,7 @@ def finetuned(
     optimizer = plan.optimizer.build(*(part.parameters() for part in model))
     labels = torch.as_tensor(images.labels).to(device)
     offsets = plan.adjustment * (labels.bincount(minlength=classes) / len(labels)).clamp(min=1e-12).log()
-    last_loss = torch.zeros((), device=device)
+    last_loss, scale = torch.zeros((), device=device), placement.loss_scale()
 
     def one_step(batch: Tensor, index: Tensor) -> None:
         x = viewer(batch)
@@ -105,11 +105,13 @@ def finetuned(
             logits = model(x)
         loss = F.cross_entropy(logits.float() + offsets, labels[index])
         optimizer.zero_grad()
-        loss.backward()
-        optimizer.step()
+        scale(loss).backward()
+        scale.step(optimizer)
         last_loss.copy_(loss.detach())
 
-    run_step = Replay(one_step, partial(trained_state, model, optimizer), placement.graph)
+    run_step = Replay(
+        one_step, partial(trained_state, nn.ModuleList([model, scale]), optimizer), placement.graph
+    )
     per_epoch, shown = len(images) // plan.batch_size, time.monotonic()
     with closing(viewer.source(images)) as source, progress_bar(plan.steps, "Fine-tuning") as bar:
         for epoch, first in enumerate(range(0, plan.steps, per_epoch)):

@@ -9,7 +9,8 @@ from ltssl.arguments import Count, Fraction
 from ltssl.contract import Batch, Method, MethodSetup, Output, encode
 from ltssl.methods.temperature import Temperature, scheduled_temperature
 from ltssl.nets import mlp
-from ltssl.ops import info_nce, unit
+from ltssl.ops import gather, info_nce, local_part, rank, unit, world_size
+from ltssl.ops.ranks import total
 from ltssl.registry import METHODS
 
 
@@ -39,12 +40,17 @@ class MoCo(Method):
 
     @torch.no_grad()
     def keys(self, view: Tensor, like: Tensor) -> Tensor:
-        """Encode in sub-batches, so that a key and its query never share BatchNorm statistics."""
+        """Encode in sub-batches, so that a key and its query never share BatchNorm statistics.
+
+        The sub-batches are cut from the global batch and dealt among the ranks, so that their number
+        changes no key. The batch is in random order, so every n-th image is a random subset.
+        """
+        view = gather(view, dim=1)
         parts = max(min(self.key_batches, view.shape[1] // 2), 1)
-        keys = torch.empty_like(like)
-        for part in range(parts):  # the batch is in random order, so every n-th image is a random subset
+        keys = like.new_zeros(*view.shape[:2], like.shape[2])
+        for part in range(rank(), parts, world_size()):
             keys[:, part::parts] = encode(view[:, part::parts], self.key_encoder)
-        return keys
+        return local_part(total(keys), dim=1)
 
     def forward(self, batch: Batch) -> Output:
         queries = encode(batch.views[:1], self.backbone, self.projector)

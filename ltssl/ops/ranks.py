@@ -30,14 +30,9 @@ class _Gather(torch.autograd.Function):
         return local_part(total(grad), ctx.dim), None
 
 
-@torch.compiler.disable
-def _gather(x: Tensor, dim: int) -> Tensor:
-    return _Gather.apply(x, dim)
-
-
 def gather(x: Tensor, dim: int = 0) -> Tensor:
     """Every rank's `x`, of equal shapes, joined along `dim`. Differentiable."""
-    return x if world_size() == 1 else _gather(x, dim)
+    return x if world_size() == 1 else _Gather.apply(x, dim)
 
 
 def local_part(x: Tensor, dim: int = 0) -> Tensor:

@@ -12,6 +12,7 @@ from concurrent.futures.process import BrokenProcessPool
 
 import torch
 
+from ltssl.device.cards import choose_device
 from ltssl.device.launch import launched_ranks
 from ltssl.device.placement import usable_cores
 from ltssl.errors import Interrupted, UserError
@@ -57,13 +58,19 @@ def _slots(cells: Sequence[Cell], gpus: Sequence[int] | None, jobs: int) -> list
     """The GPU of each worker, or None where there is no choice."""
     if jobs < 1:
         raise UserError(f"--jobs must be 1 or more, not {jobs}.")
-    on_cpu = all(cell.config["runtime"]["device"] == "cpu" for cell in cells)
-    count = 0 if on_cpu else torch.cuda.device_count()
+    runtimes = [cell.config["runtime"] for cell in cells if cell.config["runtime"]["device"] != "cpu"]
+    count = torch.cuda.device_count() if runtimes else 0
     for index in set(gpus or ()) - set(range(count)):
         raise UserError(
             f"There is no GPU {index}: this sweep can use {count}. Change --gpus, or leave it out."
         )
-    devices: list[int | None] = [None] if count < 2 else list(gpus or range(count))
+    # A GPU that cannot be used is refused here: a worker that it kills could not say why.
+    usable = [
+        index
+        for index in gpus or range(count)
+        if "cuda" in {choose_device(own["device"], own["cpu_fallback"], index).type for own in runtimes}
+    ]
+    devices: list[int | None] = [*usable] if usable and count > 1 else [None]
     return (devices * jobs)[: max(len(cells), 1)]
 
 

@@ -4,6 +4,7 @@ import textwrap
 
 import pytest
 import torch
+from torch.utils.checkpoint import checkpoint
 
 import ltssl
 from ltssl.checks import CHECKS, Trial, Violation
@@ -50,6 +51,30 @@ class Branching(SimCLR):
         return ltssl.Output(out.loss * 2 if out.loss.mean() > 1 else out.loss, out.z)
 
 
+class Unmoved(SimCLR):
+    def __init__(self, setup):
+        super().__init__(setup)
+        self.weights = torch.ones(128)
+
+    def forward(self, batch):
+        out = super().forward(batch)
+        return ltssl.Output(out.loss, out.z * self.weights)
+
+
+class Late(ltssl.Plugin):
+    def __init__(self, setup):
+        super().__init__(setup, start=0.5)
+
+    def forward(self, batch, out):
+        return (out.z * torch.rand(())).square().mean((0, 2))
+
+
+class Reentrant(SimCLR):
+    def embed(self, views):
+        features = ltssl.encode(views, self.backbone)
+        return checkpoint(self.projector, features.flatten(0, 1), use_reentrant=True).unflatten(0, (2, -1))
+
+
 @pytest.mark.parametrize(
     ("kind", "check", "advice"),
     [
@@ -60,6 +85,14 @@ class Branching(SimCLR):
         (Forgetful, "replaying", "Scheduled"),
         (Branching, "compiling", "the method's forward"),
         (Branching, "replaying", "wait for the GPU"),
+        (Branching, "on_device", "waits for the device"),
+        (
+            Unmoved,
+            "on_device",
+            r"test_checks.py, line \d+: aten.mul.Tensor takes a tensor that is on the host",
+        ),
+        (Late, "on_device", "draws on the host"),
+        (Reentrant, "loss_scaling", "use_reentrant=False"),
     ],
 )
 def test_mistake_is_caught(register, kind, check, advice):
@@ -94,5 +127,5 @@ def test_statistics_of_one_rank_are_caught(cli, tmp_path):
         result = cli("check", "--method", "local_mean", "--custom-imports", "local_mean.py", status=1)
     finally:
         del ltssl.METHODS.module_dict["local_mean"]
-    assert "1 of 8 checks failed" in result.err
+    assert "1 of 10 checks failed" in result.err
     assert "FAILED   Two ranks" in result.err

@@ -10,6 +10,7 @@ import torch
 
 import ltssl
 from ltssl.checks import Trial
+from ltssl.device.global_norm import GlobalBatchNorm
 from ltssl.engine import building
 from ltssl.results import read_record
 
@@ -80,6 +81,6 @@ def test_sync_batchnorm_changes_no_output_and_no_checkpoint_key(method):
     batch = ltssl.Batch(torch.randn(2, 4, 3, 16, 16), torch.arange(4))
     keys, expected = list(model.state_dict()), model(batch).z
     building.synchronise_norms(model)
-    assert any(isinstance(module, torch.nn.SyncBatchNorm) for module in model.backbone.modules())
+    assert any(isinstance(module, GlobalBatchNorm) for module in model.backbone.modules())
     assert list(model.state_dict()) == keys
     torch.testing.assert_close(model(batch).z, expected, rtol=1e-4, atol=0)

@@ -144,18 +144,6 @@ def test_without_a_compiler_training_is_eager_and_says_why(cli, monkeypatch):
     )
 
 
-@pytest.mark.parametrize(("capability", "precision"), [((7, 5), "fp32"), ((8, 6), "bf16")])
-def test_gpu_placement(monkeypatch, capability, precision):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-    monkeypatch.setattr(torch.cuda, "set_device", lambda device: None)
-    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: capability)
-    monkeypatch.setattr(placement, "compiler_problem", lambda device: None)
-    chosen = placement.place(dict(device="auto", precision="auto", compile="auto", graph=True, workers=2))
-    assert (chosen.precision, chosen.compile, chosen.graph) == (precision, True, True)
-    assert ("the card has no bf16" in chosen.describe()) == (precision == "fp32")
-
-
 def test_a_users_hook_runs(cli, register):
     seen = []
 

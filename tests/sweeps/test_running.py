@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 import tiny
-import torch
 import trees
 
 import ltssl
@@ -95,9 +94,9 @@ def test_a_new_protocol_trains_nothing_again(cli, unbroken):
     assert sorted(ltssl.load_results("sweep")["data.sizes.probe"]) == [30] * 4 + [50] * 8
 
 
-def test_each_gpu_gets_its_workers(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
-    cells = [cell.Cell({"runtime": {"device": "auto"}}, Path(), [])] * 9
+def test_each_gpu_gets_its_workers(cards):
+    cards(count=3)
+    cells = [cell.Cell({"runtime": {"device": "auto", "cpu_fallback": False}}, Path(), [])] * 9
     assert pool._slots(cells, None, 1) == [0, 1, 2]
     assert pool._slots(cells, [0, 2], 2) == [0, 2, 0, 2]
     with pytest.raises(ltssl.UserError, match="no GPU 3"):

@@ -1,0 +1,65 @@
+"""Activation checkpointing: a block keeps only its input, and runs again in the backward pass."""
+
+from contextlib import nullcontext
+from types import MethodType
+from typing import Any
+
+import torch
+from torch import nn
+from torch.utils.checkpoint import checkpoint
+
+from ltssl.logs import warn_once
+
+_CONTAINERS = nn.Sequential, nn.ModuleList
+
+
+def checkpoint_blocks(network: nn.Module) -> None:
+    """Let each block of `network` be recomputed. Parameters, their names and hooks do not change."""
+    if not (found := blocks(network)):
+        warn_once(
+            "runtime.activation_checkpointing has no effect: the network has no blocks of several layers "
+            "in an nn.Sequential or nn.ModuleList."
+        )
+    for block in found:
+        vars(block).setdefault("forward", MethodType(forward, block))
+
+
+def blocks(network: nn.Module) -> list[nn.Module]:
+    """The innermost groups of two or more layers that stand in a container, like a ResNet's blocks."""
+    found = []
+    for child in network.children():
+        layers = sum(any(True for _ in layer.parameters(recurse=False)) for layer in child.modules())
+        listed = isinstance(network, _CONTAINERS) and layers > 1 and not isinstance(child, nn.ModuleList)
+        found += blocks(child) or ([child] if listed else [])
+    return found
+
+
+def forward(block: nn.Module, *args: Any, **kwargs: Any) -> Any:
+    """It has the name of the method that it replaces, so a pickled block loads as a plain one."""
+
+    def run(*given: Any) -> Any:
+        return type(block).forward(block, *given, **kwargs)
+
+    if not (block.training and torch.is_grad_enabled()):
+        return run(*args)
+    if torch.compiler.is_compiling():  # the compiler writes each buffer once by itself
+        return checkpoint(run, *args, use_reentrant=False)
+    return checkpoint(
+        run, *args, use_reentrant=False, context_fn=lambda: (nullcontext(), _ScratchBuffers(block))
+    )
+
+
+class _ScratchBuffers:
+    """Gives a block copies of its buffers, so that a second pass leaves BatchNorm's statistics alone."""
+
+    def __init__(self, block: nn.Module) -> None:
+        self.layers = list(block.modules())
+
+    def __enter__(self) -> None:
+        self.kept = [dict(layer.named_buffers(recurse=False)) for layer in self.layers]
+        for layer, buffers in zip(self.layers, self.kept, strict=True):
+            layer._buffers.update({name: buffer.clone() for name, buffer in buffers.items()})
+
+    def __exit__(self, *_: Any) -> None:
+        for layer, buffers in zip(self.layers, self.kept, strict=True):
+            layer._buffers.update(buffers)
