@@ -28,12 +28,10 @@ $(READY): setup.cfg requirements.txt
 	$(BIN)/pip install -e '.[dev]'
 	@touch $@
 
-# Everything that needs a GPU: its tests, the speed benchmark, and Table 1 at one seed.
-# CIFAR=DIR names CIFAR-100's folder, and JPEGS=DIR some ImageNet images for the benchmark.
-gpu: DATA = $(if $(CIFAR),--data-root "$(CIFAR)")
-gpu: $(READY)
-	$(BIN)/python -c "import sys, torch; sys.exit(0 if torch.cuda.is_available() else 'torch sees no GPU.')"
-	$(BIN)/pytest -m gpu
-	$(BIN)/python benchmarks/speed/training.py $(DATA) $(if $(JPEGS),--jpegs "$(JPEGS)")
-	$(BIN)/ltssl sweep table1 --seeds 0 $(DATA)
-	$(BIN)/ltssl share work_dirs/table1
+# As many results as MINUTES of a GPU give, in DIR and shared. It installs nothing: without .venv it uses
+# PYTHON. CIFAR names CIFAR-100's folder, and JPEGS some ImageNet images. See docs/speed.md.
+MINUTES ?= 25
+DIR ?= work_dirs/gpu
+gpu:
+	$(if $(wildcard $(READY)),$(BIN)/python,$(PYTHON)) benchmarks/gpu.py --minutes $(MINUTES) --out "$(DIR)" \
+		--share $(if $(CIFAR),--data-root "$(CIFAR)") $(if $(JPEGS),--jpegs "$(JPEGS)")

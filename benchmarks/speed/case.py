@@ -18,18 +18,35 @@ from ltssl.data import Splits
 from ltssl.data.disk import FoundFiles, is_image, walk
 from ltssl.data.stream import StreamedSet
 from ltssl.device import place
+from ltssl.device.cards import choose_device
 from ltssl.device.environment import hardware
-from ltssl.device.placement import choose_device, usable_cores
+from ltssl.device.placement import usable_cores
 from ltssl.engine.building import build_learner, load_splits
 from ltssl.engine.loop import EpochLoop
 from ltssl.evaluation import PROTOCOLS, Embedder, Subject
 
 
 def jpeg_files(folder: str, count: int) -> list[str]:
-    files = [
-        str(Path(folder, name).absolute()) for name in walk(Path(folder)) if is_image(Path(folder), name)
-    ]
+    root = Path(folder).absolute()
+    files = [str(root / name) for name in walk(root) if is_image(root, name)] if root.is_dir() else []
+    if not files:
+        sys.exit(f"There are no images in {root}. Pass --jpegs with a folder of ImageNet images.")
     return list(itertools.islice(itertools.cycle(files), count))
+
+
+def config_of(case: dict[str, Any]) -> Config:
+    """With S²LA's loss on from the first step."""
+    options = case["options"] | ({"plugins.s2la.start": 0} if "_s2la_" in case["config"] else {})
+    return load_config(case["config"], Overrides(case["data_root"], options=options))
+
+
+def as_in_mid_run(loop: EpochLoop) -> None:
+    """BCL would augment nothing in its first epoch, and fp16 would skip its first steps."""
+    for state in loop.learner.modules():
+        if isinstance(state, SampleState):
+            state.value.normal_()
+            state.seen.fill_(True)
+    loop.step.scale.scale.fill_(2**10)
 
 
 def product_steps(
@@ -38,10 +55,7 @@ def product_steps(
     """Yields as the baseline does. `synthetic` repeats one batch that is already on the device."""
     loop = EpochLoop(config, splits, build_learner(config, splits, place(config["runtime"])))
     kept.append(loop)
-    for state in loop.learner.modules():
-        if isinstance(state, SampleState):  # as in mid-run: BCL would augment nothing in its first epoch
-            state.value.normal_()
-            state.seen.fill_(True)
+    as_in_mid_run(loop)
     yield
     with loop.learner.placement.memory():
         for loop.epoch in itertools.count():
@@ -65,8 +79,7 @@ def plugin_seconds(loop: EpochLoop, rounds: int = 20) -> float:
 
 
 def measure(case: dict[str, Any]) -> dict[str, Any]:
-    options = case["options"] | ({"plugins.s2la.start": 0} if "_s2la_" in case["config"] else {})
-    config = load_config(case["config"], Overrides(case["data_root"], options=options))
+    config = config_of(case)
     device = choose_device(config["runtime"]["device"])
 
     def clock() -> float:

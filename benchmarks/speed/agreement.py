@@ -1,0 +1,64 @@
+"""Checks that the fast path trains as eager fp32 does, from equal weights. The case and figures are JSON."""
+
+import itertools
+import json
+import sys
+from typing import Any
+
+import torch
+from case import as_in_mid_run, config_of
+from torch import Tensor
+
+from ltssl.config import Config
+from ltssl.data import Splits
+from ltssl.device import Placement, place
+from ltssl.engine.building import build_learner, load_splits
+from ltssl.engine.loop import EpochLoop
+
+# 16 bits change an untrained network's gradient far more than its loss. See docs/speed.md.
+MAX_LOSS_GAP, MIN_COSINE = 0.03, 0.7
+
+
+def first_steps(config: Config, splits: Splits, placement: Placement, steps: int) -> tuple[Tensor, Tensor]:
+    """The loss of each step, and how the first one moved the weights."""
+    loop = EpochLoop(config, splits, build_learner(config, splits, placement))
+
+    def weights() -> Tensor:
+        return torch.cat([parameter.detach().flatten() for parameter in loop.learner.parameters()])
+
+    as_in_mid_run(loop)
+    loop.begin_epoch()
+    before, losses, move = weights(), [], torch.empty(0)
+    for batch in itertools.islice(loop.feed.batches(0), steps):
+        loop.step(*batch)
+        losses.append(loop.step.loss.item())
+        if len(losses) == 1:
+            move = weights() - before
+    if placement.graph and not loop.step.replay.enabled:
+        sys.exit("The step waits for the GPU, so it was not recorded as a CUDA graph.")
+    loop.close()
+    return torch.tensor(losses), move.double()
+
+
+def compare(case: dict[str, Any]) -> dict[str, Any]:
+    config = config_of(case)
+    splits, fast = load_splits(config["data"]), place(config["runtime"])
+    if config["runtime"]["compile"] is not False and not fast.compile:
+        sys.exit(fast.describe())
+    (expected, wanted), (losses, moved) = (
+        first_steps(config, splits, placement, case["steps"]) for placement in (Placement(fast.device), fast)
+    )
+    return {
+        "loss_gap": float((losses / expected - 1).abs().max()),
+        "cosine": float(torch.cosine_similarity(moved, wanted, dim=0)),
+        "length_ratio": float(moved.norm() / wanted.norm()),
+        "path": fast.describe(),
+    }
+
+
+if __name__ == "__main__":
+    figures = compare(json.loads(sys.argv[1]))
+    print(json.dumps(figures))
+    alike = figures["cosine"] >= MIN_COSINE and 0.5 < figures["length_ratio"] < 2
+    if not (alike and figures["loss_gap"] <= MAX_LOSS_GAP):
+        sys.exit("The fast path does not follow eager fp32.")

@@ -1,0 +1,126 @@
+"""benchmarks/gpu.py: its order, its time limit and its rehearsal."""
+
+import argparse
+import importlib
+import io
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import tiny
+from PIL import Image
+
+from ltssl.engine.building import revisions
+from ltssl.results.scrub import scrub
+
+BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
+ORDER = [
+    "check",
+    "step-simclr_s2la",
+    "simclr_s2la_cifar100_lt_r100-seed0",
+    "step-bcl_s2la",
+    "bcl_s2la_cifar100_lt_r100-seed0",
+    "step-baseline",
+    "bcl_cifar100_lt_r100-seed0",
+    "simclr_cifar100_lt_r100-seed0",
+    "step-imagenet",
+    "step-imagenet-resident",
+    "tests",
+    "focal_s2la_cifar100_lt_r100-seed0",
+]
+
+
+@pytest.fixture
+def script(monkeypatch):
+    monkeypatch.syspath_prepend(BENCHMARKS)
+    return importlib.import_module
+
+
+@pytest.fixture
+def plan(script, cards, tmp_path, monkeypatch):
+    cards()
+    gpu = script("gpu")
+    monkeypatch.setattr(gpu, "SHARED", tmp_path / "shared")
+    monkeypatch.setattr(gpu, "_training_images", lambda section: 10_847)
+    flags = dict(rehearse=False, share=False, out=tmp_path, data_root=None, jpegs=None, cfg_options=[])
+    return gpu.Plan(argparse.Namespace(**flags))
+
+
+def test_a_stage_that_fails_hangs_or_cannot_fit_stops_no_other(script, tmp_path, capsys):
+    stages = script("stages")
+
+    def stage(name, code, seconds=5):
+        path = tmp_path / name
+        held = lambda: path.read_text().strip() if path.exists() else None  # noqa: E731
+        return stages.Stage(
+            name, lambda: [sys.executable, "-c", code], lambda: seconds, held, path.write_text
+        )
+
+    listed = [
+        stage("broken", "raise SystemExit('no luck')"),
+        stage("hung", "import time; time.sleep(600)", seconds=0.1),
+        stage("long", f"open({str(tmp_path / 'started')!r}, 'w')", seconds=3600),
+        stage("fine", "print(42)"),
+    ]
+    for state in ("done", "held"):
+        assert stages.run_stages(listed, tmp_path / "logs", time.monotonic() + 120) == 2
+        broken, hung, long, fine = capsys.readouterr().out.splitlines()
+        assert broken.startswith("FAILED   broken: status 1. no luck")
+        assert hung.startswith("FAILED   hung: stopped unfinished")
+        assert long.startswith("no time  long: needs about 60.0 min")
+        assert fine.startswith(f"{state}     fine: 42")
+    assert not (tmp_path / "started").exists()
+
+
+def test_the_order_and_what_a_run_is_expected_to_take(plan):
+    stages = list(plan.stages())
+    assert [stage.name for stage in stages[: len(ORDER)]] == ORDER
+    assert len({stage.name for stage in stages}) == len(stages) == 7 + 8 * 3 * 3
+    plan.timings.mkdir(parents=True)
+    (plan.timings / "step-simclr_s2la.json").write_text('{"step": 0.2}')
+    assert 21_000 * 0.2 < stages[2].seconds() < 21_000 * 0.2 * 1.2
+
+
+def test_a_shared_cell_is_not_run_again(plan):
+    cell = plan.cells[0]
+    record = {
+        "config": scrub(cell.config),
+        "revisions": revisions(cell.config),
+        "metrics": {"linear": {"avg": 50}},
+    }
+    plan.shared.append(record | {"evaluator": {"name": "probe"}})
+    assert plan.result(cell) is None
+    plan.shared.append(record | {"evaluator": {"name": "standardized"}})
+    assert [other for other in plan.cells if plan.result(other)] == [cell]
+
+
+def encoded(pixels, kind):
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, kind)
+    return file.getvalue()
+
+
+@pytest.mark.slow
+def test_the_rehearsal_runs_every_stage_once(tmp_path):
+    noise = np.random.default_rng(0).integers(256, size=(997, 32, 32, 3), dtype=np.uint8)
+    images = [{"bytes": encoded(pixels, "png"), "path": None} for pixels in noise]
+    for folder in ("cifar100", "imagenet-jpegs"):
+        (tmp_path / folder).mkdir()
+    for part, count in (("train", 50_000), ("test", 200)):
+        table = {
+            "img": [images[row % len(images)] for row in range(count)],
+            "fine_label": np.arange(count) % 100,
+        }
+        pq.write_table(pa.table(table), tmp_path / f"cifar100/{part}.parquet")
+    (tmp_path / "imagenet-jpegs/one.jpg").write_bytes(encoded(np.tile(noise[0], (4, 4, 1)), "jpeg"))
+    flags, out = [BENCHMARKS / "gpu.py", "--rehearse", "--out", tmp_path / "out"], tmp_path / "out/rehearsal"
+    for state in ("done", "held"):
+        output = tiny.finish(
+            tiny.start(*flags, command=[sys.executable], LTSSL_DATA=str(tmp_path)), seconds=900
+        )
+        assert [line.split()[1][:-1] for line in output.splitlines() if line.startswith(state)] == ORDER
+    assert len(list(out.glob("runs/*/seed0/result.json"))) == 5
