@@ -43,8 +43,12 @@ def comparable(trial: Trial, placement: Placement | None = None) -> State:
             if isinstance(module, _BatchNorm) and module not in shared:
                 module.eval()
         loop.step(*next(loop.feed.batches(loop.epoch)))
-    named = loop.learner.named_parameters()
-    return snapshot(loop) | {f"{name}.grad": value.grad for name, value in named if value.grad is not None}
+    state = snapshot(loop)
+    # By layer, because the gradient of a bias in front of a BatchNorm is rounding alone.
+    for name, layer in loop.learner.named_modules():
+        if gradients := [p.grad.flatten() for p in layer.parameters(recurse=False) if p.grad is not None]:
+            state[f"{name}.grad"] = torch.cat(gradients)
+    return state
 
 
 def on_two_ranks(trials: Sequence[Trial]) -> list[State]:

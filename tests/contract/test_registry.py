@@ -43,5 +43,5 @@ def test_two_ranks_give_the_gradients_and_state_of_one_process():
     trials = [Trial.of(*pair) for pair in PAIRS]
     for pair, trial, state in zip(PAIRS, trials, on_two_ranks(trials), strict=True):
         expected = comparable(trial)
-        assert expected["method.backbone.conv1.weight.grad"].norm() > 1e-4, pair
+        assert expected["method.backbone.conv1.grad"].norm() > 1e-4, pair
         assert differing(expected, state, ROUNDING) == "", pair
