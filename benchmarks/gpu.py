@@ -21,14 +21,14 @@ from ltssl.config import Overrides
 from ltssl.data.roots import default_root
 from ltssl.device.cards import choose_device
 from ltssl.device.environment import hardware
-from ltssl.engine import RunFolder
 from ltssl.engine.building import load_splits, revisions
-from ltssl.engine.request import identity
 from ltssl.errors import UserError
 from ltssl.files import write_text
 from ltssl.results import Record, read_history, read_record, sharing
-from ltssl.results.loading import find
-from ltssl.results.scrub import scrub
+from ltssl.results.stored.loading import find
+from ltssl.results.stored.scrub import scrub
+from ltssl.runs import RunFolder
+from ltssl.runs.run import identity
 from ltssl.sweeps import Cell, Selection, read_suite
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -6,9 +6,9 @@ from typing import Any
 
 from ltssl.config import Overrides, load_config
 from ltssl.device import joined, on_first_rank
-from ltssl.engine import Request, RunFolder, evaluate_target, open_run, open_target, train_config
 from ltssl.errors import UserError
 from ltssl.results import Record, gap_record, write_record
+from ltssl.runs import Request, RunFolder, evaluate_run, load_any, load_run, train_config
 from ltssl.sweeps import Outcome, Selection, read_suite, run_cells
 
 Source = str | Path | Mapping[str, Any]
@@ -60,18 +60,18 @@ def evaluate(
     else:
         request = Request(protocol, target, target_root)
     overrides = Overrides(data_root, seed, options=cfg_options or {}, custom_imports=custom_imports)
-    subject = open_target(backbone, config, overrides, label_free)
-    twin = None if balanced is None else open_run(balanced, overrides)
+    run, network = load_any(backbone, config, overrides, label_free)
+    twin = None if balanced is None else load_run(balanced, overrides)
     if work_dir is not None:
-        subject = subject.writing_to(work_dir)
-    runtime = subject.config["runtime"]
+        run = run.writing_to(work_dir)
+    runtime = run.config["runtime"]
     with joined(runtime["device"], runtime["cpu_fallback"]):
-        record = evaluate_target(subject, request)
+        record = evaluate_run(run, network, request)
         if twin is None:
             return record
-        gap = gap_record(record, evaluate_target(twin, request))
-        with subject.folder.writing():
-            on_first_rank(lambda: write_record(gap, subject.folder.path_by_hashes(gap)))
+        gap = gap_record(record, evaluate_run(*twin, request))
+        with run.folder.writing():
+            on_first_rank(lambda: write_record(gap, run.place_of(gap)))
         return gap
 
 

@@ -13,12 +13,12 @@ from torch import Tensor, nn
 from torchvision.transforms import InterpolationMode, v2
 
 from ltssl.config import Overrides
-from ltssl.data.decode import upright_rgb
-from ltssl.engine import open_run
+from ltssl.data.streaming.decode import upright_rgb
 from ltssl.errors import UserError
 from ltssl.files import atomic
 from ltssl.nets import build_backbone
 from ltssl.nets.weights import read_tensors
+from ltssl.runs import load_run
 
 FORMAT, VERSION = "ltssl-backbone", 1
 _SUFFIX = ".safetensors"
@@ -29,23 +29,23 @@ def export(run_dir: str | Path, out: str | Path | None = None, *, custom_imports
     path = Path(out or Path(run_dir) / f"backbone{_SUFFIX}").expanduser()
     if path.suffix != _SUFFIX:
         raise UserError(f"The export is a safetensors file. Name it {path.stem}{_SUFFIX}, not {path.name}.")
-    target = open_run(run_dir, Overrides(custom_imports=custom_imports))
-    assert target.run is not None
-    config, augment = target.shared_config, target.config["augment"]
-    whole = target.run["resident"]  # such images are resized whole, and others cropped in the centre
+    run, backbone = load_run(run_dir, Overrides(custom_imports=custom_imports))
+    assert run.training is not None
+    config, augment = run.shared_config, run.config["augment"]
+    whole = run.training["resident"]  # such images are resized whole, and others cropped in the centre
     about = {
         "version": VERSION,
-        "timm": getattr(target.backbone, "timm_call", None),
+        "timm": getattr(backbone, "timm_call", None),
         "preprocess": {
             "decode": "RGB, upright by EXIF, transparency on white",
             "resize": [augment["size"]] * 2 if whole else round(augment["size"] * 256 / 224),
             "crop": augment["size"],
             **{key: augment[key] for key in ("interpolation", "mean", "std")},
         },
-        "uses_labels": target.uses_labels,
+        "uses_labels": run.uses_labels,
         "config": config,
     }
-    tensors = {name: tensor.contiguous() for name, tensor in target.backbone.state_dict().items()}
+    tensors = {name: tensor.contiguous() for name, tensor in backbone.state_dict().items()}
     content = save(tensors, {"format": "pt", FORMAT: json.dumps(about)})
     try:
         with atomic(path) as partial:

@@ -15,8 +15,8 @@ from baseline import steps as baseline_steps
 from ltssl.config import Config, Overrides, load_config
 from ltssl.contract import Batch, Output, SampleState
 from ltssl.data import Splits
-from ltssl.data.disk import FoundFiles, is_image, walk
-from ltssl.data.stream import StreamedSet
+from ltssl.data.readers.image_files import FoundFiles, is_image, walk
+from ltssl.data.streaming.streamed_set import StreamedSet
 from ltssl.device import place
 from ltssl.device.cards import choose_device
 from ltssl.device.environment import hardware

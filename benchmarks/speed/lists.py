@@ -13,9 +13,9 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
-from ltssl.data.listed import ImageNetLT
-from ltssl.data.stream import StreamedSet
-from ltssl.data.workers import Workers
+from ltssl.data.datasets.imagenet_places import ImageNetLT
+from ltssl.data.streaming.streamed_set import StreamedSet
+from ltssl.data.streaming.workers import Workers
 
 CLASSES = 1000
 

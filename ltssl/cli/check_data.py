@@ -19,7 +19,7 @@ def run(args: argparse.Namespace) -> None:
     from ltssl.data import draw_histogram, report
     from ltssl.device.placement import usable_cores
     from ltssl.engine.building import load_splits
-    from ltssl.engine.sheet import draw_views
+    from ltssl.engine.view_sheet import draw_views
 
     flags = Overrides(args.data_root, options=cfg_options(args), custom_imports=args.custom_imports)
     config = load_config(args.config, flags)

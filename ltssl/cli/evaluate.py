@@ -31,8 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ltssl.api import evaluate
-    from ltssl.engine import RunFolder, summary
     from ltssl.results import read_record
+    from ltssl.runs import RunFolder, summary
 
     own = ("protocol", "config", "target", "target_root", "balanced", "label_free", "work_dir", "seed")
     records = [evaluate(args.backbone, **{name: getattr(args, name) for name in own}, **config_flags(args))]

@@ -37,11 +37,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ltssl.results.filters import Filters
-    from ltssl.results.formats import render
-    from ltssl.results.leaderboard import make_tables
-    from ltssl.results.loading import find, no_records
-    from ltssl.results.reported import built_in_papers
+    from ltssl.results.stored.loading import find, no_records
+    from ltssl.results.stored.reported import built_in_papers
+    from ltssl.results.tables.filters import Filters
+    from ltssl.results.tables.formats import render
+    from ltssl.results.tables.leaderboard import make_tables
 
     if not args.paths and not args.reported:
         raise UserError("Nothing to show. Give a folder of runs, or --reported for the published figures.")

@@ -37,10 +37,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ltssl.config import Overrides
-    from ltssl.results.filters import Filters
-    from ltssl.results.formats import render
-    from ltssl.results.leaderboard import make_tables
-    from ltssl.results.loading import find
+    from ltssl.results.stored.loading import find
+    from ltssl.results.tables.filters import Filters
+    from ltssl.results.tables.formats import render
+    from ltssl.results.tables.leaderboard import make_tables
     from ltssl.sweeps import Selection, read_suite, run_cells
 
     flags = Overrides(

@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ltssl.config import Overrides, dump, load_config
-    from ltssl.engine import RunFolder, summary, train_config
+    from ltssl.runs import RunFolder, summary, train_config
 
     flags = args.data_root, args.seed, args.epochs, args.batch_size, args.method, args.plugin
     config = load_config(args.config, Overrides(*flags, cfg_options(args), args.custom_imports))

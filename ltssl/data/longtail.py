@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from ltssl.arguments import Count
-from ltssl.data.sets import Integers
+from ltssl.data.image_set import Integers
 from ltssl.errors import UserError
 
 Ratio = Annotated[float, Field(ge=1)]

@@ -5,8 +5,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from ltssl.data.image_set import ImageSet, Integers
 from ltssl.data.longtail import Cut, few_shot
-from ltssl.data.sets import ImageSet, Integers
 
 
 @dataclass(frozen=True)

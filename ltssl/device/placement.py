@@ -11,11 +11,11 @@ import torch
 import torch._functorch.config
 
 from ltssl.device.cards import choose_device
-from ltssl.device.heap import can_keep_memory, kept_memory
-from ltssl.device.narrow import guard_narrow
+from ltssl.device.cpu.heap import can_keep_memory, kept_memory
+from ltssl.device.cpu.onednn_workaround import guard_narrow
+from ltssl.device.cpu.winograd import set_winograd
 from ltssl.device.recompute import checkpoint_blocks
 from ltssl.device.scaling import LossScale
-from ltssl.device.winograd import set_winograd
 from ltssl.ops import world_size
 
 Function = TypeVar("Function", bound=Callable[..., Any])

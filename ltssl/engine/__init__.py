@@ -1,11 +1,10 @@
-"""Training a config and evaluating the result. See docs/architecture.md."""
+"""Training: building a learner, the step, the loop and its hooks. See docs/architecture.md.
 
-from ltssl.engine.evaluating import evaluate_target
-from ltssl.engine.folder import Busy, RunFolder
-from ltssl.engine.request import Request
-from ltssl.engine.summary import summary
-from ltssl.engine.targets import Target, open_run, open_target
-from ltssl.engine.training import train_config
+The names in `__all__` concern stored runs. They come from `ltssl.runs`, on first use.
+"""
+
+import importlib
+from typing import Any
 
 __all__ = [
     "Busy",
@@ -18,3 +17,9 @@ __all__ = [
     "summary",
     "train_config",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'ltssl.engine' has no attribute {name!r}")
+    return getattr(importlib.import_module("ltssl.runs.engine_names"), name)

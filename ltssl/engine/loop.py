@@ -53,13 +53,14 @@ class EpochLoop(BaseLoop):
         if self.runner is not None:
             self.runner.call_hook(point, **arguments)
 
+    def progress(self) -> dict[str, Any]:
+        return {"epoch": len(self.history), "seconds": self.seconds, "history": self.history}
+
     def state_dict(self) -> dict[str, Any]:
         return {
             "state_dict": self.learner.state_dict(),
             "optimizer": self.optimizer.state_dict()["state"],
-            "epoch": len(self.history),
-            "seconds": self.seconds,
-            "history": self.history,
+            **self.progress(),
             **({"loss_scale": self.step.scale.state_dict()} if self.step.scale.enabled else {}),
         }
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from ltssl.arguments import Count, NonNegative, Positive
 from ltssl.device import Placement, Replay
-from ltssl.device.denormals import without_denormals
+from ltssl.device.cpu.denormals import without_denormals
 from ltssl.evaluation.features import View
 from ltssl.logs import progress_bar
 from ltssl.optim import OptimizerSettings, set_rates, trained_state

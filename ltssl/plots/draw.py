@@ -17,9 +17,9 @@ from ltssl.plots.per_class import per_class
 from ltssl.plots.prior import prior
 from ltssl.plots.runs import find_runs
 from ltssl.plots.sweep import sweep
-from ltssl.results.gap import derive_gaps
-from ltssl.results.loading import Paths, Warn, as_paths, find
-from ltssl.results.metrics import METRICS
+from ltssl.results.stored.gap import derive_gaps
+from ltssl.results.stored.loading import Paths, Warn, as_paths, find
+from ltssl.results.tables.metrics import METRICS
 
 KINDS = ("sweep", "curves", "per_class", "prior", "nmi", "embedding")
 

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from ltssl.errors import UserError
 from ltssl.plots import style
 from ltssl.plots.runs import Run, one_of_each
-from ltssl.results.loading import Warn
+from ltssl.results.stored.loading import Warn
 
 VERSION = 1
 MAX_PANELS = 6

@@ -8,11 +8,11 @@ from matplotlib.figure import Figure
 
 from ltssl.plots import style
 from ltssl.plots.labels import labels
-from ltssl.results import protocols
-from ltssl.results.loading import Warn
-from ltssl.results.metrics import Metric
-from ltssl.results.record import Record
-from ltssl.results.schema import ACCURACIES
+from ltssl.results.stored.loading import Warn
+from ltssl.results.stored.record import Record
+from ltssl.results.stored.schema import ACCURACIES
+from ltssl.results.tables import protocol_columns
+from ltssl.results.tables.metrics import Metric
 
 TREND_BINS = 5
 
@@ -25,7 +25,7 @@ def per_class(records: Sequence[Record], metric: Metric, warn: Warn) -> Figure |
             by_protocol[record["hashes"]["protocol"]].append(record)
     if not by_protocol:
         return None
-    columns = protocols.columns({key: group[0] for key, group in by_protocol.items()}, timed=False)
+    columns = protocol_columns.columns({key: group[0] for key, group in by_protocol.items()}, timed=False)
     if len(columns) > style.MAX_PANELS:
         warn(f"The per-class figure shows {style.MAX_PANELS} of {len(columns)} protocols. Name fewer runs.")
     columns = columns[: style.MAX_PANELS]

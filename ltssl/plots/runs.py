@@ -7,9 +7,9 @@ from typing import Any
 
 from ltssl.errors import UserError
 from ltssl.plots.labels import labels
-from ltssl.results.history import read_history
-from ltssl.results.loading import Warn, files_under
-from ltssl.results.record import Record, read_record
+from ltssl.results.stored.history import read_history
+from ltssl.results.stored.loading import Warn, files_under
+from ltssl.results.stored.record import Record, read_record
 
 
 @dataclass

@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from ltssl.errors import UserError, unknown
 from ltssl.plots import style
 from ltssl.plots.labels import labels, settings_of
-from ltssl.results.metrics import Metric
-from ltssl.results.names import brief, in_order, varying
-from ltssl.results.nested import canonical
-from ltssl.results.record import Record
+from ltssl.results.stored.nested import canonical
+from ltssl.results.stored.record import Record
+from ltssl.results.tables.metrics import Metric
+from ltssl.results.tables.names import brief, in_order, varying
 
 SIZE = "data.size"
 ALIASES = {"ratio": "data.imbalance_ratio", "size": SIZE}

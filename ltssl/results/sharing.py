@@ -4,11 +4,11 @@ from pathlib import Path
 
 from ltssl.errors import UserError
 from ltssl.files import write_text
-from ltssl.results.formats import render
-from ltssl.results.leaderboard import make_tables
-from ltssl.results.loading import Found, Paths, as_paths, files_under, find, no_records
-from ltssl.results.record import read_record, record_name, write_record
-from ltssl.results.reported import built_in_papers
+from ltssl.results.stored.loading import Found, Paths, as_paths, files_under, find, no_records
+from ltssl.results.stored.record import read_record, record_name, write_record
+from ltssl.results.stored.reported import built_in_papers
+from ltssl.results.tables.formats import render
+from ltssl.results.tables.leaderboard import make_tables
 
 FOLDER = Path("benchmarks/results")
 BEGIN, END = "<!-- tables: written by `ltssl share` -->", "<!-- end of tables -->"

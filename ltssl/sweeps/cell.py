@@ -4,20 +4,18 @@ import gc
 import json
 import traceback
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from ltssl.config import Config, import_custom
 from ltssl.data import Splits
-from ltssl.engine import Busy, Request, RunFolder, evaluate_target, open_run, train_config
 from ltssl.engine.building import load_splits
-from ltssl.engine.request import record_path, wanted
-from ltssl.engine.targets import outside_target
 from ltssl.errors import UserError
 from ltssl.results import Record, read_record
-from ltssl.results.scrub import scrub
+from ltssl.runs import Busy, Request, Run, RunFolder, evaluate_run, load_run, train_config
+from ltssl.runs.opening import load_outside
 
 
 @dataclass(frozen=True)
@@ -38,12 +36,8 @@ class Cell:
     label: str = ""
 
     def record_paths(self) -> list[Path]:
-        folder, shared = RunFolder(self.path), scrub(self.config)
-        own = wanted(shared, self.config["data"]) if self.config["epochs"] else None
-        return [
-            record_path(folder, shared | scrub(asked.sections), asked.sections["data"], own, asked.request)
-            for asked in self.evaluations
-        ]
+        run = Run.planned(self.config, RunFolder(self.path))
+        return [run.with_sections(asked.sections).record_path(asked.request) for asked in self.evaluations]
 
     @property
     def state(self) -> str:
@@ -113,12 +107,12 @@ def _run(cell: Cell) -> list[Record]:
     config, folder = cell.config, RunFolder(cell.path)
     gc.collect()  # a Runner is a reference cycle, and the last cell's still holds its model
     if config["epochs"]:
-        records = [train_config(config, folder, resume=True, load=_load)]
-        left = cell.evaluations[1:]
-        target = open_run(cell.path) if left else None
+        records, left = [train_config(config, folder, resume=True, load=_load)], cell.evaluations[1:]
     else:
-        records, left, target = [], cell.evaluations, replace(outside_target(config), folder=folder)
-    for asked in left:
-        assert target is not None
-        records.append(evaluate_target(target.with_sections(asked.sections), asked.request, _load))
+        records, left = [], cell.evaluations
+    if left:
+        run, backbone = load_run(cell.path) if config["epochs"] else load_outside(config)
+        for asked in left:
+            changed = run.writing_to(cell.path).with_sections(asked.sections)
+            records.append(evaluate_run(changed, backbone, asked.request, _load))
     return records

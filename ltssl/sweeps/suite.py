@@ -14,15 +14,15 @@ from pydantic import Field
 from ltssl.arguments import complete
 from ltssl.config import Config, Overrides, import_custom, load_config, read_config
 from ltssl.config.files import module_names
-from ltssl.engine import Request
 from ltssl.engine.building import revisions
-from ltssl.engine.request import identity
-from ltssl.engine.targets import UNTRAINED, changed_sections, without_training
 from ltssl.errors import UserError
 from ltssl.registry import PLUGINS, lookup
-from ltssl.results.names import distinctions, row_name
-from ltssl.results.nested import canonical, digest, flatten
-from ltssl.results.scrub import scrub
+from ltssl.results.stored.nested import canonical, digest, flatten
+from ltssl.results.stored.scrub import scrub
+from ltssl.results.tables.names import distinctions, row_name
+from ltssl.runs import Request
+from ltssl.runs.opening import UNTRAINED, changed_sections, without_training
+from ltssl.runs.run import identity
 from ltssl.sweeps.cell import Cell, Evaluation
 
 Values = Annotated[list[Any], Field(min_length=1)]

@@ -8,8 +8,8 @@ from scipy.stats import ks_2samp
 from torchvision.transforms import CenterCrop, InterpolationMode, RandomResizedCrop, Resize
 
 from ltssl.data import Crop
-from ltssl.data.crops import cut_views, random_box
-from ltssl.data.decode import BrokenImage, Picture
+from ltssl.data.streaming.crops import cut_views, random_box
+from ltssl.data.streaming.decode import BrokenImage, Picture
 
 
 def scene(size=(48, 32)):

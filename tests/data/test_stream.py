@@ -109,7 +109,7 @@ def test_the_report_lists_every_unreadable_image_once(load, tmp_path):
 SCRIPT = """
 import multiprocessing, os, signal, sys, torch
 from ltssl.data import Crop
-from ltssl.data.folder import Folder
+from ltssl.data.datasets.folder import Folder
 
 caught = []
 for number in (signal.SIGINT, signal.SIGTERM):

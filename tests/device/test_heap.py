@@ -6,7 +6,8 @@ from contextlib import contextmanager
 import pytest
 import tiny
 
-from ltssl.device import heap, placement
+from ltssl.device import placement
+from ltssl.device.cpu import heap
 
 pytestmark = pytest.mark.skipif(not heap.can_keep_memory(), reason="needs glibc")
 

@@ -11,8 +11,9 @@ from torch.autograd import forward_ad
 from torch.utils.checkpoint import checkpoint
 
 from ltssl.checks import Trial
-from ltssl.device import Placement, place, winograd
-from ltssl.device.winograd import convolve, set_winograd
+from ltssl.device import Placement, place
+from ltssl.device.cpu import winograd
+from ltssl.device.cpu.winograd import convolve, set_winograd
 
 
 @pytest.fixture

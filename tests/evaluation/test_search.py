@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from sklearn.neighbors import NearestNeighbors
 
 from ltssl.device import Placement
-from ltssl.device.denormals import without_denormals
+from ltssl.device.cpu.denormals import without_denormals
 from ltssl.evaluation import search
 
 CPU, GPU = torch.device("cpu"), torch.device("cuda", 0)

@@ -3,7 +3,7 @@ import torch
 
 from ltssl.augment import Augment
 from ltssl.contract import Batch, MethodSetup
-from ltssl.device.narrow import guard_narrow
+from ltssl.device.cpu.onednn_workaround import guard_narrow
 from ltssl.nets.backbones import cifar_resnet
 
 

@@ -16,7 +16,7 @@ from ltssl.plots.prior import prior
 from ltssl.plots.runs import find_runs
 from ltssl.plots.style import STYLE
 from ltssl.plots.sweep import sweep
-from ltssl.results.metrics import METRICS
+from ltssl.results.tables.metrics import METRICS
 
 LINEAR = METRICS["linear"]
 

@@ -15,7 +15,7 @@ import tiny
 from PIL import Image
 
 from ltssl.engine.building import revisions
-from ltssl.results.scrub import scrub
+from ltssl.results.stored.scrub import scrub
 
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 ORDER = [

@@ -15,6 +15,7 @@ LAYERS = [
     ["methods", "plugins", "evaluation"],
     ["toys", "config"],
     ["engine"],
+    ["runs"],
     ["sweeps", "exporting", "checks"],
     ["api"],
     ["cli"],
@@ -38,6 +39,12 @@ def test_imports_follow_the_layers():
             package, other = [*name.split("."), ""][:2]
             assert package != "ltssl" or other == part or LEVEL[other] < LEVEL[part], f"{path} imports {name}"
             assert package != "faiss" or part == "evaluation", path
+
+
+def test_stored_formats_know_nothing_of_tables():
+    found = [name for path in (ROOT / "ltssl/results/stored").glob("*.py") for name in imports(path)]
+    assert "ltssl.errors.UserError" in found
+    assert [name for name in found if name.startswith("ltssl.results.tables")] == []
 
 
 def test_tables_need_no_torch(finished):

@@ -7,9 +7,9 @@ import importlib
 import numpy as np
 
 from ltssl.results import make_record, write_history, write_record
-from ltssl.results.leaderboard import make_tables
-from ltssl.results.loading import Found
-from ltssl.results.reported import built_in_papers
+from ltssl.results.stored.loading import Found
+from ltssl.results.stored.reported import built_in_papers
+from ltssl.results.tables.leaderboard import make_tables
 
 HOSTILE = [
     "a_b & <i>",

@@ -8,8 +8,8 @@ from results.made_up import S2LA, arguments, command, record, save, save_run, su
 from scipy import stats
 
 from ltssl.errors import UserError
-from ltssl.results.filters import Filters
-from ltssl.results.formats import render
+from ltssl.results.tables.filters import Filters
+from ltssl.results.tables.formats import render
 
 TWO_STAGE = {"schedule.knee": 0.5}
 

@@ -1,0 +1,179 @@
+"""CIFAR-10-LT and CIFAR-100-LT, from the original archives, parquet files or class folders."""
+
+import tempfile
+from functools import lru_cache
+from http.client import HTTPException
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock
+
+from ltssl.data.image_set import ArraySet, ImageSet, Integers
+from ltssl.data.longtail import Cut, Profile, Ratio, Seed, Share, Shots
+from ltssl.data.readers.folder_reader import read_collection
+from ltssl.data.readers.parquet import LoadedShards
+from ltssl.data.roots import default_root, find_root, nothing_usable
+from ltssl.data.splits import Pool, Splits, cut_splits
+from ltssl.data.streaming.streamed_set import StreamedSet, opened
+from ltssl.errors import UserError
+from ltssl.registry import DATASETS
+
+_SIDE = 32
+_ARCHIVES = {
+    10: ("cifar-10-python.tar.gz", "cifar-10-batches-py"),
+    100: ("cifar-100-python.tar.gz", "cifar-100-python"),
+}
+
+Parts = tuple[Pool, ImageSet, list[str]]
+
+
+class _Cifar:
+    classes: int
+
+    def __init__(
+        self,
+        root: str | None = None,
+        imbalance_ratio: Ratio = 100,
+        profile: Profile = "exp",
+        subsample: Share = 1.0,
+        split_seed: Seed = 0,
+        probe_shots: Shots = "all",
+    ) -> None:
+        self.root = root
+        self.cut = Cut(imbalance_ratio, profile, subsample, split_seed)
+        self.cut.check(50_000 // self.classes)
+        self.probe_shots = probe_shots
+
+    def load(self) -> Splits:
+        name = f"cifar{self.classes}"
+        root = (
+            default_root(name) if self.root is None else find_root(self.root, name, _expected(self.classes))
+        )
+        parts = _read(root, self.classes, download=self.root is None)
+        return cut_splits(f"{name}_lt", *parts, self.cut, self.probe_shots)
+
+
+@DATASETS.register_module("cifar10_lt")
+class Cifar10LT(_Cifar):
+    """CIFAR-10 with a long tail: 12,406 images at ratio 100."""
+
+    classes = 10
+
+
+@DATASETS.register_module("cifar100_lt")
+class Cifar100LT(_Cifar):
+    """CIFAR-100 with a long tail: 10,847 images at ratio 100."""
+
+    classes = 100
+
+
+def _expected(classes: int) -> str:
+    archive, folder = _ARCHIVES[classes]
+    return f"{archive}, {folder}/, train*.parquet and test*.parquet, or train/<class>/ and test/<class>/"
+
+
+@lru_cache(maxsize=2)  # So that a sweep reads and decodes once.
+def _read(root: Path, classes: int, download: bool) -> Parts:
+    archive, folder = _ARCHIVES[classes]
+    if root.name == folder and not (root / folder).is_dir():
+        return _from_batches(root.parent, classes)
+    if not any((root / name).exists() for name in (archive, folder)):
+        if root.is_dir() and (parts := _from_images(root, classes)):
+            return parts
+        if not download:
+            raise nothing_usable(root, _expected(classes))
+    if download and not _is_intact(root, classes):
+        _download(root, classes)
+    return (
+        _from_batches(root, classes) if (root / folder).is_dir() else _from_archive(root / archive, classes)
+    )
+
+
+def _torchvision(classes: int) -> Any:
+    from torchvision import datasets
+
+    return datasets.CIFAR10 if classes == 10 else datasets.CIFAR100
+
+
+def _is_intact(root: Path, classes: int) -> bool:
+    from torchvision.datasets.utils import check_integrity
+
+    cifar = _torchvision(classes)
+    batches = (
+        check_integrity(root / cifar.base_folder / f, md5) for f, md5 in cifar.train_list + cifar.test_list
+    )
+    if (root / cifar.base_folder).is_dir():
+        return all(batches)
+    return check_integrity(root / cifar.filename, cifar.tgz_md5)
+
+
+def _download(root: Path, classes: int) -> None:
+    cifar = _torchvision(classes)
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        with FileLock(root / ".download.lock"):  # Ranks and sweeps start together.
+            cifar(root, download=True)
+    except (OSError, RuntimeError, HTTPException) as error:
+        raise UserError(
+            f"CIFAR-{classes} is not in {root}, and the download failed ({error}). Save {cifar.url} in "
+            f"that folder, or pass --data-root with a folder that holds {_expected(classes)}."
+        ) from None
+
+
+def _from_batches(parent: Path, classes: int) -> Parts:
+    cifar = _torchvision(classes)
+    try:  # torchvision checks each file's MD5 before it unpickles it.
+        train, test = cifar(parent, train=True), cifar(parent, train=False)
+    except RuntimeError:
+        raise UserError(
+            f"{parent / cifar.base_folder} is incomplete or damaged. Unpack {cifar.filename} again."
+        ) from None
+    pool, held_out = (ArraySet(part.data.transpose(0, 3, 1, 2), part.targets) for part in (train, test))
+    return pool, held_out, train.classes
+
+
+def _from_archive(archive: Path, classes: int) -> Parts:
+    from torchvision.datasets.utils import extract_archive
+
+    if not _is_intact(archive.parent, classes):
+        raise UserError(f"{archive} is incomplete or damaged. Download {_torchvision(classes).url} again.")
+    with tempfile.TemporaryDirectory() as scratch:  # The user's folder may be read-only.
+        extract_archive(archive, scratch)
+        return _from_batches(Path(scratch), classes)
+
+
+def _from_images(root: Path, classes: int) -> Parts | None:
+    found = read_collection(root, open_shards=LoadedShards)
+    if found is None:
+        return None
+    if found.test is None:
+        raise nothing_usable(root, _expected(classes))
+    if len(found.class_names) != classes:
+        raise UserError(
+            f"{root} holds {len(found.class_names):,} classes, and CIFAR-{classes} has {classes}. "
+            "Pass that data set's folder, or use a `folder` config for other images."
+        )
+    return _Decoder(found.train), _Decoder(found.test).subset(np.arange(len(found.test))), found.class_names
+
+
+class _Decoder:
+    """Decodes each image when it is first chosen."""
+
+    def __init__(self, images: StreamedSet) -> None:
+        self.labels = images.labels
+        self._store = images.store
+        self._pixels = np.empty((len(images), 3, _SIDE, _SIDE), np.uint8)
+        self._done = np.zeros(len(images), bool)
+
+    def subset(self, indices: Integers) -> ArraySet:
+        for row in indices[~self._done[indices]].tolist():
+            with opened(self._store, row) as picture:
+                if picture.size != (_SIDE, _SIDE):
+                    raise UserError(
+                        f"{self._store.where(row)} is {picture.size[0]}x{picture.size[1]} pixels, and "
+                        f"CIFAR's images are {_SIDE}x{_SIDE}. Use a `folder` config for other images."
+                    )
+                self._pixels[row] = picture.pixels().transpose(2, 0, 1)
+        self._done[indices] = True
+        return ArraySet(self._pixels[indices], None if self.labels is None else self.labels[indices])

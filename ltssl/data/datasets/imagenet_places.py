@@ -1,0 +1,115 @@
+"""ImageNet-LT and Places-LT: data sets that lists of file names define."""
+
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+
+from ltssl.data.image_set import Integers
+from ltssl.data.longtail import Cut, Profile, Ratio, Seed, Share, Shots, few_shot, groups_by_count
+from ltssl.data.readers import layouts, list_downloads
+from ltssl.data.readers.image_files import ListedFiles, require_files
+from ltssl.data.readers.split_lists import ImageList, make_list, read_list
+from ltssl.data.roots import find_root, nothing_usable
+from ltssl.data.splits import Splits
+from ltssl.data.streaming.crops import DECODE
+from ltssl.data.streaming.streamed_set import StreamedSet
+from ltssl.errors import UserError
+from ltssl.registry import DATASETS
+
+
+class _Listed:
+    name: str
+    folder: str
+    conventions: layouts.Conventions
+    lists: dict[str, list_downloads.Published]
+
+    def __init__(
+        self,
+        root: str | None = None,
+        imbalance_ratio: Ratio | None = None,
+        profile: Profile = "exp",
+        subsample: Share = 1.0,
+        split_seed: Seed = 0,
+        probe_shots: Shots | None = None,
+        train_list: str | None = None,
+        probe_list: str | None = None,
+        test_list: str | None = None,
+    ) -> None:
+        self.root = root
+        self.cut = Cut(imbalance_ratio, profile, subsample, split_seed)
+        self.probe_shots = probe_shots
+        self.given = {"train": train_list, "probe": probe_list, "test": test_list}
+
+    def load(self) -> Splits:
+        root = find_root(self.root, self.folder, self.conventions.expected)
+        self.conventions.refuse_archives(root)
+        if not all(self.given.values()) and not self.conventions.locations(root, "train"):
+            raise nothing_usable(root, self.conventions.expected)
+        everything = cache(partial(self._scan, root))
+        shots = self.probe_shots or "all"
+
+        new_split = self.cut.ratio is not None and not self.given["train"]
+        train = everything() if new_split else self._list("train")
+        rows, groups = self.cut.apply(train.labels, len(train.class_names), groups_by_count)
+        train_set = self._set(root, train, rows, train.labels[rows])
+
+        more_shots = self.probe_shots is not None and (shots == "all" or shots > list_downloads.PROBE_SHOTS)
+        probe = everything() if more_shots and not self.given["probe"] else self._list("probe")
+        rows, labels = self._join("probe", probe, train)
+        chosen = np.sort(few_shot(labels, shots, self.cut.seed))
+        probe_set = self._set(root, probe, rows[chosen], labels[chosen])
+
+        test = self._list("test")
+        test_set = self._set(root, test, *self._join("test", test, train))
+        return Splits(self.name, train_set, probe_set, test_set, train.class_names, groups)
+
+    def _list(self, role: str) -> ImageList:
+        given = self.given[role]
+        path = (
+            Path(given).expanduser() if given else list_downloads.fetch(self.lists[role], f"data.{role}_list")
+        )
+        return read_list(path)
+
+    def _scan(self, root: Path) -> ImageList:
+        """The whole training set, as if listed."""
+        for location in self.conventions.locations(root, "train"):
+            if images := sorted(location.images()):
+                numbers = {owner: n for n, owner in enumerate(dict.fromkeys(owner for owner, _ in images))}
+                entries = ((0, f"train/{owner}/{file}", numbers[owner]) for owner, file in images)
+                return make_list(location.folder, entries)
+        raise nothing_usable(root, self.conventions.expected)
+
+    def _join(self, role: str, listed: ImageList, train: ImageList) -> tuple[Integers, Integers]:
+        """Rows and their labels. Default images are narrowed to the training classes; a user's must fit."""
+        rows = np.arange(len(listed.labels))
+        if not self.given[role]:
+            rows = listed.rows_within(train) if train.folders else rows[:0]
+            if len(rows) == 0:
+                raise UserError(
+                    f"{train.origin} shares no class folder with {listed.origin}. Set `data.{role}_list` too."
+                )
+        return rows, listed.labels_as_in(train, rows)
+
+    def _set(self, root: Path, listed: ImageList, rows: Integers, labels: Integers) -> StreamedSet:
+        layout = self.conventions.layout(root, listed.names)
+        store = ListedFiles(listed.names, layout)
+        remedy = f"Restore them, or pass --data-root with a folder that holds {self.conventions.expected}."
+        require_files(store, rows, f"in {listed.origin}", remedy)
+        return StreamedSet(store, labels, rows, f"{DECODE}; full-size Places" if layout.full_size else DECODE)
+
+
+@DATASETS.register_module("imagenet_lt")
+class ImageNetLT(_Listed):
+    """ImageNet-LT's published lists (115,846 images), other lists, or a new cut of ImageNet."""
+
+    name, folder = "imagenet_lt", "imagenet"
+    conventions, lists = layouts.IMAGENET, list_downloads.IMAGENET
+
+
+@DATASETS.register_module("places_lt")
+class PlacesLT(_Listed):
+    """Places-LT's published lists (62,500 images), other lists, or a new cut of Places365."""
+
+    name, folder = "places_lt", "places365"
+    conventions, lists = layouts.PLACES, list_downloads.PLACES

@@ -1,0 +1,1 @@
+"""Finding images and labels in folders, lists and parquet files."""

@@ -1,0 +1,131 @@
+"""Image files on disk: finding them, and holding a million names in one buffer."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from ltssl.data.image_set import Integers
+from ltssl.errors import UserError
+
+# Some of these Pillow cannot read. They are listed so that they are reported, not silently left out.
+_IMAGES = re.compile(r"jpe?g|jfif|png|bmp|gif|tiff?|webp|p[pgbn]m|jp2|avif|hei[cf]|jxl")
+_NOT_IMAGES = re.compile(r"txt|jsonl?|[ct]sv|xml|md|ya?ml|html|db|ini|mat|npy|parquet|tar|gz|zip")
+_CLUTTER = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "work_dirs")  # the last holds our own plots
+
+
+def walk(folder: str | Path, prefix: str = "", above: tuple[str, ...] = ()) -> Iterator[str]:
+    """The relative path of every file under `folder`, sorted, following links, without hidden files."""
+    real = os.path.realpath(folder)
+    if real in above:
+        return
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError as error:
+        raise UserError(f"Cannot list {folder}: {error.strerror}. Mend that, or move it away.") from None
+    for entry in entries:
+        if entry.name.startswith(".") or entry.name in _CLUTTER:
+            continue
+        if entry.is_dir():
+            yield from walk(entry.path, f"{prefix}{entry.name}/", (*above, real))
+        else:
+            yield prefix + entry.name
+
+
+def is_image(folder: Path, name: str) -> bool:
+    """By extension where that is a known one, else by content."""
+    extension = name.rpartition(".")[2].lower()
+    if _IMAGES.fullmatch(extension):
+        return True
+    if _NOT_IMAGES.fullmatch(extension):
+        return False
+    try:
+        with Image.open(folder / name, formats=("JPEG", "PNG", "WEBP", "GIF", "TIFF", "BMP")):
+            return True
+    except OSError:
+        return False
+
+
+class Names:
+    """Strings in one buffer. A list's reference counts would make each forked worker copy it."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._text = bytearray()
+
+        def append(name: str) -> int:
+            self._text += name.encode("utf-8", "surrogateescape")
+            return len(self._text)
+
+        self._bounds = np.append(0, np.fromiter(map(append, names), np.int64))
+
+    def __len__(self) -> int:
+        return len(self._bounds) - 1
+
+    def __getitem__(self, row: int) -> str:
+        return self.encoded(row).decode("utf-8", "surrogateescape")
+
+    def encoded(self, row: int) -> bytes:
+        return bytes(self._text[self._bounds[row] : self._bounds[row + 1]])
+
+
+class ListedFiles:
+    """A store of files that their names identify. `locate` turns a name into a path."""
+
+    def __init__(self, names: Names, locate: Callable[[str], str]) -> None:
+        self.names = names
+        self.locate = locate
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def where(self, row: int) -> str:
+        return self.locate(self.names[row])
+
+    def read(self, row: int) -> bytes:
+        with open(self.where(row), "rb") as file:
+            return file.read()
+
+    def keys(self, rows: Integers) -> Iterable[bytes]:
+        return map(self.names.encoded, rows)
+
+    def missing(self, rows: Integers) -> Iterator[str]:
+        """The paths in `rows` that are no files. Listing folders spares a network disk a query a file."""
+        wanted = defaultdict(list)
+        for row in rows:
+            folder, _, name = self.where(row).rpartition("/")
+            wanted[folder].append(name)
+        for folder, names in wanted.items():
+            present = _files_in(folder)
+            unlisted = (f"{folder}/{name}" for name in names if name not in present)
+            yield from (path for path in unlisted if not os.path.isfile(path))
+
+
+class FoundFiles(ListedFiles):
+    """A store of files under `root`. Their sizes count too, as anyone's folder may hold a `0.jpg`."""
+
+    def __init__(self, root: Path, names: Iterable[str]) -> None:
+        super().__init__(Names(names), f"{root}/".__add__)
+
+    def keys(self, rows: Integers) -> Iterable[bytes]:
+        return (b"%b %d" % (self.names.encoded(row), os.path.getsize(self.where(row))) for row in rows)
+
+
+def require_files(store: ListedFiles, rows: Integers, what: str, remedy: str) -> None:
+    """Count and name the files that are missing."""
+    if missing := list(store.missing(rows)):
+        shown = "".join(f"\n  {path}" for path in missing[:5]) + ("\n  ..." if len(missing) > 5 else "")
+        verb = "is" if len(missing) == 1 else "are"
+        raise UserError(
+            f"{len(missing):,} of the {len(rows):,} images {what} {verb} missing:{shown}\n{remedy}"
+        )
+
+
+def _files_in(folder: str) -> set[str]:
+    try:
+        return {entry.name for entry in os.scandir(folder) if entry.is_file()}
+    except (OSError, ValueError):
+        return set()

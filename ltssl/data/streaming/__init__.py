@@ -1,0 +1,1 @@
+"""The path of images that stay on disk: workers decode and crop them."""

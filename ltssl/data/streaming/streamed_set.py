@@ -1,0 +1,162 @@
+"""Image sets that stay encoded on disk, and reach the device as crops."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch.utils.data import get_worker_info
+from tqdm import tqdm
+
+from ltssl.data.image_set import Crop, ImageSet, Indices, Integers, Source, digest
+from ltssl.data.streaming.crops import DECODE, cut_views
+from ltssl.data.streaming.decode import BrokenImage, Picture
+from ltssl.data.streaming.workers import Workers
+from ltssl.errors import UserError, unknown
+
+_INTERPOLATIONS = ("bilinear", "bicubic")
+_CHECK_CHUNK = 128
+
+
+class Store(Protocol):
+    """Encoded images by row. Workers share one, so it holds arrays and no Python object per image."""
+
+    def __len__(self) -> int: ...
+
+    def read(self, row: int) -> bytes:
+        """The image's file content."""
+
+    def where(self, row: int) -> str:
+        """Where a user finds the image."""
+
+    def keys(self, rows: Integers) -> Iterable[bytes]:
+        """What identifies each image, on any machine."""
+
+
+class UnreadableImage(UserError):
+    """An image cannot be read or decoded."""
+
+    def __init__(self, problem: str) -> None:
+        super().__init__(problem)
+        self.problem = problem
+
+    def __str__(self) -> str:
+        return f"Cannot read {self.problem}. Replace or remove it; `ltssl check-data` lists all such images."
+
+
+@contextmanager
+def opened(store: Store, row: int) -> Iterator[Picture]:
+    """The picture in `row`. A failure to decode it within the block names it."""
+    try:
+        yield Picture(store.read(row))
+    except BrokenImage as error:
+        raise UnreadableImage(f"{store.where(row)}: {error}") from None
+    except OSError as error:
+        raise UnreadableImage(f"{store.where(row)}: {error.strerror}") from None
+
+
+class StreamedSet(ImageSet):
+    """The `rows` of a store, all of them by default."""
+
+    resident = False
+
+    def __init__(
+        self, store: Store, labels: Integers | None, rows: Integers | None = None, decode: str = DECODE
+    ) -> None:
+        self.store = store
+        self.labels = labels
+        self.rows = np.arange(len(store)) if rows is None else rows
+        self.decode = decode
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def subset(self, indices: Indices) -> "StreamedSet":
+        chosen = np.asarray(indices).astype(np.int64)
+        labels = None if self.labels is None else self.labels[chosen]
+        return StreamedSet(self.store, labels, self.rows[chosen], self.decode)
+
+    def fingerprint(self) -> str:
+        labels = np.full(len(self), -1) if self.labels is None else self.labels
+        return digest(b"%d %b" % entry for entry in zip(labels, self.store.keys(self.rows), strict=True))
+
+    def source(self, crop: Crop, device: torch.device, workers: int) -> Source:
+        if crop.interpolation not in _INTERPOLATIONS:
+            raise unknown("interpolation", crop.interpolation, _INTERPOLATIONS)
+        return _StreamedSource(self, crop, torch.device(device), workers)
+
+    def unreadable(self, workers: int) -> list[str]:
+        chunks = [self.rows[start : start + _CHECK_CHUNK] for start in range(0, len(self), _CHECK_CHUNK)]
+        problems: list[str] = []
+        with (
+            closing(Workers(partial(_find_problems, self.store), workers)) as pool,
+            tqdm(total=len(self), desc="Reading", unit=" images", leave=False, disable=None) as bar,
+        ):
+            for chunk, found in zip(chunks, pool.map(chunks), strict=True):
+                problems += found
+                bar.update(len(chunk))
+        return problems
+
+
+class _StreamedSource:
+    def __init__(self, images: StreamedSet, crop: Crop, device: torch.device, workers: int) -> None:
+        self.device = device
+        self.copies = torch.cuda.Stream(device) if device.type == "cuda" else None
+        self.workers = Workers(partial(_cut_batch, images, crop), workers, pin_memory=self.copies is not None)
+
+    def batches(
+        self, order: torch.Tensor, batch_size: int, seed: int
+    ) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
+        indices = order.numpy()
+        tasks = ((indices[start : start + batch_size], seed) for start in range(0, len(order), batch_size))
+        for images, index in self.workers.map(tasks):
+            yield self._send(images), self._send(index)
+
+    def _send(self, tensor: torch.Tensor) -> torch.Tensor:
+        if self.copies is None:
+            return tensor.to(self.device)
+        # The host runs ahead of the GPU, so this copy overlaps the step that is still running there.
+        with torch.cuda.stream(self.copies):
+            sent = tensor.to(self.device, non_blocking=True)
+        compute = torch.cuda.current_stream(self.device)
+        compute.wait_stream(self.copies)
+        sent.record_stream(compute)
+        return sent
+
+    def close(self) -> None:
+        self.workers.close()
+
+
+def _cut_batch(
+    images: StreamedSet, crop: Crop, task: tuple[Integers, int]
+) -> tuple[torch.Tensor, torch.Tensor]:
+    indices, seed = task
+    out = _sendable(torch.empty(crop.views, len(indices), 3, crop.size, crop.size, dtype=torch.uint8))
+    for slot, index in enumerate(indices.tolist()):
+        with opened(images.store, int(images.rows[index])) as picture:
+            cut_views(picture, crop, seed, index, out[:, slot])
+    return out, _sendable(torch.tensor(indices, dtype=torch.int64))
+
+
+def _sendable(tensor: torch.Tensor) -> torch.Tensor:
+    """In a worker, move to shared memory now: a failure in the queue's own thread would hang the run."""
+    try:
+        return tensor if get_worker_info() is None else tensor.share_memory_()
+    except RuntimeError as error:
+        raise UserError(
+            f"A data worker ran out of shared memory ({error}). Enlarge /dev/shm (in Docker, "
+            "--shm-size=8g) or use fewer workers."
+        ) from None
+
+
+def _find_problems(store: Store, rows: Integers) -> list[str]:
+    problems = []
+    for row in rows.tolist():
+        try:
+            with opened(store, row) as picture:
+                picture.pixels(spare=8)
+        except UnreadableImage as error:
+            problems.append(error.problem)
+    return problems

@@ -1,0 +1,1 @@
+"""Speed-ups and workarounds that apply only on a CPU."""

@@ -1,0 +1,42 @@
+"""Published figures, and whether a run has the settings under which they were measured."""
+
+from functools import cache
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from ltssl.results.stored import schema
+from ltssl.results.stored.documents import check_document, read_json
+from ltssl.results.stored.nested import canonical, flatten
+from ltssl.results.stored.record import Record
+
+VERSION = 1
+
+Paper = dict[str, Any]
+
+
+def check_paper(document: Any, path: str | Path) -> Paper:
+    return check_document(document, path, "reported", VERSION, schema.Reported)
+
+
+@cache
+def built_in_papers() -> tuple[Paper, ...]:
+    """The figures that ship with the package."""
+    files = sorted(Path(str(resources.files("ltssl.reported"))).glob("*.json"))
+    return tuple(check_paper(read_json(file), file) for file in files)
+
+
+def departures(record: Record, paper: Paper) -> list[str] | None:
+    """How a record's protocol departs from a paper's, or None if the paper lacks its data set."""
+    expected = paper["settings"].get(record["data"]["name"])
+    if expected is None:
+        return None
+    found = flatten(
+        {**record["config"], "sizes": record["data"]["sizes"], "evaluator": record["evaluator"]["settings"]}
+    )
+    # A key that the record lacks is left at its default, or belongs to another evaluator.
+    return [
+        f"{key} is {found[key]}, not {value}"
+        for key, value in expected.items()
+        if key in found and canonical(found[key]) != canonical(value)
+    ]

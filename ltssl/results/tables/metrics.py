@@ -1,0 +1,93 @@
+"""The metrics that a table can show, and how each is read from a record."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from ltssl.errors import unknown
+from ltssl.results.stored.record import Record
+
+
+@dataclass(frozen=True)
+class Stat:
+    """One number of a metric. `better` is +1 if higher wins, -1 if lower wins, 0 if neither."""
+
+    key: str
+    title: str
+    better: int = 1
+    digits: int = 2
+
+
+@dataclass(frozen=True)
+class Metric:
+    """`path` leads from a record to a number, or to a dict of `stats`. The last stat is the main one."""
+
+    name: str
+    title: str
+    path: tuple[str, ...]
+    stats: tuple[Stat, ...]
+
+    def read(self, record: Record) -> dict[str, float | None] | None:
+        """The value of each stat, or None if the record lacks this metric."""
+        # Every evaluation of a run repeats its training time: count the one that ends training.
+        if self.name == "time" and record["evaluator"]["name"] not in ("probe", "none"):
+            return None
+        value: Any = record
+        for key in self.path:
+            if (value := value.get(key)) is None:
+                return None
+        return {stat.key: value[stat.key] if isinstance(value, dict) else value for stat in self.stats}
+
+
+ACCURACY = (
+    Stat("many", "Many"),
+    Stat("medium", "Medium"),
+    Stat("few", "Few"),
+    Stat("group_std", "Std", better=-1),
+    Stat("avg", "Avg"),
+)
+GAP = (
+    Stat("balanced", "Balanced", better=0),
+    Stat("imbalanced", "Long-tailed", better=0),
+    Stat("absolute", "Gap", better=-1),
+    Stat("relative", "Gap %", better=-1),
+)
+NMI = (Stat("nmi", "NMI", digits=3),)
+_ACCURACIES = {
+    "linear": "linear probe",
+    "knn": "kNN",
+    "linear_standardized": "standardised linear probe",
+    "finetune": "fine-tuning",
+    "transfer": "transfer",
+}
+
+METRICS = {
+    metric.name: metric
+    for metric in (
+        *(
+            Metric(name, f"{what} accuracy (%)", ("metrics", name), ACCURACY)
+            for name, what in _ACCURACIES.items()
+        ),
+        Metric("nmi", "NMI of k-means clusters", ("metrics", "nmi"), NMI),
+        Metric("geometric_nmi", "NMI of geometric labels", ("metrics", "geometric_nmi"), NMI),
+        *(
+            Metric(
+                f"gap.{name}".removesuffix(".linear"),
+                f"robustness gap, {what}",
+                ("metrics", "gap", name),
+                GAP,
+            )
+            for name, what in _ACCURACIES.items()
+        ),
+        Metric("time", "training time", ("time", "train_seconds"), (Stat("seconds", "Seconds", -1, 1),)),
+    )
+}
+
+
+def metrics_named(names: Iterable[str]) -> list[Metric]:
+    """The metrics called `names`; `all` stands for every one."""
+    names = list(dict.fromkeys(names))
+    for name in names:
+        if name not in METRICS and name != "all":
+            raise unknown("metric", name, [*METRICS, "all"])
+    return list(METRICS.values()) if "all" in names else [METRICS[name] for name in names]

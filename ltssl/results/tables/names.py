@@ -1,0 +1,95 @@
+"""What methods, plug-ins and data sets are called in tables and figures, and in which order."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from ltssl.results.stored.nested import canonical
+
+METHODS = {
+    "untrained": "Untrained",
+    "simclr": "SimCLR",
+    "focal": "Focal",
+    "sdclr": "SDCLR",
+    "bcl": "BCL",
+    "bcl_d": "BCL-D",
+    "sela": "SeLa",
+    "simsiam": "SimSiam",
+    "moco": "MoCo v2",
+    "rwsam": "rwSAM",
+    "supervised": "Supervised",
+    "external": "External",
+}
+PLUGINS = {
+    "s2la": "S²LA",
+    "s2la_random": "S²LA (random classifier)",
+    "s2la_learned": "S²LA (learned prototypes)",
+    "etf_projector": "ETF projector",
+    "la_soft": "I-1 (soft LA)",
+    "la_hard": "I-2 (hard LA)",
+    "posthoc_soft": "I-3 (soft post-hoc)",
+    "posthoc_hard": "I-4 (hard post-hoc)",
+    "joint": "joint optimisation",
+    "fixed_prior": "fixed prior",
+    "oracle": "oracle",
+}
+DATA = {
+    "cifar10_lt": "CIFAR-10-LT",
+    "cifar100_lt": "CIFAR-100-LT",
+    "imagenet_lt": "ImageNet-LT",
+    "places_lt": "Places-LT",
+    "digits_lt": "Digits-LT",
+}
+
+
+def data_name(name: str) -> str:
+    return DATA.get(name, name)
+
+
+def row_name(method: Mapping[str, Any], plugins: Iterable[str]) -> str:
+    """`BCL + S²LA`, or `rwSAM(SimSiam)` for a method that wraps another."""
+    name = METHODS.get(method["type"], method["type"])
+    if isinstance(base := method.get("base"), dict) and isinstance(base.get("type"), str):
+        name += f"({row_name(base, ())})"
+    return " + ".join([name, *(PLUGINS.get(plugin, plugin) for plugin in sorted(plugins))])
+
+
+def rank(name: str, known: Mapping[str, str]) -> tuple[int, str]:
+    """A sort key: built-in names in the order above, then the others alphabetically."""
+    return list(known).index(name) if name in known else len(known), name
+
+
+def brief(value: Any) -> str:
+    """A config value, short enough for a label."""
+    if isinstance(value, str):
+        return value[:15] if value.startswith("sha256:") else value
+    return "none" if value is None else canonical(value)
+
+
+def varying(flats: Sequence[Mapping[str, Any]]) -> list[str]:
+    """The keys whose value is not the same in all of the flat dicts."""
+    keys = sorted({key for flat in flats for key in flat})
+    return [key for key in keys if len({canonical(flat.get(key)) for flat in flats}) > 1]
+
+
+def distinctions(flats: Sequence[Mapping[str, Any]]) -> list[str]:
+    """For each flat dict, the values that tell it from the others, as in `tau=0.1, lr=0.3`."""
+    keys = varying(flats) if len(flats) > 1 else []
+    endings = Counter(key.rpartition(".")[2] for key in keys)
+    short = {key: key.rpartition(".")[2] for key in keys}
+    short = {
+        key: end if endings[end] == 1 and not key.startswith("revisions.") else key
+        for key, end in short.items()
+    }
+    return [
+        ", ".join(f"{short[key]}={brief(flat[key])}" for key in keys if flat.get(key) is not None)
+        for flat in flats
+    ]
+
+
+def in_order(value: Any) -> tuple[int, float, str]:
+    """A sort key for any config value: unset first, then numbers by size, then the rest."""
+    if value is None:
+        return 0, 0, ""
+    return (1, value, "") if isinstance(value, int | float) else (2, 0, json.dumps(value))

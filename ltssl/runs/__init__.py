@@ -1,0 +1,21 @@
+"""A run on disk: training it, opening it, evaluating it, and where its records go."""
+
+from ltssl.runs.evaluating import evaluate_run
+from ltssl.runs.evaluation_request import Request
+from ltssl.runs.folder import Busy, RunFolder
+from ltssl.runs.opening import load_any, load_run
+from ltssl.runs.report import summary
+from ltssl.runs.run import Run
+from ltssl.runs.training import train_config
+
+__all__ = [
+    "Busy",
+    "Request",
+    "Run",
+    "RunFolder",
+    "evaluate_run",
+    "load_any",
+    "load_run",
+    "summary",
+    "train_config",
+]

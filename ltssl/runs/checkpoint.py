@@ -1,0 +1,60 @@
+"""The checkpoint file: tensors and plain values only. See docs/records.md."""
+
+from pathlib import Path
+from typing import Any, cast
+
+import torch
+
+from ltssl.errors import UserError
+from ltssl.files import atomic
+from ltssl.nets.weights import read_tensors
+from ltssl.results import differences
+from ltssl.runs.run import Training, identity
+
+FORMAT, VERSION = "ltssl-checkpoint", 1
+BACKBONE = "method.backbone."  # the prefix of the backbone's tensors in `state_dict`
+
+Checkpoint = dict[str, Any]
+
+
+def write_checkpoint(content: Checkpoint, path: Path) -> None:
+    """A failed write leaves the earlier file as it was."""
+    with atomic(path) as partial, partial.open("wb") as file:
+        try:
+            torch.save({"format": FORMAT, "version": VERSION, **content}, file)
+        except RuntimeError as error:  # torch wraps the file's own error
+            raise error.__context__ if isinstance(error.__context__, OSError) else error from None
+
+
+def read_checkpoint(path: Path) -> Checkpoint:
+    content = read_tensors(path)
+    if not isinstance(content, dict) or content.get("format") != FORMAT:
+        raise UserError(
+            f"{path} is not a checkpoint of ltssl. To evaluate it, name the file and pass --config."
+        )
+    if content["version"] > VERSION:
+        raise UserError(
+            f"{path} has format version {content['version']}, and this release reads up to {VERSION}. "
+            "Upgrade ltssl."
+        )
+    return content
+
+
+def training_of(checkpoint: Checkpoint) -> Training:
+    tensors = ("state_dict", "optimizer")
+    return cast(Training, {key: value for key, value in checkpoint.items() if key not in tensors})
+
+
+def check_resumable(saved: Checkpoint, wanted: Checkpoint, path: Path) -> None:
+    """Refuse to go on with another recipe, other images or other code than the run began with."""
+    if lines := differences(_binding(saved), _binding(wanted)):
+        listing = "\n  ".join(lines)
+        raise UserError(
+            f"Cannot resume {path}: the saved run and this one differ.\n  {listing}\n"
+            "Repeat the first command's settings, or start again in another --work-dir."
+        )
+
+
+def _binding(checkpoint: Checkpoint) -> dict[str, Any]:
+    config = identity(checkpoint["shared_config"])
+    return config | {"revisions": checkpoint["revisions"], "images": checkpoint["data"]["fingerprints"]}

@@ -1,0 +1,143 @@
+"""What can be evaluated: a finished run, an outside checkpoint, a timm model or an untrained backbone."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import timm
+from mmengine.runner import set_random_seed
+from torch import nn
+
+from ltssl.arguments import complete
+from ltssl.config import Config, Overrides, data_section, import_custom, load_config, merged, nested
+from ltssl.config.resolve import evaluation_section
+from ltssl.config.sections import Runtime
+from ltssl.engine.building import feature_width
+from ltssl.errors import UserError, unknown
+from ltssl.nets import build_backbone
+from ltssl.results.stored.nested import flatten
+from ltssl.runs.checkpoint import BACKBONE, read_checkpoint, training_of
+from ltssl.runs.folder import RunFolder
+from ltssl.runs.run import Run
+
+UNTRAINED = "untrained"
+_CHANGEABLE = ("evaluation.", "runtime.", "data.")
+
+
+def load_any(
+    given: str | Path,
+    config: str | Path | Mapping[str, Any] | None = None,
+    overrides: Overrides | None = None,
+    label_free: bool = False,
+) -> tuple[Run, nn.Module]:
+    """A run brings its own config. Anything else takes its data and protocol from `config`."""
+    path, overrides = Path(given).expanduser(), overrides or Overrides()
+    if path.is_dir():
+        if config is not None:
+            raise UserError(
+                f"{path} is a run, with its own config. Leave --config out, or name its checkpoint file."
+            )
+        return load_run(path, overrides)
+    if path.is_file() and path == RunFolder(path.parent).checkpoint and config is None:
+        return load_run(path.parent, overrides)
+    if not (path.is_file() or given == UNTRAINED or ("/" not in str(given) and timm.is_model(str(given)))):
+        if len(path.parts) > 1 or path.suffix in (".pth", ".pt", ".ckpt", ".safetensors") or config is None:
+            raise UserError(
+                f"There is no run folder or checkpoint at {given}, nor a timm model of that name."
+            )
+        raise unknown("run folder, file or timm model", str(given), [UNTRAINED, *timm.list_models()])
+    if config is None:
+        raise UserError(
+            f"{given} brings no data or protocol. Name them, as with --config simclr_cifar100_lt."
+        )
+    return _outside(str(given), path, config, overrides, label_free)
+
+
+def load_run(
+    path: str | Path, overrides: Overrides | None = None, finished: bool = True
+) -> tuple[Run, nn.Module]:
+    """The backbone of the last epoch. Modules that the checkpoint names are never imported."""
+    folder, overrides = RunFolder(path), overrides or Overrides()
+    if not folder.checkpoint.is_file():
+        inside = [str(found.parent) for found in sorted(folder.path.glob(f"*/{folder.checkpoint.name}"))]
+        hint = f"Did you mean {inside[0]}?" if inside else "Give the folder that `ltssl train` wrote."
+        raise UserError(f"{folder.path} holds no {folder.checkpoint.name}. {hint}")
+    saved = read_checkpoint(folder.checkpoint)
+    if finished and saved["epoch"] < saved["config"]["epochs"]:
+        raise UserError(
+            f"{folder.path} stopped after epoch {saved['epoch']} of {saved['config']['epochs']}. "
+            f"Finish it first: ltssl train {folder.config} --work-dir {folder.path} --resume"
+        )
+    import_custom(overrides.custom_imports)
+    try:
+        backbone = build_backbone(saved["config"]["backbone"], weights=False)
+        changed = changed_sections(saved["config"], overrides)
+    except UserError as error:
+        if not (modules := saved["config"]["custom_imports"]) or overrides.custom_imports:
+            raise
+        flag = " ".join(["--custom-imports", *modules["imports"]])
+        raise UserError(
+            f"{error}\nThe run used modules of its own. If you trust them, pass {flag}."
+        ) from None
+    weights = saved["state_dict"].items()
+    backbone.load_state_dict(
+        {key.removeprefix(BACKBONE): v for key, v in weights if key.startswith(BACKBONE)}
+    )
+    return Run.trained(training_of(saved), folder).with_sections(changed), backbone
+
+
+def changed_sections(config: Config, overrides: Overrides) -> Config:
+    """The sections of a trained run's config that `overrides` may change, as changed."""
+    options = nested(overrides.options)
+    fixed = [key for key in flatten(options) if key and not key.startswith(_CHANGEABLE)]
+    if fixed or overrides.seed is not None:
+        raise UserError(
+            f"`{(fixed or ['seed'])[0]}` was fixed when the run trained. "
+            "Only keys of `evaluation`, `runtime` and `data` can change now."
+        )
+    # How the run trained says nothing about this machine.
+    fallback = config["runtime"].get("cpu_fallback", False)
+    config = merged(config | {"runtime": {"cpu_fallback": fallback}}, options)
+    changed = {
+        "evaluation": evaluation_section(config["evaluation"]),
+        "runtime": complete(Runtime, config["runtime"], "runtime"),
+    }
+    if "data" in options or overrides.data_root is not None:
+        changed["data"] = data_section(config["data"], overrides.data_root)
+    return changed
+
+
+def _outside(
+    given: str, path: Path, source: Any, overrides: Overrides, label_free: bool
+) -> tuple[Run, nn.Module]:
+    layer: Config = {}
+    if path.is_file():
+        layer = {"backbone.checkpoint": str(path)}
+    elif given != UNTRAINED:
+        layer = {"backbone": {"type": "timm", "name": given, "pretrained": True}}
+        try:
+            expected = timm.get_pretrained_cfg(given)
+        except RuntimeError as error:
+            raise UserError(f"timm has no weights called {given}: {error}") from None
+        if expected is not None:
+            layer |= {"augment.mean": list(expected.mean), "augment.std": list(expected.std)}
+    config = load_config(source, replace(overrides, options=layer | dict(overrides.options)))
+    name = overrides.options.get("name", f"{path.stem if path.is_file() else given}_{config['recipe']}")
+    return load_outside(without_training(config) | {"name": str(name)}, label_free)
+
+
+def without_training(config: Config) -> Config:
+    """What is left of `config` when its backbone is evaluated as it is."""
+    trained = config["backbone"].get("checkpoint") or config["backbone"].get("pretrained")
+    emptied: Config = {"plugins": {}, "optimizer": {}, "schedule": {}, "custom_hooks": []}
+    return config | emptied | {"epochs": 0, "method": {"type": "external" if trained else UNTRAINED}}
+
+
+def load_outside(config: Config, label_free: bool = False) -> tuple[Run, nn.Module]:
+    """Weights from elsewhere count as trained with labels, unless the user says otherwise."""
+    set_random_seed(config["seed"])
+    backbone = build_backbone(config["backbone"])
+    feature_width(backbone, config["augment"]["size"])
+    uses_labels = config["method"]["type"] != UNTRAINED and not label_free
+    return replace(Run.planned(config, RunFolder.default(config)), uses_labels=uses_labels), backbone

@@ -1,0 +1,34 @@
+"""Records as the table that a command prints."""
+
+from ltssl.results import Record
+from ltssl.results.tables.names import data_name, row_name
+
+_ROWS = {
+    "linear": "Linear probe",
+    "linear_standardized": "Standardized probe",
+    "knn": "kNN",
+    "finetune": "Fine-tuned",
+    "transfer": "Transfer",
+}
+_COLUMNS = {"many": "Many", "medium": "Medium", "few": "Few", "group_std": "Std", "avg": "Avg"}
+_GAPS = {"balanced": "Balanced", "imbalanced": "Long tail", "absolute": "Gap", "relative": "Gap %"}
+_SCORES = {"nmi": "NMI", "geometric_nmi": "Geometric NMI"}
+
+
+def summary(*records: Record) -> str:
+    """Accuracies in percent, of one or more evaluations of the same backbone."""
+    config = records[0]["config"]
+    metrics = {name: value for record in records for name, value in record["metrics"].items()}
+    title = f"{row_name(config['method'], config['plugins'])} on {data_name(records[0]['data']['name'])}"
+    lines = [f"{title}, seed {config['seed']}" + (" (uses labels)" if records[0]["uses_labels"] else "")]
+    for columns, rows in ((_COLUMNS, metrics), (_GAPS, metrics.get("gap", {}))):
+        if shown := [name for name in _ROWS if name in rows]:
+            lines.append(" " * 18 + "".join(f"{heading:>10}" for heading in columns.values()))
+        for name in shown:
+            cells = ["-" if (value := rows[name].get(key)) is None else f"{value:.2f}" for key in columns]
+            lines.append(f"{_ROWS[name]:<18}" + "".join(f"{cell:>10}" for cell in cells))
+    if scores := [f"{label} {metrics[name]:.3f}" for name, label in _SCORES.items() if name in metrics]:
+        lines.append(", ".join(scores))
+    if not metrics:
+        lines.append("No accuracy, because the images have no labels. `ltssl export` gives the backbone.")
+    return "\n".join(lines)

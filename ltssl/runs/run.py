@@ -1,0 +1,108 @@
+"""A run as its records describe it. Only this file decides where a record goes."""
+
+import hashlib
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self, TypedDict
+
+from ltssl.config import Config
+from ltssl.evaluation import SECTIONS
+from ltssl.results import Record, read_record
+from ltssl.results.stored.nested import digest
+from ltssl.results.stored.scrub import scrub
+from ltssl.runs.evaluation_request import Request
+from ltssl.runs.folder import RunFolder
+
+
+class Training(TypedDict):
+    """What is known of a training, apart from its tensors. A checkpoint holds both."""
+
+    config: Config
+    shared_config: Config
+    revisions: dict[str, int]
+    uses_labels: bool
+    data: dict[str, Any]
+    resident: bool
+    environment: dict[str, Any]
+    epoch: int
+    seconds: float
+    history: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Run:
+    """`config` is what to evaluate with, and `shared_config` is the same as records hold it.
+
+    `training` is None unless ltssl has trained the backbone. `default_evaluation` identifies the evaluation
+    that belongs in `result.json`, if any does.
+    """
+
+    folder: RunFolder
+    config: Config
+    shared_config: Config
+    uses_labels: bool = False
+    revisions: dict[str, int] = field(default_factory=dict)
+    training: Training | None = None
+    default_evaluation: Config | None = None
+
+    @classmethod
+    def planned(cls, config: Config, folder: RunFolder) -> Self:
+        """A run that need not exist yet."""
+        shared = scrub(config)
+        default = _evaluation(shared, config["data"]) if config["epochs"] else None
+        return cls(folder, config, shared, default_evaluation=default)
+
+    @classmethod
+    def trained(cls, training: Training, folder: RunFolder) -> Self:
+        config, shared = training["config"], training["shared_config"]
+        default = _evaluation(shared, config["data"])
+        return cls(folder, config, shared, training["uses_labels"], training["revisions"], training, default)
+
+    def writing_to(self, path: str | Path) -> Self:
+        """The same run, whose records go to another folder."""
+        folder = RunFolder(path)
+        if folder.path.resolve() == self.folder.path.resolve():
+            return self
+        return replace(self, folder=folder, default_evaluation=None)
+
+    def with_sections(self, changed: Config) -> Self:
+        return replace(self, config=self.config | changed, shared_config=self.shared_config | scrub(changed))
+
+    def record_path(self, request: Request) -> Path:
+        """`result.json` for the run's default evaluation. Any other is named by what it asks."""
+        asked = _evaluation(self.shared_config, self.config["data"], request.protocol)
+        if request.protocol == "probe" and asked == self.default_evaluation:
+            return self.folder.result
+        name, to = request.protocol, request.transfer_section()
+        if to is not None:
+            name += f"-{to['type']}"
+            asked["to"] = to if to["type"] == "folder" else scrub(to)
+        return self.folder.evaluations / f"{name}-{digest(asked)[:8]}.json"
+
+    def place_of(self, record: Record, request: Request | None = None) -> Path:
+        """Where a measured record goes: `record_path`, unless that stands for other images.
+
+        The same settings can meet other images, as when files were added to a test folder.
+        """
+        path = self.record_path(request) if request else None
+        if path == self.folder.result and self.training:
+            fits = record["data"]["fingerprints"] == self.training["data"]["fingerprints"]
+        else:
+            fits = path is not None and (not path.exists() or read_record(path)["hashes"] == record["hashes"])
+        return path if path and fits else self.folder.path_by_hashes(record)
+
+
+def identity(config: Config, protocol: str = "probe") -> Config:
+    """The part of a shared config that decides what a run trains, and what `protocol` then measures."""
+    read = [protocol] if protocol in SECTIONS and protocol != "probe" else ["probe", "knn"]
+    kept = {key: value for key, value in config.items() if key not in ("name", "runtime", "custom_imports")}
+    return kept | {"evaluation": {section: config["evaluation"][section] for section in read}}
+
+
+def _evaluation(shared: Config, data: Config, protocol: str = "probe") -> Config:
+    """`identity`, with the content of the lists that choose the probe and test images."""
+    lists = {key: Path(data[key]) for key in ("probe_list", "test_list") if data.get(key)}
+    found = {
+        key: hashlib.sha256(path.read_bytes()).hexdigest() for key, path in lists.items() if path.is_file()
+    }
+    return identity(shared, protocol) | found

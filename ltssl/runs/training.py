@@ -1,0 +1,98 @@
+"""One run from start to record: check, build, train or resume, evaluate."""
+
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, closing
+from typing import Any, cast
+
+from ltssl.config import Config
+from ltssl.data import Splits
+from ltssl.device import joined, on_first_rank, place
+from ltssl.device.cards import explaining_memory
+from ltssl.device.environment import environment
+from ltssl.engine.building import build_learner, check_batch_size, load_splits, revisions
+from ltssl.engine.loop import EpochLoop
+from ltssl.engine.monitor import MonitorHook
+from ltssl.engine.progress import ProgressHook
+from ltssl.engine.runner import LoopRunner, custom_hooks
+from ltssl.engine.saving import SavingHook
+from ltssl.logs import log, log_to
+from ltssl.results import Record, write_history
+from ltssl.results.stored.scrub import scrub
+from ltssl.results.tables.names import row_name
+from ltssl.runs.checkpoint import Checkpoint, check_resumable, read_checkpoint, write_checkpoint
+from ltssl.runs.evaluating import evaluate_run
+from ltssl.runs.evaluation_request import Request
+from ltssl.runs.folder import RunFolder
+from ltssl.runs.run import Run, Training
+
+
+@explaining_memory(
+    "Pass --cfg-options runtime.activation_checkpointing=True, which keeps the results, or share the batch "
+    "among more GPUs with torchrun. `runtime.precision=fp32` and `runtime.compile=False` cost memory, and "
+    "`runtime.graph=False` saves some. A lower --batch-size or `augment.size` changes the recipe."
+)
+def train_config(
+    config: Config,
+    folder: RunFolder,
+    resume: bool = False,
+    load: Callable[[Mapping[str, Any]], Splits] = load_splits,
+) -> Record:
+    """Train a resolved config in `folder`, which is created only once everything has been built."""
+    with (
+        joined(config["runtime"]["device"], config["runtime"].get("cpu_fallback", False)),
+        ExitStack() as stack,
+    ):
+        on_first_rank(lambda: folder.check_usable(resume))
+        placement, hooks = place(config["runtime"]), custom_hooks(config)
+        splits = load(config["data"])
+        check_batch_size(config["batch_size"], len(splits.train))
+        learner = build_learner(config, splits, placement)
+        about = {
+            "config": config,
+            "shared_config": scrub(config),
+            "revisions": revisions(config),
+            "uses_labels": learner.uses_labels,
+            "data": splits.describe(),
+            "resident": splits.train.resident,
+            "environment": environment(learner.placement),
+        }
+        stack.enter_context(folder.locked())
+        on_first_rank(lambda: folder.check_usable(resume))
+        loop = EpochLoop(config, splits, learner)
+        with closing(loop):
+            if on_first_rank(folder.checkpoint.exists):
+                saved = read_checkpoint(folder.checkpoint)
+                check_resumable(saved, about, folder.path)
+                loop.load_state_dict(saved)
+                del saved
+            if loop.epoch < loop.max_epochs:
+                on_first_rank(lambda: folder.write_config(config))
+                stack.enter_context(log_to(folder.log))
+                with learner.placement.memory():
+                    _run(loop, folder, about, hooks)
+            else:
+                log.info(f"{folder.path} has finished its {loop.max_epochs} epochs.")
+        run = Run.trained(cast(Training, about | loop.progress()), folder)
+        return evaluate_run(run, learner.backbone, Request(reuse=True), lambda _: splits)
+
+
+def _run(loop: EpochLoop, folder: RunFolder, about: Checkpoint, hooks: list[Any]) -> None:
+    config = loop.config
+    label = row_name(config["method"], config["plugins"])
+
+    def save() -> None:
+        with folder.writing():
+            write_history(folder.history, label, loop.history)
+            write_checkpoint(loop.state_dict() | about, folder.checkpoint)
+
+    log.info(
+        f"{label} on {loop.splits.name}: {len(loop.splits.train):,} images, {loop.max_epochs} epochs of "
+        f"{len(loop.feed)} steps, seed {config['seed']}, in {folder.path}"
+    )
+    log.info(loop.learner.placement.describe())
+    if loop.epoch:
+        log.info(f"Resuming after epoch {loop.epoch}.")
+    saving = SavingHook(save)
+    own = [(hook, None) for hook in (MonitorHook(), ProgressHook(), saving)]
+    with closing(LoopRunner(loop, folder.path, [*own, *hooks])) as runner, saving.catching_signals():
+        runner.train()
