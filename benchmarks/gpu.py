@@ -18,6 +18,7 @@ from stages import Stage, run_stages
 
 from ltssl.cli.flags import cfg_options
 from ltssl.config import Overrides
+from ltssl.config.shared import shared
 from ltssl.data.roots import default_root
 from ltssl.device.cards import choose_device
 from ltssl.device.environment import hardware
@@ -26,7 +27,6 @@ from ltssl.errors import UserError
 from ltssl.files import write_text
 from ltssl.results import Record, read_history, read_record, sharing
 from ltssl.results.stored.loading import find
-from ltssl.results.stored.scrub import scrub
 from ltssl.runs import RunFolder
 from ltssl.runs.run import identity
 from ltssl.sweeps import Cell, Selection, read_suite
@@ -184,7 +184,7 @@ class Plan:
     def result(self, cell: Cell) -> str | None:
         if cell.state == "finished":
             return _accuracy(read_record(cell.record_paths()[0]))
-        wanted = identity(scrub(cell.config)), revisions(cell.config)
+        wanted = identity(shared(cell.config)), revisions(cell.config)
         found = {
             record["evaluator"]["name"]: record
             for record in self.shared

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ltssl.api import evaluate, sweep, train
+    from ltssl.arguments import Added
     from ltssl.checks import check
     from ltssl.contract import (
         Batch,
@@ -31,6 +32,7 @@ __all__ = [
     "DATASETS",
     "METHODS",
     "PLUGINS",
+    "Added",
     "Batch",
     "Epoch",
     "Method",
@@ -53,6 +55,7 @@ __all__ = [
 
 _HOMES = {
     "api": ("evaluate", "sweep", "train"),
+    "arguments": ("Added",),
     "checks": ("check",),
     "errors": ("UserError",),
     "exporting": ("export", "load_backbone"),

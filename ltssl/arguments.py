@@ -1,11 +1,12 @@
 """Checking a config section against the signature of what it builds."""
 
+import dataclasses
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar, get_args
 
-from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from ltssl.errors import UserError, unknown
 
@@ -15,6 +16,12 @@ Fraction = Annotated[float, Field(ge=0, le=1)]
 Count = Annotated[int, Field(ge=1)]
 Natural = Annotated[int, Field(ge=0)]
 
+_T = TypeVar("_T")
+_ADDED = object()
+# For an argument that came after runs were stored, as in `margin: Added[float] = 0.0`. Its default must give
+# the old results. While it has that value it stays out of records, so their hashes are what they were.
+Added = Annotated[_T, _ADDED]
+
 _CHECKS = ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True)
 
 
@@ -22,7 +29,7 @@ _CHECKS = ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True)
 def parameters(target: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     """The named arguments of `target`. A class that takes **kwargs also takes its parent's."""
     signatures = [target]
-    if inspect.isclass(target):
+    if inspect.isclass(target) and not issubclass(target, BaseModel):
         signatures = [vars(base)["__init__"] for base in target.__mro__ if "__init__" in vars(base)]
     found: dict[str, inspect.Parameter] = {}
     for function in signatures:
@@ -59,12 +66,11 @@ def complete(
             raise unknown("config key", f"{prefix}{key}", (prefix + name for name in accepted))
     values = {}
     for name, parameter in accepted.items():
-        adapter = _adapter(target, name)
         value = given.get(name, parameter.default)
         if value is parameter.empty:
             raise UserError(f"The config needs `{prefix}{name}`. Add it, or pass --cfg-options.")
         try:
-            (values[name],) = adapter.dump_python(adapter.validate_python((value,)), mode="json")
+            values[name] = _plain(_adapter(target, name), value)
         except ValidationError as error:
             reasons = "; or ".join(dict.fromkeys(_reason(item) for item in error.errors()))
             raise UserError(f"`{prefix}{name}` cannot be {value!r}: {reasons}.") from None
@@ -74,6 +80,41 @@ def complete(
                 "Make the argument a number, a name, or a list or dict of those."
             ) from None
     return values
+
+
+def _plain(adapter: TypeAdapter[Any], value: Any) -> Any:
+    return adapter.dump_python(adapter.validate_python((value,)), mode="json")[0]
+
+
+def without_unset(target: Callable[..., Any], values: Mapping[str, Any]) -> dict[str, Any]:
+    """The completed arguments of `target`, less those that are `Added` and hold their default."""
+    kept = dict(values)
+    for name in values.keys() & parameters(target).keys():
+        parameter = parameters(target)[name]
+        parts = list(_parts(parameter.annotation))
+        added = any(part is _ADDED for part in parts) and parameter.default is not parameter.empty
+        if added and values[name] == _plain(_adapter(target, name), parameter.default):
+            del kept[name]
+            continue
+        for part in parts:  # an argument may be a group of settings, or a list of such groups
+            if inspect.isclass(part) and (dataclasses.is_dataclass(part) or issubclass(part, BaseModel)):
+                kept[name] = _within(part, kept[name])
+    return kept
+
+
+def _parts(annotation: Any) -> Iterator[Any]:
+    yield annotation
+    for inner in get_args(annotation):
+        yield from _parts(inner)
+
+
+def _within(group: type, value: Any) -> Any:
+    if isinstance(value, list):
+        return [_within(group, item) for item in value]
+    if isinstance(value, dict):
+        whole = value.keys() <= parameters(group).keys()
+        return without_unset(group, value) if whole else {k: _within(group, v) for k, v in value.items()}
+    return value
 
 
 def _reason(error: Mapping[str, Any]) -> str:

@@ -7,6 +7,7 @@ import pytest
 
 # One thread a process: results then repeat bit for bit, and parallel tests do not fight over cores.
 os.environ["OMP_NUM_THREADS"] = "1"
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 # With torch imported, each full collection walks a million objects.
 gc.set_threshold(50_000)
 
@@ -43,17 +44,28 @@ def cli(capsys, tmp_path, monkeypatch):
 
 @pytest.fixture
 def register():
-    """Registers classes for one test."""
-    added = []
+    """Registers classes for one test. Whatever else the test registers is undone too."""
+    from mmengine.registry import HOOKS, VISBACKENDS
 
-    def add(registry, name, kind):
-        registry.register_module(name, module=kind)
-        added.append((registry, name))
+    from ltssl.logs import warn_once
+    from ltssl.registry import BACKBONES, DATASETS, METHODS, PLUGINS
+
+    def add(registry, name, kind, shipped=False):
+        """A `shipped` class is registered as a later release would register it."""
+        scope = {"__name__": "ltssl.later" if shipped else __name__, "registry": registry}
+        exec("registry.register_module(name, module=kind)", scope, {"name": name, "kind": kind})
         return name
 
+    tables = [HOOKS.module_dict, VISBACKENDS.module_dict]
+    for registry in (BACKBONES, DATASETS, METHODS, PLUGINS):
+        registry.import_from_location()
+        tables += [registry.module_dict, registry.built_in]
+    before = [dict(table) for table in tables]
+    warn_once.cache_clear()
     yield add
-    for registry, name in added:
-        del registry.module_dict[name]
+    for table, content in zip(tables, before, strict=True):
+        table.clear()
+        table.update(content)
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from ltssl.catalog import locate
 from ltssl.cli.flags import add_config_flags, cfg_options
 from ltssl.errors import UserError
 
@@ -15,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    locate(args.config, "config")
     from ltssl.config import Overrides, load_config
     from ltssl.data import draw_histogram, report
     from ltssl.device.placement import usable_cores

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from ltssl.catalog import locate
 from ltssl.cli.flags import add_config_flags, config_flags, show
 
 
@@ -30,6 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    if args.config is not None:
+        locate(args.config, "config")
     from ltssl.api import evaluate
     from ltssl.results import read_record
     from ltssl.runs import RunFolder, summary

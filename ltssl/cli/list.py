@@ -5,6 +5,7 @@ import shutil
 import textwrap
 from pathlib import Path
 
+from ltssl.catalog import PACKAGES, built_in, docstrings
 from ltssl.cli.flags import add_imports_flag
 
 _KINDS = ("configs", "recipes", "suites", "methods", "plugins", "datasets", "backbones")
@@ -20,15 +21,20 @@ def _comment(path: Path) -> str:
     return first.removeprefix("# ") if first.startswith("# ") else ""
 
 
-def run(args: argparse.Namespace) -> None:
-    from ltssl.config import built_in, import_custom
-    from ltssl.registry import BACKBONES, DATASETS, METHODS, PLUGINS, entries
+def _registered(kind: str) -> dict[str, str]:
+    from ltssl import registry
 
-    import_custom(args.custom_imports)
-    registries = {"methods": METHODS, "plugins": PLUGINS, "datasets": DATASETS, "backbones": BACKBONES}
+    return {name: e.__doc__ or "" for name, e in registry.entries(getattr(registry, kind.upper())).items()}
+
+
+def run(args: argparse.Namespace) -> None:
+    if args.custom_imports:
+        from ltssl.config import import_custom
+
+        import_custom(args.custom_imports)
     for kind in [args.kind] if args.kind else _KINDS:
-        if kind in registries:
-            docs = {name: entry.__doc__ or "" for name, entry in entries(registries[kind]).items()}
+        if kind in PACKAGES:
+            docs = _registered(kind) if args.custom_imports else docstrings(kind)
         else:
             docs = {name: _comment(path) for name, path in built_in(kind.removesuffix("s")).items()}
         print(f"{kind.capitalize()}:")

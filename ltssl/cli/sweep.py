@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from ltssl.catalog import locate
 from ltssl.cli.flags import add_config_flags, cfg_options
 from ltssl.errors import UserError
 
@@ -36,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    locate(args.suite, "suite")
     from ltssl.config import Overrides
     from ltssl.results.stored.loading import find
     from ltssl.results.tables.filters import Filters

@@ -3,7 +3,13 @@
 import argparse
 from pathlib import Path
 
+from ltssl.catalog import locate
 from ltssl.cli.flags import add_config_flags, cfg_options, show
+
+_PRINTED = (
+    "# Every setting, with the presets filled in. As a config it overrides the presets of any other method\n"
+    "# or plug-in, so keep only the keys that you mean to change.\n"
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,16 +31,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="add a plug-in; `none` removes the config's",
     )
     parser.add_argument("--print-config", action="store_true", help="show every setting, and stop")
+    parser.add_argument(
+        "--show-origin", action="store_true", help="--print-config, with where each value came from"
+    )
     add_config_flags(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    from ltssl.config import Overrides, dump, load_config
+    locate(args.config, "config")
+    from ltssl.config import Overrides, dump
+    from ltssl.config.loading import load_traced
     from ltssl.runs import RunFolder, summary, train_config
 
     flags = args.data_root, args.seed, args.epochs, args.batch_size, args.method, args.plugin
-    config = load_config(args.config, Overrides(*flags, cfg_options(args), args.custom_imports))
-    if args.print_config:
-        return show(dump(config).rstrip())
+    traced = load_traced(args.config, Overrides(*flags, cfg_options(args), args.custom_imports))
+    config = traced.config
+    if args.print_config or args.show_origin:
+        return show(_PRINTED + (traced.dump() if args.show_origin else dump(config)).rstrip())
     folder = RunFolder(args.work_dir) if args.work_dir else RunFolder.default(config)
     show(summary(train_config(config, folder, args.resume)))

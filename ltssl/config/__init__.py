@@ -1,8 +1,10 @@
 """From a config file and a few flags to one complete, checked dict. See docs/configs.md."""
 
-from ltssl.config.files import built_in, dump, import_custom, read_config
+from ltssl.catalog import built_in
+from ltssl.config.files import dump, import_custom, read_config
 from ltssl.config.layers import Config, Overrides, merged, nested
-from ltssl.config.resolve import data_section, load_config, resolve
+from ltssl.config.loading import load_config
+from ltssl.config.resolve import data_section, resolve
 
 __all__ = [
     "Config",

@@ -6,36 +6,15 @@ import importlib.util
 import pprint
 import sys
 from collections.abc import Mapping
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
 import mmengine
 
+from ltssl.catalog import locate
 from ltssl.errors import UserError, unknown
 
-_FOLDERS = {"config": ("configs", ""), "recipe": ("configs", "recipes"), "suite": ("suites", "")}
-
-
-def built_in(kind: str) -> dict[str, Path]:
-    """The shipped files of a `kind` (config, recipe or suite), by name."""
-    package, inside = _FOLDERS[kind]
-    folder = Path(str(resources.files(f"ltssl.{package}"))) / inside
-    return {path.stem: path for path in sorted(folder.glob("[!_]*.py"))}
-
-
-def locate(given: str | Path, kind: str) -> Path:
-    path, known = Path(given).expanduser(), built_in(kind)
-    if path.is_file():
-        return path
-    if (name := str(given).removesuffix(".py")) in known:
-        return known[name]
-    if path.suffix or len(path.parts) > 1:
-        hint = f" The built-in one is called {path.stem}." if path.stem in known else ""
-        raise UserError(
-            f"There is no {kind} file at {given}.{hint or ' `ltssl list` shows the built-in ones.'}"
-        )
-    raise unknown(kind, str(given), known)
+_SUFFIXES = (".py", ".yaml", ".yml", ".json")
 
 
 def read_config(given: str | Path, kind: str = "config") -> tuple[dict[str, Any], Path]:
@@ -60,7 +39,28 @@ def read_config(given: str | Path, kind: str = "config") -> tuple[dict[str, Any]
     content = {key: value for key, value in content.items() if not key.startswith("_")}
     if content.get("custom_imports"):
         import_custom(content["custom_imports"], path.parent)
+    if "recipe" in content:
+        content["recipe"] = recipe_from(_folders(path), content["recipe"])
     return content, path
+
+
+def is_recipe_file(recipe: Any) -> bool:
+    """Whether a value of `recipe` is a user's file, and not the name of a built-in."""
+    return isinstance(recipe, Path) or (isinstance(recipe, str) and recipe.endswith(_SUFFIXES))
+
+
+def recipe_from(folders: list[Path], recipe: Any) -> Any:
+    """A value of `recipe`, where a file has its absolute path in the first of `folders` that holds it."""
+    if not is_recipe_file(recipe):
+        return recipe
+    paths = [folder.absolute() / Path(recipe).expanduser() for folder in folders]
+    return str(next((path for path in paths if path.is_file()), paths[0]))
+
+
+def _folders(path: Path) -> list[Path]:
+    """Of a file, and then of those that it inherits from."""
+    bases = [path.parent / base for base in reversed(mmengine.Config._get_base_files(str(path)))]
+    return [path.parent, *(folder for base in bases if base.is_file() for folder in _folders(base))]
 
 
 def module_names(section: Any) -> list[str]:

@@ -41,8 +41,16 @@ def nested(dotted: Mapping[str, Any]) -> Config:
 
 
 def expanded(layer: Mapping[str, Any]) -> Config:
-    """`layer` with its short forms written out: `method="bcl"`, `plugins=["s2la"]`."""
+    """`layer` with its other spellings written out: `method="bcl"`, `plugins=["s2la"]`, `visualizer`."""
     result = dict(layer)
+    if (visualizer := result.pop("visualizer", None)) is not None:
+        if not isinstance(visualizer, Mapping) or visualizer.keys() - {"type", "name", "vis_backends"}:
+            raise UserError("`visualizer` takes only `vis_backends`, which may also be a key of its own.")
+        result |= {key: value for key, value in visualizer.items() if key == "vis_backends"}
+    if "vis_backends" in result:
+        given = result["vis_backends"] or []
+        listed = given if isinstance(given, list | tuple) else [given]
+        result["vis_backends"] = [typed(backend, "vis_backends") for backend in listed]
     for key in ("method", "backbone", "data"):
         if key in result:
             result[key] = typed(result[key], key)
@@ -85,15 +93,22 @@ class Overrides:
 
     def layers(self) -> list[Config]:
         """In the order in which they apply."""
-        layers: list[Config] = [] if self.method is None else [{"method": self.method}]
+        return [layer for _, layer in self.by_flag()]
+
+    def by_flag(self) -> list[tuple[str, Config]]:
+        """`layers`, each with the flag that gives it."""
+        layers: list[tuple[str, Config]] = []
+        if self.method is not None:
+            layers.append(("--method", {"method": self.method}))
         if isinstance(self.plugins, Mapping):
-            layers.append({"plugins": self.plugins})
+            layers.append(("--plugin", {"plugins": self.plugins}))
         else:
             names = [self.plugins] if isinstance(self.plugins, str) else self.plugins
-            layers += [{"plugins": None if name == "none" else {name: {}}} for name in names]
+            layers += [("--plugin", {"plugins": None if name == "none" else {name: {}}}) for name in names]
         # Sections and their types first, so that choosing one keeps the keys that are set for it.
         keys = sorted(self.options, key=lambda key: str(key).removesuffix(".type").count("."))
-        layers += [nested({key: self.options[key]}) for key in keys]
-        flags = {"seed": self.seed, "epochs": self.epochs, "batch_size": self.batch_size}
-        layers.append({key: value for key, value in flags.items() if value is not None})
-        return [expanded(layer) for layer in layers]
+        layers += [("--cfg-options", nested({key: self.options[key]})) for key in keys]
+        for key in ("seed", "epochs", "batch_size"):
+            if (value := getattr(self, key)) is not None:
+                layers.append((f"--{key.replace('_', '-')}", {key: value}))
+        return [(flag, expanded(layer)) for flag, layer in layers]

@@ -1,161 +1,133 @@
 """Completing a config: the recipe, then its presets for the components, then the user's own values."""
 
-import copy
-from collections.abc import Iterator, Mapping
-from functools import cache
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import timm
-from mmengine.registry import Registry
 
 from ltssl.arguments import complete, parameters
 from ltssl.augment import Augment
-from ltssl.config.files import built_in, import_custom, module_names, read_config
-from ltssl.config.layers import Config, Overrides, expanded, merged, typed
-from ltssl.config.sections import Runtime, Top
+from ltssl.catalog import built_in
+from ltssl.config.components import Named, wrapped_methods
+from ltssl.config.files import is_recipe_file
+from ltssl.config.hooks import check_backends, check_hooks
+from ltssl.config.layers import Config, expanded, merged, typed
+from ltssl.config.origins import Traced
+from ltssl.config.recipes import Preset, Recipe, read_recipe, recipe_name
+from ltssl.config.sections import PLAIN_SECTIONS, Top
 from ltssl.contract import Method, Plugin
 from ltssl.errors import UserError, unknown
 from ltssl.evaluation import SECTIONS
 from ltssl.logs import warn_once
-from ltssl.optim import OptimizerSettings
 from ltssl.registry import BACKBONES, DATASETS, METHODS, PLUGINS, entries, lookup
-from ltssl.schedules import Schedule
 
 _DEFAULT_METHOD = "simclr"
-_BLANK = {"seed": 0, "plugins": {}, "runtime": {}, "custom_hooks": [], "custom_imports": None}
+_BLANK: Config = {"seed": 0, "plugins": {}, "custom_hooks": [], "vis_backends": [], "custom_imports": None}
+_BLANK |= {section: {} for section in (*PLAIN_SECTIONS, "evaluation")}
+_PRINTED = {"epochs", "batch_size", "data", "backbone", "method", "plugins", "evaluation", *PLAIN_SECTIONS}
 
-
-def load_config(source: str | Path | Mapping[str, Any], overrides: Overrides | None = None) -> Config:
-    """The resolved config of a file, a built-in name or a dict."""
-    overrides = overrides or Overrides()
-    if isinstance(source, Mapping):
-        written = dict(source)
-    else:
-        written, path = read_config(source)
-        written.setdefault("name", path.stem)
-    config = merged({}, expanded(written))
-    modules = module_names(config.get("custom_imports"))
-    import_custom(config.get("custom_imports"))
-    import_custom(overrides.custom_imports)
-    before = _components(config)
-    for layer in overrides.layers():
-        import_custom(layer.get("custom_imports"))
-        modules += module_names(layer.get("custom_imports"))
-        for key in ("backbone", "data"):  # arguments for the recipe's type go when a flag chooses another
-            if "type" in layer.get(key, {}) and key in config and "recipe" in config:
-                config[key].setdefault("type", _recipe(str(config["recipe"]))[key]["type"])
-        config = merged(config, _wrapping(layer, config))
-    if _components(config) != before and "name" not in overrides.options:
-        name = str(config.pop("name", ""))
-        if name and name != _name(before, config):  # it may stand for other settings too
-            config["name"] = _name(_components(config), {"recipe": name})
-    modules = list(dict.fromkeys([*modules, *overrides.custom_imports]))
-    config["custom_imports"] = {"imports": modules} if modules else None
-    return resolve(config, overrides.data_root)
+Taken = list[tuple[Named, Preset]]
 
 
 def resolve(written: Mapping[str, Any], data_root: str | Path | None = None) -> Config:
     """Every key, checked, as plain JSON values. Resolving the result again changes nothing."""
-    user = expanded(written)
-    for key in user.keys() - parameters(Top).keys():
+    user = Traced.of(expanded(written), "your config")
+    return resolve_traced(user, recipe_of(user.config), data_root).config
+
+
+def recipe_of(written: Config) -> Recipe:
+    """A run's own config.py holds every setting, so it outlives its recipe's file."""
+    if "recipe" not in written:
+        for key in written.keys() - parameters(Top).keys():
+            raise unknown("config key", key, parameters(Top))
+        raise UserError(f"The config needs a `recipe`: a file, or one of {', '.join(built_in('recipe'))}.")
+    recipe = written["recipe"]
+    if is_recipe_file(recipe) and not Path(recipe).expanduser().exists() and written.keys() >= _PRINTED:
+        warn_once(f"The recipe {recipe} is gone. Going on with the config's own values, and no presets.")
+        return Recipe()
+    return read_recipe(recipe)
+
+
+def resolve_traced(user: Traced, recipe: Recipe, data_root: str | Path | None = None) -> Traced:
+    """`resolve`, with the origin of each value."""
+    given = dict(user.config)
+    for key in given.keys() - parameters(Top).keys():
         raise unknown("config key", key, parameters(Top))
-    if "recipe" not in user:
-        raise UserError(f"The config needs a `recipe`: one of {', '.join(built_in('recipe'))}.")
-    defaults = copy.deepcopy(_recipe(str(user["recipe"])))
-    method_presets, plugin_presets = defaults.pop("method_presets"), defaults.pop("plugin_presets")
-    method, layers = _method(user.pop("method", _DEFAULT_METHOD), "method", method_presets)
+    method, taken = _method(given.pop("method", _DEFAULT_METHOD), "method", recipe)
     plugins = {}
-    for name, given in sorted(merged({}, {"": user.pop("plugins", {})})[""].items()):
-        if given is not None:
-            plugins[name], more = _component(PLUGINS, name, given, f"plugins.{name}", plugin_presets)
-            layers += more
-    config = merged(_BLANK, defaults)
-    for layer in [*layers, user, {"method": method, "plugins": plugins}]:
-        config = merged(config, layer)
-    config.setdefault("name", _name(_components(config), config))
+    for name, arguments in sorted(given.pop("plugins", {}).items()):
+        if arguments is not None:
+            plugins[name], more = _component(Named(f"plugins.{name}", PLUGINS, name), arguments, recipe)
+            taken += more
+    laid = Traced(_BLANK).under(recipe.settings.config, recipe.settings.origins)
+    for _, preset in taken:
+        laid = laid.under(preset.settings, preset.origin)
+    laid = laid.under(given, user.origins)
+    config = _completed(laid.config | {"method": method, "plugins": plugins}, data_root)
+    origins = {key: preset.origin for component, preset in taken for key in preset.values(component)}
+    origins |= laid.origins | user.origins | ({"data.root": "--data-root"} if data_root is not None else {})
+    return Traced(config, origins)
+
+
+def _completed(config: Config, data_root: str | Path | None) -> Config:
+    config.setdefault("name", default_name(chosen(config), config["recipe"]))
     if isinstance(config["name"], int):
         config["name"] = str(config["name"])
+    if is_recipe_file(config["recipe"]):
+        config["recipe"] = _absolute(config["recipe"])
     config = complete(Top, config, "")
     config["data"] = data_section(config["data"], data_root)
     config["backbone"] = _backbone(config["backbone"])
-    sections = {"augment": Augment, "optimizer": OptimizerSettings, "schedule": Schedule, "runtime": Runtime}
-    for key, section in sections.items():
+    for key, section in PLAIN_SECTIONS.items():
         config[key] = complete(section, config[key], key)
     config["evaluation"] = evaluation_section(config["evaluation"])
     Augment(**config["augment"])
+    check_hooks(config["custom_hooks"])
+    check_backends(config["vis_backends"])
     return config
 
 
-@cache
-def _recipe(name: str) -> Config:
-    if name not in built_in("recipe"):
-        raise unknown("recipe", name, built_in("recipe"))
-    return read_config(built_in("recipe")[name], "recipe")[0]
-
-
-def _components(config: Config) -> tuple[Any, list[str]]:
+def chosen(config: Config) -> tuple[Any, list[str]]:
+    """The names of the method and the plug-ins of a config, resolved or not."""
     plugins = [name for name, given in config.get("plugins", {}).items() if given is not None]
     return config.get("method", {}).get("type"), sorted(plugins)
 
 
-def _name(components: tuple[Any, list[str]], config: Config) -> str:
+def default_name(components: tuple[Any, list[str]], recipe: Any) -> str:
     method, plugins = components
-    return "_".join(map(str, [method or _DEFAULT_METHOD, *plugins, config.get("recipe")]))
+    return "_".join(map(str, [method or _DEFAULT_METHOD, *plugins, recipe_name(recipe)]))
 
 
-def wrapped_methods(method: type) -> list[str]:
-    """The arguments of a method class that are themselves methods, like rwSAM's `base`."""
-    return [name for name, parameter in parameters(method).items() if parameter.annotation is Method]
-
-
-def _wrapping(layer: Config, config: Config) -> Config:
-    """`layer`, but a wrapper that it chooses wraps the config's own method."""
-    new, old = layer.get("method", {}), config.get("method", {})
-    if "type" not in new or "type" not in old or wrapped_methods(lookup(METHODS, old["type"])):
-        return layer
-    slots = {slot: old for slot in wrapped_methods(lookup(METHODS, new["type"]))}
-    return {**layer, "method": merged(slots, {k: typed(v, k) if k in slots else v for k, v in new.items()})}
-
-
-def _method(section: Any, where: str, presets: Config) -> tuple[Config, list[Config]]:
+def _method(section: Any, where: str, recipe: Recipe) -> tuple[Config, Taken]:
     given = typed(section, where)
-    name = given.pop("type", _DEFAULT_METHOD)
-    inner, layers = {}, []
-    for slot in wrapped_methods(lookup(METHODS, name)):
-        inner[slot], more = _method(given.pop(slot, _DEFAULT_METHOD), f"{where}.{slot}", presets)
-        layers += more
+    method = Named(where, METHODS, given.pop("type", _DEFAULT_METHOD))
+    inner, taken = {}, []
+    for slot in wrapped_methods(method.kind):
+        inner[slot], more = _method(given.pop(slot, _DEFAULT_METHOD), f"{where}.{slot}", recipe)
+        taken += more
         if wrapped_methods(lookup(METHODS, inner[slot]["type"])):
             raise UserError(
-                f"{name} cannot wrap {inner[slot]['type']}, itself a wrapper. Change `{where}.{slot}`."
+                f"{method.name} cannot wrap {inner[slot]['type']}, itself a wrapper. Change `{where}.{slot}`."
             )
-    arguments, more = _component(METHODS, name, given, where, presets, skip=tuple(inner))
-    return {"type": name, **inner, **arguments}, layers + more
+    arguments, more = _component(method, given, recipe, skip=tuple(inner))
+    return {"type": method.name, **inner, **arguments}, taken + more
 
 
 def _component(
-    registry: Registry, name: str, given: Any, where: str, presets: Config, skip: tuple[str, ...] = ()
-) -> tuple[Config, list[Config]]:
-    """A component's complete arguments, and what its presets change in the rest of the config."""
-    target, kind = lookup(registry, name), Method if registry is METHODS else Plugin
-    if kind not in getattr(target, "__mro__", ()):
-        raise UserError(f"The {registry.name} {name!r} must be a subclass of ltssl.{kind.__name__}.")
-    arguments: Config = {}
-    layers = []
-    for preset in _presets(registry, target, presets):
-        arguments |= {k: v for k, v in preset.get("arguments", {}).items() if k in parameters(target)}
-        layers.append({key: value for key, value in preset.items() if key != "arguments"})
+    component: Named, given: Any, recipe: Recipe, skip: tuple[str, ...] = ()
+) -> tuple[Config, Taken]:
+    """A component's complete arguments, and the presets that it takes."""
+    kind, parent = component.kind, Method if component.registry is METHODS else Plugin
+    if parent not in getattr(kind, "__mro__", ()):
+        raise UserError(
+            f"The {component.registry.name} {component.name!r} must be a subclass of ltssl.{parent.__name__}."
+        )
+    presets = list(recipe.presets_of(component))
+    arguments = {key: value for preset in presets for key, value in preset.arguments_of(kind).items()}
     given = merged(arguments, given) if isinstance(given, Mapping) else given
-    setup = next(iter(parameters(target)), "setup")
-    return complete(target, given, where, skip=(setup, *skip)), layers
-
-
-def _presets(registry: Registry, target: type, presets: Config) -> Iterator[Config]:
-    """A class takes the presets of its ancestors, and then its own."""
-    for ancestor in reversed(target.__mro__):
-        for name, entry in entries(registry).items():
-            if entry is ancestor and name in presets:
-                yield presets[name]
+    setup = next(iter(parameters(kind)), "setup")
+    return complete(kind, given, component.key, (setup, *skip)), [(component, preset) for preset in presets]
 
 
 def data_section(section: Mapping[str, Any], root: str | Path | None = None) -> Config:

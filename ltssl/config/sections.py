@@ -6,6 +6,9 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from ltssl.arguments import Count, Natural
+from ltssl.augment import Augment
+from ltssl.optim import OptimizerSettings
+from ltssl.schedules import Schedule
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Top:
     evaluation: dict[str, Any]
     runtime: dict[str, Any]
     custom_hooks: list[dict[str, Any]]
+    vis_backends: list[dict[str, Any]]
     custom_imports: Any
 
 
@@ -48,3 +52,12 @@ class Runtime:
     tensorboard: bool = False
     winograd: bool = True
     keep_memory: bool = True
+
+
+# The sections whose keys are the arguments of one class.
+PLAIN_SECTIONS: dict[str, Any] = {
+    "augment": Augment,
+    "optimizer": OptimizerSettings,
+    "schedule": Schedule,
+    "runtime": Runtime,
+}

@@ -30,6 +30,16 @@ def environment(placement: Placement) -> dict[str, Any]:
     }
 
 
+def continued(before: dict[str, Any], now: dict[str, Any], epochs: int, seconds: float) -> dict[str, Any]:
+    """The environment of a run that goes on `now`, after `epochs` that took `seconds` under `before`."""
+    stages = before.get("stages") or [before | {"after_epoch": 0, "after_seconds": 0.0}]
+    if now.items() <= stages[-1].items():
+        return before
+    stages = [*stages, now | {"after_epoch": epochs, "after_seconds": seconds}]
+    used = {key: dict.fromkeys(stage[key] for stage in stages) for key in ("hardware", "precision")}
+    return now | {key: " + ".join(names) for key, names in used.items()} | {"stages": stages}
+
+
 def hardware(device: torch.device) -> str:
     if device.type == "cuda":
         return f"{world_size()} x {torch.cuda.get_device_name(device)}"

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from ltssl.augment import Augment
 from ltssl.config import Config
-from ltssl.config.resolve import wrapped_methods
+from ltssl.config.components import Named, components, wrapped_methods
 from ltssl.contract import Batch, Method, MethodSetup, Output, Plugin, Setup
 from ltssl.data import Splits
 from ltssl.device import Placement
@@ -21,7 +21,7 @@ from ltssl.errors import UserError
 from ltssl.evaluation.features import frozen
 from ltssl.nets import build_backbone
 from ltssl.ops import world_size
-from ltssl.registry import DATASETS, METHODS, PLUGINS, lookup
+from ltssl.registry import BACKBONES, DATASETS, METHODS, PLUGINS, lookup
 
 _REVISION = 1  # raise it when a change to the engine or the augmentation alters results beyond rounding
 _CPU = torch.device("cpu")
@@ -35,14 +35,13 @@ def load_splits(section: Mapping[str, Any]) -> Splits:
 
 
 def revisions(config: Config) -> dict[str, int]:
-    """Of the engine and each component, under their config keys."""
-    kind = lookup(METHODS, config["method"]["type"])
-    kinds = {"method": kind}
-    kinds |= {
-        f"method.{slot}": lookup(METHODS, config["method"][slot]["type"]) for slot in wrapped_methods(kind)
-    }
-    kinds |= {f"plugins.{name}": lookup(PLUGINS, name) for name in config["plugins"]}
-    return {"engine": _REVISION} | {key: kind.revision for key, kind in kinds.items()}
+    """Of the engine and each component, under their config keys, with the marks that tell namesakes apart."""
+    named = list(components(config))
+    found = {"engine": _REVISION} | {component.key: component.kind.revision for component in named}
+    for key, registry, name in [*named, Named("backbone", BACKBONES, config["backbone"]["type"])]:
+        if mark := registry.mark(name):
+            found[f"{key}.{mark}"] = 1
+    return found
 
 
 def check_batch_size(batch_size: int, images: int) -> None:

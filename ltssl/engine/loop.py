@@ -95,7 +95,7 @@ class EpochLoop(BaseLoop):
             where = {"batch_idx": number, "data_batch": {"images": images, "index": index}}
             self._call_hook("before_train_iter", **where)
             self.step(images, index)
-            self._call_hook("after_train_iter", **where, outputs={"loss": self.step.loss})
+            self._call_hook("after_train_iter", **where, outputs={"loss": self.step.loss.clone()})
             self.iter += 1
         averages = self.step.averages()
         seconds = time.perf_counter() - started - self.step.preparing
@@ -115,7 +115,8 @@ class EpochLoop(BaseLoop):
         seed, peak = self.config["seed"], self.config["optimizer"]["lr"]
         rate = Schedule(**self.config["schedule"]).rate(peak, self.epoch, self.max_epochs)
         set_rates(self.optimizer, rate, peak)
-        set_random_seed(derive_seed(seed, self.epoch))  # alike on all ranks, whose state must stay equal
+        # Alike on all ranks, whose state must stay equal, and unlike the seeds of the order and the views.
+        set_random_seed(derive_seed(seed, self.epoch, 0, 2))
         self.learner.begin_epoch(Epoch(self.epoch, self.max_epochs, self._features))
         self.step.begin_epoch()
         set_random_seed(derive_seed(seed, self.epoch, rank()))

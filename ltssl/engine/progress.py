@@ -16,7 +16,7 @@ _STARVED = 0.25
 
 
 class ProgressHook(Hook):
-    """A progress bar, a line for each epoch, TensorBoard's scalars, and warnings."""
+    """A progress bar, a line for each epoch, the trackers' curves, and warnings."""
 
     priority = "BELOW_NORMAL"
 
@@ -32,7 +32,7 @@ class ProgressHook(Hook):
         done, pace = row["epoch"], loop.seconds / row["epoch"]
         scalars = {key: value for key, value in row.items() if isinstance(value, float)}
         runner.message_hub.update_scalars({f"train/{key}": value for key, value in scalars.items()})
-        runner.visualizer.add_scalars(scalars, done)
+        runner.visualizer.epoch(scalars, done)
         shown = [key for key in scalars if key.endswith(("loss", "knn")) or key == "lr"]
         figures = "  ".join(f"{key} {row[key]:.4g}" for key in sorted(shown, key=lambda key: key != "loss"))
         left = tqdm.format_interval(pace * (loop.max_epochs - done))

@@ -11,11 +11,11 @@ from mmengine.logging import MessageHub
 from mmengine.optim import OptimWrapper
 from mmengine.registry import HOOKS, DefaultScope
 from mmengine.runner import Runner
-from mmengine.visualization import Visualizer
 from torch import nn
 
 from ltssl.config import Config
 from ltssl.engine.loop import EpochLoop
+from ltssl.engine.tracking import Tracker
 from ltssl.errors import UserError, unknown
 from ltssl.logs import log
 from ltssl.ops import rank, world_size
@@ -33,7 +33,7 @@ def custom_hooks(config: Config) -> list[tuple[Hook, Any]]:
             raise unknown("hook", name, HOOKS.module_dict)
         try:
             built.append((kind(**arguments), priority))
-        except TypeError as error:
+        except (TypeError, ValueError, AssertionError, ImportError) as error:
             raise UserError(f"Cannot build the hook {name}: {error}. Check `custom_hooks`.") from None
     return built
 
@@ -41,17 +41,17 @@ def custom_hooks(config: Config) -> list[tuple[Hook, Any]]:
 class LoopRunner(Runner):
     """Runs a ready loop. Devices, seeds, weights and checkpoints are settled before it starts."""
 
-    def __init__(self, loop: EpochLoop, work_dir: Path, hooks: Sequence[tuple[Hook, Any]]) -> None:
+    def __init__(
+        self, loop: EpochLoop, work_dir: Path, hooks: Sequence[tuple[Hook, Any]], tracker: Tracker
+    ) -> None:
         name = f"ltssl-{uuid.uuid4().hex}"  # mmengine keeps one logger and one hub for each name
-        wanted = loop.config["runtime"]["tensorboard"] and rank() == 0
-        backends = [{"type": "TensorboardVisBackend", "save_dir": str(work_dir / "tensorboard")}]
         super().__init__(
             model=loop.learner,
             work_dir=str(work_dir),
             train_dataloader=loop.dataloader,
             train_cfg={},
             optim_wrapper={},
-            visualizer=Visualizer(name, vis_backends=backends if wanted else None),
+            visualizer=tracker,
             randomness={"seed": loop.config["seed"]},
             experiment_name=name,
         )
@@ -64,8 +64,7 @@ class LoopRunner(Runner):
             self.register_hook(hook, priority)
 
     def close(self) -> None:
-        """Release the log files, and what mmengine would keep for the life of the process."""
-        self.visualizer.close()
+        """Release what mmengine would keep for the life of the process."""
         for kind in (MessageHub, DefaultScope):
             kind._instance_dict.pop(self.experiment_name, None)
 

@@ -5,14 +5,22 @@ from typing import Any, cast
 
 import torch
 
+from ltssl.config.shared import shared
 from ltssl.errors import UserError
 from ltssl.files import atomic
 from ltssl.nets.weights import read_tensors
 from ltssl.results import differences
+from ltssl.results.stored.nested import UNSET
 from ltssl.runs.run import Training, identity
 
 FORMAT, VERSION = "ltssl-checkpoint", 1
 BACKBONE = "method.backbone."  # the prefix of the backbone's tensors in `state_dict`
+
+_COMPONENTS = ("method.", "plugins.", "backbone.", "data.")
+_ADDED = (
+    " If you gave your class a new argument whose default keeps the old results, annotate it like "
+    "`margin: ltssl.Added[float] = 0.0`."
+)
 
 Checkpoint = dict[str, Any]
 
@@ -49,12 +57,13 @@ def check_resumable(saved: Checkpoint, wanted: Checkpoint, path: Path) -> None:
     """Refuse to go on with another recipe, other images or other code than the run began with."""
     if lines := differences(_binding(saved), _binding(wanted)):
         listing = "\n  ".join(lines)
+        grown = any(line.startswith(_COMPONENTS) and f": {UNSET} != " in line for line in lines)
         raise UserError(
             f"Cannot resume {path}: the saved run and this one differ.\n  {listing}\n"
-            "Repeat the first command's settings, or start again in another --work-dir."
+            "Repeat the first command's settings, or start again in another --work-dir." + _ADDED * grown
         )
 
 
 def _binding(checkpoint: Checkpoint) -> dict[str, Any]:
-    config = identity(checkpoint["shared_config"])
+    config = identity(shared(checkpoint["shared_config"]))
     return config | {"revisions": checkpoint["revisions"], "images": checkpoint["data"]["fingerprints"]}

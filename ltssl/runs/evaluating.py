@@ -9,6 +9,7 @@ from mmengine.runner import set_random_seed
 from torch import nn
 
 from ltssl.augment import Augment
+from ltssl.config.shared import shared
 from ltssl.data import Splits
 from ltssl.device import joined, on_first_rank, place
 from ltssl.device.cards import explaining_memory
@@ -76,7 +77,7 @@ def _described(splits: Splits, run: Run) -> dict[str, Any]:
 def _record(
     run: Run, found: Measurement, data: dict[str, Any], seconds: float, machine: dict[str, Any]
 ) -> Record:
-    training, config = run.training, run.shared_config
+    training, config, settings = run.training, run.shared_config, found.evaluator["settings"]
     last = training["history"][-1] if training and found.evaluator["name"] == "probe" else {}
     # A plug-in's bins come after the method's own, and so win.
     nmis = [None, *(value for key, value in last.items() if key.endswith("/nmi"))]
@@ -85,7 +86,7 @@ def _record(
         revisions=run.revisions,
         uses_labels=run.uses_labels,
         data=data,
-        evaluator=found.evaluator,
+        evaluator=found.evaluator | {"settings": shared({"evaluation": settings})["evaluation"]},
         metrics=found.metrics | {"geometric_nmi": nmis[-1]},
         time={"train_seconds": training["seconds"] if training else None, "evaluate_seconds": seconds},
         environment=training["environment"] if training else machine,

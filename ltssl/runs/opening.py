@@ -11,6 +11,7 @@ from torch import nn
 
 from ltssl.arguments import complete
 from ltssl.config import Config, Overrides, data_section, import_custom, load_config, merged, nested
+from ltssl.config.recipes import recipe_name
 from ltssl.config.resolve import evaluation_section
 from ltssl.config.sections import Runtime
 from ltssl.engine.building import feature_width
@@ -123,7 +124,8 @@ def _outside(
         if expected is not None:
             layer |= {"augment.mean": list(expected.mean), "augment.std": list(expected.std)}
     config = load_config(source, replace(overrides, options=layer | dict(overrides.options)))
-    name = overrides.options.get("name", f"{path.stem if path.is_file() else given}_{config['recipe']}")
+    default = f"{path.stem if path.is_file() else given}_{recipe_name(config['recipe'])}"
+    name = overrides.options.get("name", default)
     return load_outside(without_training(config) | {"name": str(name)}, label_free)
 
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any, Self, TypedDict
 
 from ltssl.config import Config
+from ltssl.config.shared import shared, without_added
 from ltssl.evaluation import SECTIONS
 from ltssl.results import Record, read_record
 from ltssl.results.stored.nested import digest
-from ltssl.results.stored.scrub import scrub
 from ltssl.runs.evaluation_request import Request
 from ltssl.runs.folder import RunFolder
 
@@ -48,15 +48,15 @@ class Run:
     @classmethod
     def planned(cls, config: Config, folder: RunFolder) -> Self:
         """A run that need not exist yet."""
-        shared = scrub(config)
-        default = _evaluation(shared, config["data"]) if config["epochs"] else None
-        return cls(folder, config, shared, default_evaluation=default)
+        public = shared(config)
+        default = _evaluation(public, config["data"]) if config["epochs"] else None
+        return cls(folder, config, public, default_evaluation=default)
 
     @classmethod
     def trained(cls, training: Training, folder: RunFolder) -> Self:
-        config, shared = training["config"], training["shared_config"]
-        default = _evaluation(shared, config["data"])
-        return cls(folder, config, shared, training["uses_labels"], training["revisions"], training, default)
+        config, public = training["config"], training["shared_config"]
+        default = _evaluation(public, config["data"])
+        return cls(folder, config, public, training["uses_labels"], training["revisions"], training, default)
 
     def writing_to(self, path: str | Path) -> Self:
         """The same run, whose records go to another folder."""
@@ -66,7 +66,7 @@ class Run:
         return replace(self, folder=folder, default_evaluation=None)
 
     def with_sections(self, changed: Config) -> Self:
-        return replace(self, config=self.config | changed, shared_config=self.shared_config | scrub(changed))
+        return replace(self, config=self.config | changed, shared_config=self.shared_config | shared(changed))
 
     def record_path(self, request: Request) -> Path:
         """`result.json` for the run's default evaluation. Any other is named by what it asks."""
@@ -76,7 +76,7 @@ class Run:
         name, to = request.protocol, request.transfer_section()
         if to is not None:
             name += f"-{to['type']}"
-            asked["to"] = to if to["type"] == "folder" else scrub(to)
+            asked["to"] = (without_added if to["type"] == "folder" else shared)({"data": to})["data"]
         return self.folder.evaluations / f"{name}-{digest(asked)[:8]}.json"
 
     def place_of(self, record: Record, request: Request | None = None) -> Path:
@@ -99,10 +99,10 @@ def identity(config: Config, protocol: str = "probe") -> Config:
     return kept | {"evaluation": {section: config["evaluation"][section] for section in read}}
 
 
-def _evaluation(shared: Config, data: Config, protocol: str = "probe") -> Config:
+def _evaluation(public: Config, data: Config, protocol: str = "probe") -> Config:
     """`identity`, with the content of the lists that choose the probe and test images."""
     lists = {key: Path(data[key]) for key in ("probe_list", "test_list") if data.get(key)}
     found = {
         key: hashlib.sha256(path.read_bytes()).hexdigest() for key, path in lists.items() if path.is_file()
     }
-    return identity(shared, protocol) | found
+    return identity(public, protocol) | found

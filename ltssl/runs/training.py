@@ -5,19 +5,21 @@ from contextlib import ExitStack, closing
 from typing import Any, cast
 
 from ltssl.config import Config
+from ltssl.config.recipes import describe_presets
+from ltssl.config.shared import shared
 from ltssl.data import Splits
 from ltssl.device import joined, on_first_rank, place
 from ltssl.device.cards import explaining_memory
-from ltssl.device.environment import environment
+from ltssl.device.environment import continued, environment
 from ltssl.engine.building import build_learner, check_batch_size, load_splits, revisions
 from ltssl.engine.loop import EpochLoop
 from ltssl.engine.monitor import MonitorHook
 from ltssl.engine.progress import ProgressHook
 from ltssl.engine.runner import LoopRunner, custom_hooks
 from ltssl.engine.saving import SavingHook
+from ltssl.engine.tracking import Tracker
 from ltssl.logs import log, log_to
 from ltssl.results import Record, write_history
-from ltssl.results.stored.scrub import scrub
 from ltssl.results.tables.names import row_name
 from ltssl.runs.checkpoint import Checkpoint, check_resumable, read_checkpoint, write_checkpoint
 from ltssl.runs.evaluating import evaluate_run
@@ -47,9 +49,9 @@ def train_config(
         splits = load(config["data"])
         check_batch_size(config["batch_size"], len(splits.train))
         learner = build_learner(config, splits, placement)
-        about = {
+        about: Checkpoint = {
             "config": config,
-            "shared_config": scrub(config),
+            "shared_config": shared(config),
             "revisions": revisions(config),
             "uses_labels": learner.uses_labels,
             "data": splits.describe(),
@@ -64,19 +66,29 @@ def train_config(
                 saved = read_checkpoint(folder.checkpoint)
                 check_resumable(saved, about, folder.path)
                 loop.load_state_dict(saved)
+                left = loop.epoch < loop.max_epochs
+                now = continued(saved["environment"], about["environment"], loop.epoch, loop.seconds)
+                about["environment"] = now if left else saved["environment"]
                 del saved
+            tracker = stack.enter_context(closing(Tracker(config, folder.path)))
+            tracked = loop.epoch < loop.max_epochs or not on_first_rank(folder.result.exists)
+            if tracked:
+                on_first_rank(tracker.start)
             if loop.epoch < loop.max_epochs:
                 on_first_rank(lambda: folder.write_config(config))
                 stack.enter_context(log_to(folder.log))
                 with learner.placement.memory():
-                    _run(loop, folder, about, hooks)
+                    _run(loop, folder, about, hooks, tracker)
             else:
                 log.info(f"{folder.path} has finished its {loop.max_epochs} epochs.")
         run = Run.trained(cast(Training, about | loop.progress()), folder)
-        return evaluate_run(run, learner.backbone, Request(reuse=True), lambda _: splits)
+        record = evaluate_run(run, learner.backbone, Request(reuse=True), lambda _: splits)
+        if tracked:
+            tracker.result(record["metrics"], loop.max_epochs)
+        return record
 
 
-def _run(loop: EpochLoop, folder: RunFolder, about: Checkpoint, hooks: list[Any]) -> None:
+def _run(loop: EpochLoop, folder: RunFolder, about: Checkpoint, hooks: list[Any], tracker: Tracker) -> None:
     config = loop.config
     label = row_name(config["method"], config["plugins"])
 
@@ -90,9 +102,10 @@ def _run(loop: EpochLoop, folder: RunFolder, about: Checkpoint, hooks: list[Any]
         f"{len(loop.feed)} steps, seed {config['seed']}, in {folder.path}"
     )
     log.info(loop.learner.placement.describe())
+    log.info(describe_presets(config))
     if loop.epoch:
         log.info(f"Resuming after epoch {loop.epoch}.")
     saving = SavingHook(save)
     own = [(hook, None) for hook in (MonitorHook(), ProgressHook(), saving)]
-    with closing(LoopRunner(loop, folder.path, [*own, *hooks])) as runner, saving.catching_signals():
+    with closing(LoopRunner(loop, folder.path, [*own, *hooks], tracker)) as runner, saving.catching_signals():
         runner.train()

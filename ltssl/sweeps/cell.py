@@ -11,7 +11,7 @@ from typing import Any
 
 from ltssl.config import Config, import_custom
 from ltssl.data import Splits
-from ltssl.engine.building import load_splits
+from ltssl.engine.building import load_splits, revisions
 from ltssl.errors import UserError
 from ltssl.results import Record, read_record
 from ltssl.runs import Busy, Request, Run, RunFolder, evaluate_run, load_run, train_config
@@ -34,6 +34,7 @@ class Cell:
     path: Path
     evaluations: list[Evaluation]
     label: str = ""
+    revisions: dict[str, int] | None = None  # of the code that the folder was named for
 
     def record_paths(self) -> list[Path]:
         run = Run.planned(self.config, RunFolder(self.path))
@@ -78,6 +79,11 @@ def run_cell(cell: Cell, wait: bool) -> Outcome:
     """Do what is left of `cell`. Only a signal raises."""
     try:
         import_custom(cell.config["custom_imports"])
+        if cell.revisions is not None and revisions(cell.config) != cell.revisions:
+            raise UserError(
+                "This worker has other code under a component's name than the sweep began with. Keep your "
+                "classes in a file that `custom_imports` names, and leave it unchanged while a sweep runs."
+            )
         _load(cell.config["data"])  # so that missing data costs no training, and leaves no folder behind
         for asked in cell.evaluations:
             asked.request.transfer_splits(_load)

@@ -13,12 +13,13 @@ from pydantic import Field
 
 from ltssl.arguments import complete
 from ltssl.config import Config, Overrides, import_custom, load_config, read_config
-from ltssl.config.files import module_names
+from ltssl.config.files import is_recipe_file, module_names, recipe_from
+from ltssl.config.recipes import recipe_name
+from ltssl.config.shared import shared, without_added
 from ltssl.engine.building import revisions
 from ltssl.errors import UserError
 from ltssl.registry import PLUGINS, lookup
 from ltssl.results.stored.nested import canonical, digest, flatten
-from ltssl.results.stored.scrub import scrub
 from ltssl.results.tables.names import distinctions, row_name
 from ltssl.runs import Request
 from ltssl.runs.opening import UNTRAINED, changed_sections, without_training
@@ -115,11 +116,12 @@ def _laid_over(suite: Config, part: Mapping[str, Any]) -> Config:
 
 def _by_location(cells: list[Cell]) -> Iterator[Cell]:
     """A folder's name leaves out where the data lies, unless cells differ in nothing else."""
+    marks = [digest(without_added({"data": cell.config["data"]})["data"]) for cell in cells]
     locations = defaultdict(set)
-    for cell in cells:
-        locations[cell.path].add(digest(cell.config["data"]))
-    for cell in cells:
-        apart = Path(f"{cell.path.parent}-{digest(cell.config['data'])[:6]}", cell.path.name)
+    for cell, mark in zip(cells, marks, strict=True):
+        locations[cell.path].add(mark)
+    for cell, mark in zip(cells, marks, strict=True):
+        apart = Path(f"{cell.path.parent}-{mark[:6]}", cell.path.name)
         yield replace(cell, path=apart) if len(locations[cell.path]) > 1 else cell
 
 
@@ -149,8 +151,10 @@ def _cells(part: Part, beside: Path, root: Path, flags: Overrides) -> Iterator[C
         untrained = method == UNTRAINED
         varied = dict(zip(grid, values, strict=True))
         options = {} if plugins is ... else {"plugins": _plugins(plugins)}
-        options |= (part.options or {}) | varied | dict(flags.options)
-        if isinstance(source, str) and (beside / source).is_file():
+        options |= _from(beside, (part.options or {}) | varied) | dict(flags.options)
+        if isinstance(source, Mapping):
+            source = _from(beside, source)
+        elif isinstance(source, str) and (beside / source).is_file():
             source = beside / source
         cleared = [] if plugins is ... else ["none"]
         config = _config(
@@ -160,10 +164,15 @@ def _cells(part: Part, beside: Path, root: Path, flags: Overrides) -> Iterator[C
         config["name"] = _name(config)
         evaluations = [_evaluation(entry, config) for entry in ["probe", *(part.protocols or [])]]
         code = revisions(config) if config["epochs"] else None
-        name = f"{config['name']}-{digest(identity(scrub(config)) | {'seed': None, 'revisions': code})[:6]}"
+        name = f"{config['name']}-{digest(identity(shared(config)) | {'seed': None, 'revisions': code})[:6]}"
         flat = flatten(config)  # a flag may have overruled the grid
         shown = {key: flat.get(key, value) for key, value in varied.items() if _applies(key, config)}
-        yield Cell(config, root / name / f"seed{config['seed']}", evaluations, _label(config, shown))
+        yield Cell(config, root / name / f"seed{config['seed']}", evaluations, _label(config, shown), code)
+
+
+def _from(folder: Path, keys: Mapping[str, Any]) -> Config:
+    """`keys` as a suite in `folder` means them: a recipe's file lies beside it."""
+    return {key: recipe_from([folder], value) if key == "recipe" else value for key, value in keys.items()}
 
 
 def _config(source: Any, flags: Overrides, options: Config) -> Config:
@@ -212,7 +221,7 @@ def _name(config: Config) -> str:
     words = [
         config["method"]["type"],
         *config["plugins"],
-        config["recipe"],
+        recipe_name(config["recipe"]),
         *([f"r{ratio:g}"] if ratio else []),
     ]
     return re.sub(r"[^\w.+-]", "_", "_".join(words))
@@ -222,7 +231,7 @@ def _label(config: Config, varied: Config) -> str:
     values = [
         f"{key}={value if isinstance(value, str) else canonical(value)}"
         for key, value in varied.items()
-        if key != "seed"
+        if key != "seed" and not (key == "recipe" and is_recipe_file(value))
     ]
     name = row_name(config["method"], config["plugins"])
-    return ", ".join([f"{name} on {config['recipe']}", *values, f"seed {config['seed']}"])
+    return ", ".join([f"{name} on {recipe_name(config['recipe'])}", *values, f"seed {config['seed']}"])

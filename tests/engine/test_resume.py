@@ -3,6 +3,7 @@ import fcntl
 import os
 import shutil
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ import torch
 import ltssl
 from ltssl.engine.loop import EpochLoop
 from ltssl.engine.step import Step
+from ltssl.results import read_record
 
 
 def signal_at(monkeypatch, step, number=signal.SIGTERM, times=1):
@@ -172,3 +174,26 @@ def test_newer_foreign_and_executable_checkpoints_are_named(cli, finished, conte
     torch.save(content(tiny.checkpoint("run")), "run/checkpoint.pth")
     assert said in cli("train", tiny.write("tiny.py"), "--work-dir", "run", "--resume", status=1).err
     assert said in cli("evaluate", "run", status=1).err
+
+
+def test_a_resume_on_other_hardware_keeps_both_in_the_record(cli, monkeypatch):
+    def on(machine, status=0):
+        monkeypatch.setattr(sys.modules["ltssl.device.environment"], "hardware", lambda _: machine)
+        cli("train", tiny.write("tiny.py"), "--work-dir", "a", "--resume", status=status)
+
+    for machine in ("1 x H100", "1 x H100", "a laptop"):
+        with monkeypatch.context() as stopping:
+            signal_at(stopping, 3)
+            on(machine, 128 + signal.SIGTERM)
+    on("1 x H100")
+    Path("a/result.json").unlink()
+    on("a machine that only evaluates")
+    record = read_record("a/result.json")
+    assert record["environment"]["hardware"] == "1 x H100 + a laptop"
+    stages = record["environment"]["stages"]
+    assert [(stage["hardware"], stage["after_epoch"]) for stage in stages] == [
+        ("1 x H100", 0),
+        ("a laptop", 2),
+        ("1 x H100", 3),
+    ]
+    assert 0 < stages[1]["after_seconds"] < stages[2]["after_seconds"] < record["time"]["train_seconds"]

@@ -237,3 +237,23 @@ def test_bf16_gives_way_where_the_cpus_kernel_is_faulty(tmp_path, size, precisio
     }
     record = ltssl.train(tiny.CONFIG, work_dir=tmp_path, epochs=1, cfg_options=options)
     assert record["environment"]["precision"] == precision
+
+
+def test_a_permutation_drawn_in_begin_epoch_is_not_the_batch_order(tmp_path, register):
+    drawn, seen = [], []
+
+    class Shuffles(ltssl.METHODS.get("simclr")):
+        def __init__(self, setup):
+            super().__init__(setup)
+            self.count = setup.num_samples
+
+        def begin_epoch(self, ctx):
+            drawn.append(torch.randperm(self.count)[:32].tolist())
+
+        def update(self, index, out):
+            seen.append(index.tolist())
+
+    method = register(ltssl.METHODS, "shuffles", Shuffles)
+    ltssl.train(tiny.CONFIG | dict(method=method, epochs=2), work_dir=tmp_path)
+    assert len(drawn) == 2 and drawn[0] != drawn[1]
+    assert not any(order in seen for order in drawn)

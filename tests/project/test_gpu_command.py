@@ -14,8 +14,8 @@ import pytest
 import tiny
 from PIL import Image
 
+from ltssl.config.shared import shared
 from ltssl.engine.building import revisions
-from ltssl.results.stored.scrub import scrub
 
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 ORDER = [
@@ -88,7 +88,7 @@ def test_the_order_and_what_a_run_is_expected_to_take(plan):
 def test_a_shared_cell_is_not_run_again(plan):
     cell = plan.cells[0]
     record = {
-        "config": scrub(cell.config),
+        "config": shared(cell.config),
         "revisions": revisions(cell.config),
         "metrics": {"linear": {"avg": 50}},
     }

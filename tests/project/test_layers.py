@@ -8,7 +8,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 LAYERS = [
     ["errors", "files", "logs"],
-    ["arguments", "registry"],
+    ["arguments", "registry", "catalog"],
     ["schedules", "results", "ops"],
     ["plots", "augment", "data", "optim", "device"],
     ["contract", "nets"],

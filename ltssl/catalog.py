@@ -1,0 +1,45 @@
+"""What ships with ltssl, found by reading files. Importing torch or mmengine would take seconds."""
+
+import ast
+from importlib import resources
+from pathlib import Path
+
+from ltssl.errors import UserError, unknown
+
+_FOLDERS = {"config": ("configs", ""), "recipe": ("configs", "recipes"), "suite": ("suites", "")}
+# The package that holds each registry's built-in entries.
+PACKAGES = {"methods": "methods", "plugins": "plugins", "datasets": "data", "backbones": "nets"}
+
+
+def built_in(kind: str) -> dict[str, Path]:
+    """The shipped files of a `kind` (config, recipe or suite), by name."""
+    package, inside = _FOLDERS[kind]
+    folder = Path(str(resources.files(f"ltssl.{package}"))) / inside
+    return {path.stem: path for path in sorted(folder.glob("[!_]*.py"))}
+
+
+def locate(given: str | Path, kind: str) -> Path:
+    """The user's file `given`, or else the built-in one of that name."""
+    path, known = Path(given).expanduser(), built_in(kind)
+    if path.is_file():
+        return path
+    if (name := str(given).removesuffix(".py")) in known:
+        return known[name]
+    if path.suffix or len(path.parts) > 1:
+        hint = f" The built-in one is called {path.stem}." if path.stem in known else ""
+        raise UserError(
+            f"There is no {kind} file at {given}.{hint or ' `ltssl list` shows the built-in ones.'}"
+        )
+    raise unknown(kind, str(given), known)
+
+
+def docstrings(kind: str) -> dict[str, str]:
+    """Of the built-in methods, plugins, datasets or backbones, by registered name."""
+    found = {}
+    for path in (Path(__file__).parent / PACKAGES[kind]).rglob("*.py"):
+        for node in ast.parse(path.read_text(encoding="utf-8")).body:
+            if isinstance(node, ast.ClassDef | ast.FunctionDef):
+                for call in node.decorator_list:
+                    if isinstance(call, ast.Call) and ast.unparse(call.func).endswith(".register_module"):
+                        found[ast.literal_eval(call.args[0])] = ast.get_docstring(node) or ""
+    return dict(sorted(found.items()))

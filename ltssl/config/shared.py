@@ -1,0 +1,47 @@
+"""A config as records hold it. Hashes, cell folders and the check before a resume all read this form."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ltssl.arguments import without_unset
+from ltssl.config.components import wrapped_methods
+from ltssl.config.hooks import changes_nothing
+from ltssl.config.layers import Config
+from ltssl.config.sections import PLAIN_SECTIONS, Top
+from ltssl.evaluation import SECTIONS
+from ltssl.registry import BACKBONES, DATASETS, METHODS, PLUGINS, Registry, entries
+from ltssl.results.stored.scrub import scrub
+
+_TYPED = {"data": DATASETS, "backbone": BACKBONES, "method": METHODS}
+
+
+def shared(config: Mapping[str, Any]) -> Config:
+    """Any sections of a resolved config, without local paths and without what cannot change a result."""
+    kept = {key: value for key, value in without_added(config).items() if key != "vis_backends"}
+    if "custom_hooks" in kept:
+        kept["custom_hooks"] = [hook for hook in kept["custom_hooks"] if not changes_nothing(hook)]
+    return scrub(kept)
+
+
+def without_added(config: Mapping[str, Any]) -> Config:
+    """Any sections of a resolved config, without the `Added` keys that hold their defaults."""
+    return {key: _section(key, value) for key, value in without_unset(Top, config).items()}
+
+
+def _section(key: str, value: Any) -> Any:
+    if key in _TYPED:
+        return _component(_TYPED[key], value["type"], value)
+    if key == "plugins":
+        return {name: _component(PLUGINS, name, arguments) for name, arguments in value.items()}
+    if key == "evaluation":
+        return {name: without_unset(SECTIONS[name], settings) for name, settings in value.items()}
+    return without_unset(PLAIN_SECTIONS[key], value) if key in PLAIN_SECTIONS and value else value
+
+
+def _component(registry: Registry, name: str, section: Config) -> Config:
+    kind = entries(registry).get(name)
+    if kind is None:  # like `untrained`, or a stored run's method whose module was not imported
+        return section
+    slots = wrapped_methods(kind) if registry is METHODS else []
+    inner = {slot: _section("method", section[slot]) for slot in slots if slot in section}
+    return without_unset(kind, section) | inner

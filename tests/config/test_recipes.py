@@ -1,0 +1,160 @@
+"""Recipes of the user's own, and seeing where a value came from."""
+
+import re
+from pathlib import Path
+
+import pytest
+import tiny
+
+import ltssl
+from ltssl import UserError
+from ltssl.config import Overrides, built_in, load_config
+from ltssl.config.loading import load_traced
+from ltssl.config.recipes import describe_presets
+from ltssl.results import read_record
+
+pytestmark = pytest.mark.usefixtures("register")
+
+RECIPE = dict(
+    recipe="digits_lt",
+    **{key: tiny.CONFIG[key] for key in ("batch_size", "data", "backbone", "evaluation", "runtime")},
+    epochs=2,
+    method_presets=dict(focal=dict(arguments=dict(gamma=3), optimizer=dict(lr=0.07))),
+)
+
+
+@pytest.fixture
+def lab(cli):
+    Path("lab/recipes").mkdir(parents=True)
+    tiny.write("lab/recipes/ours.py", RECIPE)
+    return tiny.write("lab/run.py", dict(recipe="recipes/ours.py", method="focal"))
+
+
+def test_a_recipe_file_trains_and_its_run_outlives_it(cli, lab):
+    assert "Presets in effect: focal (optimizer.lr=0.07, method.gamma=3)." in cli("train", lab).err
+    run = Path("work_dirs/run/seed0")
+    config = read_record(run / "result.json")["config"]
+    assert (config["recipe"], config["method"]["gamma"], config["epochs"]) == ("ours.py", 3, 2)
+    Path("lab/recipes/ours.py").unlink()
+    assert "has finished" in cli("train", run / "config.py", "--work-dir", run, "--resume").err
+    assert "There is no recipe file" in cli("train", lab, status=1).err
+
+
+def test_a_recipe_keeps_the_presets_of_its_base_and_is_read_afresh(lab):
+    config = load_config(lab, Overrides(method="moco", plugins=["s2la"]))
+    assert (config["method"]["queue_size"], config["schedule"]["knee"]) == (256, 0.5)
+    tiny.write("lab/recipes/ours.py", RECIPE, epochs=9)
+    assert load_config(lab)["epochs"] == 9
+
+
+@pytest.mark.parametrize("name", ["cifar100_lt", "imagenet_lt"])
+def test_a_copy_of_a_built_in_recipe_gives_its_config(cli, name):
+    Path("copy.py").write_text(built_in("recipe")[name].read_text())
+    for method in ("simsiam", "bcl_d", "rwsam"):
+        written = dict(name="a", method=method, plugins=["s2la_random"])
+        copied = load_config(written | dict(recipe="copy.py"))
+        assert copied | {"recipe": name} == load_config(written | dict(recipe=name))
+
+
+def test_the_file_lies_beside_whatever_names_it(cli, lab):
+    expected = str(Path("lab/recipes/ours.py").absolute())
+    Path("child.py").write_text("_base_ = 'lab/run.py'\n")
+    assert load_config("child.py")["recipe"] == expected
+    flag = Overrides(options={"recipe": "lab/recipes/ours.py"})
+    assert load_config("focal_digits_lt", flag)["method"]["gamma"] == 3
+    assert load_config(dict(recipe=Path(expected)))["name"] == "simclr_ours"
+    parts = [dict(config=dict(recipe="recipes/ours.py")), dict(options=dict(recipe="recipes/ours.py"))]
+    tiny.write("lab/suite.py", dict(config="bcl_digits_lt", parts=parts))
+    listed = cli("sweep", "lab/suite.py", "--dry-run").out
+    assert re.findall(r"suite/(\w+)-", listed) == ["simclr_ours_r10", "bcl_ours_r10"]
+
+
+def test_a_recipe_brings_its_own_method_and_presets_it(cli, lab):
+    code = "import ltssl\nfrom ltssl.methods.simclr import SimCLR\n"
+    Path("lab/recipes/lab_method.py").write_text(
+        code + "@ltssl.METHODS.register_module('ours')\nclass Ours(SimCLR): ...\n"
+    )
+    presets = dict(ours=dict(epochs=5))
+    tiny.write("lab/recipes/ours.py", RECIPE, custom_imports=["lab_method"], method_presets=presets)
+    config = load_config(lab, Overrides(method="ours"))
+    assert config["epochs"] == 5
+    assert config["custom_imports"] == {"imports": [str(Path("lab/recipes/lab_method.py").absolute())]}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (dict(epoch=3), "Did you mean 'epochs'"),
+        (dict(method="bcl"), "belongs in a config"),
+        (dict(recipe="ours.py"), "builds on itself"),
+        (dict(method_presets=["focal"]), "must be a dict"),
+        (dict(method_presets=dict(focal=dict(gamma=3))), "method_presets.focal.gamma"),
+        (dict(method_presets=dict(focal=dict(arguments=dict(gama=3)))), "Did you mean 'gamma'"),
+    ],
+)
+def test_a_mistake_in_a_recipe_is_named(lab, change, message):
+    tiny.write("lab/recipes/ours.py", RECIPE | change)
+    with pytest.raises(UserError, match=message):
+        load_config(lab)
+
+
+def test_a_preset_that_nothing_takes_is_a_warning(cli, lab):
+    tiny.write("lab/recipes/ours.py", RECIPE, method_presets=dict(simsam=dict(epochs=3)))
+    assert "Did you mean 'simsiam'" in cli("train", lab, "--print-config").err
+
+
+def test_each_value_names_its_origin_and_the_output_is_a_config(cli):
+    tiny.write("mine.py", dict(recipe="imagenet_lt", method=dict(type="simsiam", dim=64), batch_size=8))
+    flags = ["--method", "rwsam", "--plugin", "s2la", "--seed", 3, "--cfg-options", "backbone=resnet18"]
+    Path("shown.py").write_text(cli("train", "mine.py", *flags, "--print-config", "--show-origin").out)
+    traced = load_traced(
+        "mine.py", Overrides(None, 3, None, None, "rwsam", ["s2la"], {"backbone": "resnet18"})
+    )
+    assert load_config("shown.py") == traced.config
+    assert re.search(r"'lr': 0.05, +# preset simsiam of imagenet_lt\n", Path("shown.py").read_text())
+    expected = {
+        "seed": "--seed",
+        "batch_size": "mine.py",
+        "epochs": "preset simsiam of imagenet_lt",
+        "augment.size": "recipe imagenet_lt",
+        "optimizer.momentum": "default",
+        "backbone.name": "--cfg-options",
+        "method.type": "--method",
+        "method.rho": "preset rwsam of imagenet_lt",
+        "method.base.type": "mine.py",
+        "method.base.dim": "mine.py",
+        "method.base.layers": "preset simsiam of imagenet_lt",
+        "plugins.s2la.tau": "preset s2la of imagenet_lt",
+        "schedule.knee": "preset s2la of imagenet_lt",
+    }
+    assert {key: traced.origin(key) for key in expected} == expected
+
+
+def test_a_printed_config_does_not_disable_presets_silently(cli):
+    Path("all.py").write_text(cli("train", "simclr_cifar100_lt", "--print-config").out)
+
+    def warned(*flags, file="all.py"):
+        return cli("train", file, "--print-config", *flags).err
+
+    said = warned("--method", "simsiam")
+    assert "epochs=1000 (the preset is 1600)" in said and "optimizer.lr=0.5 (the preset is 0.06)" in said
+    assert "schedule.knee=None (the preset is 0.5)" in warned("--plugin", "s2la")
+    assert "epochs" not in warned("--cfg-options", "method=simsiam", "--epochs", 5)
+    assert warned() == warned("--method", "focal") == ""
+    assert warned("--method", "simsiam", "--plugin", "s2la", file="simclr_cifar100_lt") == ""
+
+    Path("siam.py").write_text(cli("train", "simsiam_cifar10_lt", "--print-config").out)
+    assert "keeps presets of simsiam" in warned("--method", "simclr", file="siam.py")
+    assert warned("--cfg-options", "method.dim=8", file="siam.py") == ""
+
+
+def test_the_log_tells_presets_from_overridden_ones():
+    assert describe_presets(load_config("simclr_digits_lt")) == "Presets in effect: none."
+    line = describe_presets(load_config("simsiam_cifar10_lt", Overrides(epochs=5)))
+    assert line.startswith("Presets in effect: simsiam (optimizer.lr=0.06,")
+    assert line.endswith("Overridden: simsiam's epochs=1600.")
+
+
+def test_a_name_that_is_no_recipe_points_to_files():
+    with pytest.raises(UserError, match="by its file"):
+        ltssl.train(dict(recipe="ours"))
