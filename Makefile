@@ -3,13 +3,16 @@ BIN := .venv/bin
 READY := .venv/.ready
 PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test test-all lint install gpu
+.PHONY: demo test test-slow test-all lint install gpu
 
 demo: $(READY)
 	$(BIN)/ltssl train bcl_s2la_digits_lt --epochs 15 --work-dir work_dirs/demo --resume
 
 test: $(READY)
 	$(PYTEST) -m "not slow"
+
+test-slow: $(READY)
+	$(PYTEST) -m slow
 
 test-all: $(READY)
 	$(PYTEST)

@@ -15,7 +15,7 @@ from ltssl.engine.building import revisions
 from ltssl.registry import METHODS, PLUGINS, entries
 
 FILE = Path(__file__).parent / "promises/golden_losses.json"
-TOLERANCE = 5e-5  # relative; instruction sets and torch versions differ by a tenth of it
+TOLERANCE = 5e-5  # relative; instruction sets and torch versions differ by up to a third of it
 PHOTOS = dict(size=16, crop_area=(0.1, 1), interpolation="bicubic", flip=0.5, jitter=0.8, grey=0.2, blur=0.5)
 
 # A case is a method, a plug-in or None, and sections that replace the trial's.

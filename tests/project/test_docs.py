@@ -1,5 +1,7 @@
 """The manual's code runs, its links lead somewhere, and its tables are current."""
 
+import ast
+import dataclasses
 import re
 import shlex
 import sys
@@ -14,7 +16,7 @@ from ltssl.config import built_in
 from ltssl.results import sharing
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def commands(text):
@@ -57,6 +59,24 @@ def test_links_and_commands(page):
             ]
     for command in commands(text):
         parser().parse_args(command)
+
+
+def test_the_contracts_signatures_are_those_of_the_code():
+    def signatures(code):
+        found = {}
+        for node in ast.parse(code).body:
+            owner, members = (f"{node.name}.", node.body) if isinstance(node, ast.ClassDef) else ("", [node])
+            functions = [member for member in members if isinstance(member, ast.FunctionDef)]
+            found |= {owner + f.name: (ast.unparse(f.args), ast.unparse(f.returns)) for f in functions}
+        return found
+
+    text = (ROOT / "docs/contract.md").read_text()
+    shown = signatures("\n".join(re.findall(r"```python\n(.*?)```", text, re.S)))
+    actual = signatures((ROOT / "ltssl/contract.py").read_text())
+    assert shown.items() <= actual.items()
+    assert {name for name in actual if name.startswith(("Method.", "Plugin.", "Component."))} <= shown.keys()
+    for kind in (ltssl.Batch, ltssl.Output, ltssl.MethodSetup, ltssl.Epoch):
+        assert [field.name for field in dataclasses.fields(kind) if f"`{field.name}`" not in text] == []
 
 
 def test_every_suite_is_documented():
