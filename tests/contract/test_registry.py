@@ -1,6 +1,5 @@
 """Every registered method and plug-in keeps the contract."""
 
-import itertools
 from contextlib import nullcontext
 
 import pytest
@@ -14,17 +13,13 @@ from ltssl.registry import METHODS, PLUGINS, entries
 ALL_METHODS = [*entries(METHODS), {"type": "rwsam", "base": "moco"}, {"type": "simclr", "temperature": {}}]
 PAIRS = [(method, "s2la") for method in ALL_METHODS]
 PAIRS += [("simclr", plugin) for plugin in entries(PLUGINS) if plugin != "s2la"]
-# The fewest pairs that hold every method and every plug-in.
-COVER = [
-    (method or "simclr", plugin or "s2la")
-    for method, plugin in itertools.zip_longest(entries(METHODS), entries(PLUGINS))
-]
+QUICK = [("simclr", "s2la"), ("bcl", "s2la")]
 READ_LABELS = {"supervised", "oracle", "fixed_prior"}
 
 
 @pytest.mark.parametrize(
     ("method", "plugin"),
-    [*COVER, *(pytest.param(*pair, marks=pytest.mark.slow) for pair in PAIRS if pair not in COVER)],
+    [*QUICK, *(pytest.param(*pair, marks=pytest.mark.slow) for pair in PAIRS if pair not in QUICK)],
     ids=str,
 )
 def test_contract(method, plugin):
@@ -39,9 +34,14 @@ def test_labels_reach_only_those_that_declare_them(method, plugin):
         CHECKS["labels"](Trial.of(method, plugin))
 
 
-def test_two_ranks_give_the_gradients_and_state_of_one_process():
-    trials = [Trial.of(*pair) for pair in PAIRS]
-    for pair, trial, state in zip(PAIRS, trials, on_two_ranks(trials), strict=True):
+@pytest.mark.parametrize(
+    "pairs",
+    [QUICK, pytest.param([pair for pair in PAIRS if pair not in QUICK], marks=pytest.mark.slow)],
+    ids=["quick", "others"],
+)
+def test_two_ranks_give_the_gradients_and_state_of_one_process(pairs):
+    trials = [Trial.of(*pair) for pair in pairs]
+    for pair, trial, state in zip(pairs, trials, on_two_ranks(trials), strict=True):
         expected = comparable(trial)
         assert expected["method.backbone.conv1.grad"].norm() > 1e-4, pair
         assert differing(expected, state, ROUNDING) == "", pair

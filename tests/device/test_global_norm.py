@@ -103,6 +103,7 @@ def on_second_rank(folder, job):
     return torch.load(folder / "found.pt", weights_only=True)
 
 
+@pytest.mark.slow
 def test_two_ranks_equal_one_process(tmp_path):
     one, two = quick(backend=None), on_second_rank(tmp_path, "quick")
     for name, (state, collectives) in two["layers"].items():

@@ -46,6 +46,7 @@ def test_a_signal_to_one_rank_stops_both_and_one_process_resumes(cli, troubled):
     assert "Resuming after epoch 2" in cli(*flags, "--resume").err
 
 
+@pytest.mark.slow
 def test_a_failing_rank_ends_the_job(troubled):
     output = tiny.finish(tiny.start("train", troubled, command=tiny.TWO_RANKS, TROUBLE="error"), status=1)
     assert "the second rank broke" in output

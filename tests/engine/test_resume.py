@@ -183,7 +183,7 @@ def test_a_resume_on_other_hardware_keeps_both_in_the_record(cli, monkeypatch):
 
     for machine in ("1 x H100", "1 x H100", "a laptop"):
         with monkeypatch.context() as stopping:
-            signal_at(stopping, 3)
+            signal_at(stopping, 4)
             on(machine, 128 + signal.SIGTERM)
     on("1 x H100")
     Path("a/result.json").unlink()
