@@ -1,8 +1,9 @@
 """Data sets, long-tailed splits, and sources of uint8 batches. Importing this registers every data set."""
 
 from ltssl.data import datasets  # noqa: F401
+from ltssl.data.histogram import draw_histogram
 from ltssl.data.image_set import ArraySet, Crop, ImageSet, Source
-from ltssl.data.reporting import Report, draw_histogram, report
+from ltssl.data.reporting import Report, report
 from ltssl.data.splits import Splits
 
 __all__ = ["ArraySet", "Crop", "ImageSet", "Report", "Source", "Splits", "draw_histogram", "report"]

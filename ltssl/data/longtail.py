@@ -24,15 +24,19 @@ _PARETO_POWER = 6
 
 
 def groups_by_rank(counts: Integers) -> Groups:
-    """Thirds of the classes, from the most frequent; ties go by class number."""
-    thirds = np.array_split(np.argsort(-counts, kind="stable"), 3)
+    """Thirds of the classes that have images, from the most frequent; ties go by class number."""
+    thirds = np.array_split(_ranked(counts), 3)
     return {name: sorted(third.tolist()) for name, third in zip(GROUPS, thirds, strict=True)}
 
 
 def groups_by_count(counts: Integers) -> Groups:
-    """Classes with over 100 images, with 20 to 100, and with under 20."""
-    masks = counts > 100, (counts >= 20) & (counts <= 100), counts < 20
+    """Classes with over 100 images, with 20 to 100, and with 1 to 19."""
+    masks = counts > 100, (counts >= 20) & (counts <= 100), (counts > 0) & (counts < 20)
     return {name: np.flatnonzero(mask).tolist() for name, mask in zip(GROUPS, masks, strict=True)}
+
+
+def _ranked(counts: Integers) -> Integers:
+    return np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
 
 
 def draw(labels: Integers, counts: Integers, seed: int | list[int]) -> Integers:
@@ -81,21 +85,39 @@ class Cut:
     ) -> tuple[Integers, Groups]:
         """The indices to train on, and the class groups."""
         available = np.bincount(labels, minlength=classes)
-        tail = self._long_tail(available)
+        tail = self.long_tail(labels, classes)
         counts = _level(int(tail.sum()), available) if self.profile == "balanced" else tail
         rows = np.arange(len(labels)) if (counts == available).all() else draw(labels, counts, self.seed)
         return rows, grouping(tail)
 
-    def _long_tail(self, available: Integers) -> Integers:
-        counts = available.copy()
+    def long_tail(self, labels: Integers, classes: int) -> Integers:
+        """The size of each class in the cut. For a balanced control, in the cut that it controls for."""
+        counts = np.bincount(labels, minlength=classes)
         if self.ratio is not None:
-            ranked = np.argsort(-available, kind="stable")[: np.count_nonzero(available)]
-            shares = _shares(self.profile, self.ratio, len(ranked))
-            # The largest head with which every class can fill its share.
-            head = float((available[ranked] / shares).min())
-            self.check(head)
-            counts[ranked] = _floor(head * shares)
+            ranked = _ranked(counts)
+            sizes = _sizes(self.profile, self.ratio, counts[ranked])
+            if sizes is None:
+                raise self._impossible(self.ratio, counts[ranked])
+            counts[ranked] = sizes
         return np.minimum(counts, np.maximum(1, _floor(counts * self.subsample)))
+
+    def _impossible(self, ratio: float, available: Integers) -> UserError:
+        lower = range(min(int(ratio), available[0]), 0, -1)
+        best = next(r for r in lower if _sizes(self.profile, r, available) is not None)
+        return UserError(
+            f"`data.imbalance_ratio={ratio:g}` would leave the smallest class empty, or need more images "
+            f"than a class has. These classes have {available[0]:,} down to {available[-1]:,} images. Use "
+            f"{best}, or leave the ratio out to keep their own proportions."
+        )
+
+
+def _sizes(profile: str, ratio: float, available: Integers) -> Integers | None:
+    """For classes of `available` images, the largest first. None if no cut keeps an image of each."""
+    shares = _shares(profile, ratio, len(available))
+    # The largest head with which every class can fill its share, though at least one image for the last.
+    head = float((available / shares).min())
+    sizes = _floor((head if ratio <= head + 1e-9 else ratio) * shares)
+    return sizes if (sizes <= available).all() else None
 
 
 def _floor(values: NDArray[np.floating]) -> Integers:
@@ -116,8 +138,7 @@ def _shares(profile: str, ratio: float, classes: int) -> NDArray[np.floating]:
 
 def _level(total: int, available: Integers) -> Integers:
     """`total` images spread evenly over the classes that have any."""
-    ranked = np.argsort(-available, kind="stable")[: np.count_nonzero(available)]
-    counts = np.zeros_like(available)
+    ranked, counts = _ranked(available), np.zeros_like(available)
     counts[ranked] = total // len(ranked) + (np.arange(len(ranked)) < total % len(ranked))
     if (counts > available).any():
         raise UserError(

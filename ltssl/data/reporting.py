@@ -1,14 +1,17 @@
-"""A report on a loaded data set, and its class histogram."""
+"""Telling the user what a loaded data set holds: for `check-data`, and in the log before the first step."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
+from ltssl.data.image_set import ImageSet
+from ltssl.data.overlap import overlap
 from ltssl.data.splits import Splits
-from ltssl.errors import UserError
+from ltssl.data.streaming.streamed_set import StreamedSet
+from ltssl.errors import some
 
-_NO_LABELS = "The images have no labels"
+_SAMPLE = 16  # images whose bit depth a run looks at
+_NOTABLE = 0.01  # of the test images. Published sets such as CIFAR hold a few copies
 
 
 @dataclass(frozen=True)
@@ -21,25 +24,78 @@ class Report:
 
 def report(splits: Splits, workers: int = 0) -> Report:
     """Count the images and classes, and decode every image once."""
-    lines = [f"Data set: {splits.name}"]
-    parts = {role: part for role, part in splits.parts.items() if part is not None}
-    lines += [f"{role.capitalize()}: {len(part):,} images" for role, part in parts.items()]
-    if splits.train.labels is None:
-        lines.append(f"{_NO_LABELS}: they serve to pre-train and export, with no probe or test.")
-    else:
-        lines += _class_lines(splits)
-    distinct = {part.fingerprint(): part for part in parts.values() if not part.resident}
-    unreadable = list(dict.fromkeys(line for part in distinct.values() for line in part.unreadable(workers)))
-    lines.append(f"Unreadable images: {len(unreadable):,}")
-    lines += [f"  {line}" for line in unreadable]
+    parts = [part for part in splits.parts.values() if part is not None and not part.resident]
+    unreadable: list[str] = []
+    peaks: list[int] = []
+    for part in {part.fingerprint(): part for part in parts}.values():
+        found = part.inspect(workers) if isinstance(part, StreamedSet) else (part.unreadable(workers), [])
+        unreadable, peaks = list(dict.fromkeys(unreadable + found[0])), peaks + found[1]
+    lines, warnings = _told(splits, peaks, thorough=True)
+    lines = [f"Data set: {splits.name}", *lines, *(f"Warning: {warning}" for warning in warnings)]
+    lines += [f"Unreadable images: {len(unreadable):,}", *(f"  {line}" for line in unreadable)]
     return Report("\n".join(lines), unreadable)
 
 
-def _class_lines(splits: Splits) -> list[str]:
-    counts = np.array(splits.class_counts)
-    most, least = counts.max(), counts[counts > 0].min()
+def overview(splits: Splits) -> tuple[list[str], list[str]]:
+    """The lines and the warnings of `report`, as far as they need only a few images to be read."""
+    train, peaks = splits.train, []
+    if isinstance(train, StreamedSet):
+        sample = np.unique(np.linspace(0, len(train) - 1, _SAMPLE).astype(np.int64))
+        peaks = train.subset(sample).inspect(workers=0)[1]
+    return _told(splits, peaks, thorough=False)
+
+
+def _told(splits: Splits, peaks: list[int], thorough: bool) -> tuple[list[str], list[str]]:
+    origins, warnings = splits.findings.origins, list(splits.findings.warnings)
     lines = [
-        f"Classes: {len(counts):,}, with {most:,} down to {least:,} training images",
+        f"{role.capitalize()}: {len(part):,} images" + (f" ({origins[role]})" if role in origins else "")
+        for role, part in splits.parts.items()
+        if part is not None
+    ]
+    if splits.class_names:
+        lines += _class_lines(splits)
+    else:
+        lines.append("The images have no labels: they serve to pre-train and export, with no probe or test.")
+    lines += [f"Ignored: {what}" for what in splits.findings.ignored]
+    reported: set[str] = set()
+    for what, part in (("training", splits.train), ("probe", splits.probe)):
+        if splits.test is None or part is None or (what == "probe" and _same_rows(part, splits.train)):
+            continue
+        if copies := [copy for copy in overlap(splits.test, part, thorough) if copy not in reported]:
+            reported.update(copies)
+            text = f"{len(copies):,} of the {len(splits.test):,} test images are also {what} images"
+            if splits.test.resident and len(copies) < _NOTABLE * len(splits.test):
+                lines.append(f"Overlap: {text}")
+            else:
+                warnings.append(f"{text}, which can inflate the accuracy: {some(copies, 3)}")
+    if peaks and (bits := max(8, max(peaks).bit_length())) < getattr(splits.train, "bit_depth", 16) - 1:
+        warnings.append(
+            f"The 16-bit images{'' if thorough else ' that were sampled'} hold values up to {max(peaks):,} "
+            f"only, so they decode dark or nearly black. For a `folder`, set `data.bit_depth` to the depth "
+            f"that they were taken with, which is at least {bits}."
+        )
+    return lines, warnings
+
+
+def _same_rows(first: ImageSet, second: ImageSet) -> bool:
+    if isinstance(first, StreamedSet) and isinstance(second, StreamedSet):
+        return first.store is second.store and len(first) == len(second) == len(
+            np.union1d(first.rows, second.rows)
+        )
+    return first is second
+
+
+def _class_lines(splits: Splits) -> list[str]:
+    what, labelled = (
+        ("training", splits.train) if splits.train.labels is not None else ("probe", splits.probe)
+    )
+    counts = np.bincount(getattr(labelled, "labels", []), minlength=len(splits.class_names))
+    most, least = counts.max(), counts[counts > 0].min()
+    largest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    named = [f"{splits.class_names[c]} ({counts[c]:,})" for c in largest]
+    lines = [
+        f"Classes: {len(counts):,}, with {most:,} down to {least:,} {what} images",
+        f"Class names: {', '.join(named if len(named) <= 8 else [*named[:4], '...', *named[-3:]])}",
         f"Imbalance ratio: {round(most / least, 1):,g}",
     ]
     for name, classes in splits.groups.items():
@@ -51,40 +107,5 @@ def _class_lines(splits: Splits) -> list[str]:
         if part is not None and part.labels is not None:
             absent = [splits.class_names[c] for c in np.setdiff1d(np.arange(len(counts)), part.labels)]
             if absent:
-                shown = ", ".join(absent[:10]) + (", ..." if len(absent) > 10 else "")
-                lines.append(f"Classes with no {role} image: {len(absent):,} ({shown})")
+                lines.append(f"Classes with no {role} image: {len(absent):,} ({some(absent, 10)})")
     return lines
-
-
-def draw_histogram(splits: Splits, path: str | Path) -> None:
-    """Draw training images per class, largest first and coloured by group. The suffix sets the format."""
-    from matplotlib.figure import Figure
-    from matplotlib.ticker import StrMethodFormatter
-
-    counts = np.array(splits.class_counts)
-    if len(counts) == 0:
-        raise UserError(f"{_NO_LABELS}, so there is no class histogram. Sort them into class folders.")
-    order = np.argsort(-counts, kind="stable")
-    figure = Figure(figsize=(8, 4), layout="constrained")
-    axes = figure.subplots()
-    named = len(counts) <= 30
-    for colour, (name, classes) in enumerate(splits.groups.items()):
-        if classes:
-            ranks = np.flatnonzero(np.isin(order, classes))
-            label = f"{name.capitalize()} ({len(classes):,})"
-            axes.bar(ranks, counts[order[ranks]], 0.8 if named else 1, color=f"C{colour}", label=label)
-    if named:
-        names = [splits.class_names[c][:24] for c in order]
-        turn = 90 if sum(map(len, names)) > 60 else 0
-        axes.set_xticks(range(len(names)), names, rotation=turn, parse_math=False)
-    axes.set(xlabel="Classes, largest first", ylabel="Training images", xmargin=0.01)
-    axes.set_title(f"{splits.name}: {counts.sum():,} images", parse_math=False)
-    axes.locator_params("y", integer=True)
-    axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-    if any(splits.groups.values()):
-        axes.legend(title="Group (classes)", frameon=False)
-    try:
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        figure.savefig(path, dpi=150, format=Path(path).suffix[1:])
-    except (OSError, ValueError) as error:
-        raise UserError(f"Cannot write {path}: {error}. Give a writable .png or .pdf path.") from None

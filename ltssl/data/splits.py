@@ -1,6 +1,7 @@
 """A loaded data set: what to pre-train on, what to probe with and what to test on."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
@@ -8,10 +9,32 @@ import numpy as np
 from ltssl.data.image_set import ImageSet, Integers
 from ltssl.data.longtail import Cut, few_shot
 
+Names = dict[str, list[str]]
+
+
+@dataclass
+class Findings:
+    """What a user should know of how their files were read. `origins` says where each part came from."""
+
+    origins: dict[str, str] = field(default_factory=dict)
+    ignored: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Draw:
+    """The images that chance gave each part. `again` repeats an earlier draw on the files that are left."""
+
+    names: Callable[[], Names]
+    again: Callable[[Names], "Splits"]
+
 
 @dataclass(frozen=True)
 class Splits:
-    """`probe` trains the evaluators. Unlabelled data has no probe, test, class names or groups."""
+    """`probe` trains the evaluators. Unlabelled data has no probe, test, class names or groups.
+
+    `group_counts` are the class sizes that decide the groups, where those differ from `class_counts`.
+    """
 
     name: str
     train: ImageSet
@@ -19,6 +42,9 @@ class Splits:
     test: ImageSet | None
     class_names: list[str]
     groups: dict[str, list[int]]
+    group_counts: list[int] | None = None
+    findings: Findings = field(default_factory=Findings)
+    draw: Draw | None = None
 
     @property
     def parts(self) -> dict[str, ImageSet | None]:
@@ -60,4 +86,5 @@ def cut_splits(
     assert pool.labels is not None
     rows, groups = cut.apply(pool.labels, len(class_names))
     probe = pool.subset(few_shot(pool.labels, probe_shots, cut.seed))
-    return Splits(name, pool.subset(rows), probe, test, list(class_names), groups)
+    counts = cut.long_tail(pool.labels, len(class_names)).tolist()
+    return Splits(name, pool.subset(rows), probe, test, list(class_names), groups, counts)

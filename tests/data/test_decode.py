@@ -1,5 +1,6 @@
 import io
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -8,8 +9,9 @@ from scipy.stats import ks_2samp
 from torchvision.transforms import CenterCrop, InterpolationMode, RandomResizedCrop, Resize
 
 from ltssl.data import Crop
+from ltssl.data.decode import BrokenImage, Picture, upright_rgb
+from ltssl.data.streaming import crops
 from ltssl.data.streaming.crops import cut_views, random_box
-from ltssl.data.streaming.decode import BrokenImage, Picture
 
 
 def scene(size=(48, 32)):
@@ -124,3 +126,41 @@ def test_boxes_are_distributed_as_torchvision_draws_them(size):
     ours = np.array([random_box(*size, *settings, rng) for _ in range(2000)])
     theirs = np.array([RandomResizedCrop.get_params(blank, *settings) for _ in range(2000)])[:, [1, 0, 3, 2]]
     assert ks_2samp(ours, theirs).statistic.max() < 0.06
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+@pytest.mark.parametrize("channels", [1, 3])
+def test_twelve_bit_values_in_a_16_bit_file(suffix, channels):
+    values = np.random.default_rng(0).integers(4096, size=(9, 7, channels)).astype(np.uint16)
+    encoded = cv2.imencode(suffix, values[..., ::-1])[1].tobytes()
+    expected = np.broadcast_to(values // 16, (9, 7, 3))
+    assert Picture(encoded).peak() == values.max() and Picture(encoded).pixels().max() < 16
+    assert error(Picture(encoded, 12).pixels(), expected) == 0
+    assert error(upright_rgb(Image.open(io.BytesIO(encoded)), 12), expected) == 0
+    with pytest.raises(BrokenImage, match="more than `data.bit_depth=10` allows"):
+        Picture(encoded, 10).pixels()
+
+
+def test_the_bit_depth_leaves_8_bit_files_alone():
+    picture = Picture(encode(scene(), "PNG"), 12)
+    assert picture.peak() is None and error(picture.pixels(), scene()) == 0
+
+
+@pytest.mark.parametrize("size", [(3, 901), (1000, 4), (1, 30_000)])
+def test_a_thin_image_is_cropped_before_it_is_resized(size, monkeypatch):
+    image, resized, resize = scene(size), [], crops._resize
+    monkeypatch.setattr(crops, "_resize", lambda *given: resized.append(max(given[1])) or resize(*given))
+    found = views(encode(image, "PNG"), Crop(14))[0]
+    assert error(found, CenterCrop(14)(Resize(16)(image))) < 1 and max(resized) < 16 * 102
+
+
+def test_a_large_colour_profile_is_no_obstacle():
+    encoded = encode(scene(), "PNG", icc_profile=bytes(range(256)) * 6000)
+    assert error(Picture(encoded).pixels(), scene()) == 0
+    with pytest.raises(ValueError, match="too large"):  # the user's own Pillow keeps its limit
+        Image.open(io.BytesIO(encoded))
+
+
+def test_the_pixel_limit_is_stated():
+    with pytest.raises(BrokenImage, match="exceeds the limit of 178,956,970 pixels"):
+        Picture(b"P5 13400 13400 255 ")

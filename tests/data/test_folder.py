@@ -102,7 +102,7 @@ def test_other_images_under_the_same_names_have_another_fingerprint(load, tmp_pa
     "files, message",
     [
         (["a/0.jpg", "b/0.jpg", "stray.jpg"], "loose images, such as stray.jpg"),
-        (["train/a/0.jpg", "train/b/0.jpg", "val/c/0.jpg"], "val has classes that the training images lack"),
+        (["train/a/0.jpg", "train/b/0.jpg", "val/a/0.jpg", "val/c/0.jpg"], "val has classes that the train"),
         (["learn/a/0.jpg", "val/a/0.jpg"], "class folders in val/ and none in train/"),
         (["a/0.jpg", "b/0.jpg"], "Every class has one image"),
         (["train.parquet"], "Cannot read .*train.parquet as parquet"),
@@ -161,10 +161,11 @@ def test_bad_parquet_rows_are_named(load, tmp_path):
 def test_report_and_histogram(load, tmp_path):
     splits = load("folder", root=trees.folder(tmp_path / "data", counts=(9, 2)).root)
     assert report(splits, 0).text.splitlines()[1:] == [
-        "Train: 11 images",
+        "Train: 11 images (train/)",
         "Probe: 11 images",
-        "Test: 4 images",
+        "Test: 4 images (val/)",
         "Classes: 2, with 9 down to 2 training images",
+        "Class names: class 00 (9), class 01 (2)",
         "Imbalance ratio: 4.5",
         "Many: 1 class, 9 images",
         "Medium: 1 class, 2 images",

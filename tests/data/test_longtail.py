@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -57,8 +59,30 @@ def test_uneven_classes_keep_their_order_and_get_the_exact_ratio():
     assert sizes(Cut(None), [5, 100, 50]) == [5, 100, 50]
 
 
+@pytest.mark.parametrize("profile", ["exp", "step", "pareto"])
+def test_the_advised_ratio_works_and_no_higher_one_does(profile):
+    rng, advised = np.random.default_rng(0), 0
+    for _ in range(40):
+        available = [1, *rng.integers(1, 60, rng.integers(1, 6)).tolist()]
+        try:
+            assert min(sizes(Cut(30, profile), available)) == 1
+        except UserError as error:
+            best, advised = int(re.search(r"Use (\d+),", str(error))[1]), advised + 1
+            found = sizes(Cut(best, profile), available)
+            assert min(found) >= 1 and max(found) == best
+            for ratio in range(best + 1, 30):
+                with pytest.raises(UserError, match=f"Use {best},"):
+                    sizes(Cut(ratio, profile), available)
+    assert advised > 10
+
+
+def test_classes_without_images_belong_to_no_group():
+    counts = np.array([0, 120, 0, 30, 2, 0, 0])
+    assert groups_by_rank(counts) == groups_by_count(counts) == {"many": [1], "medium": [3], "few": [4]}
+
+
 def test_impossible_cuts_say_why():
-    with pytest.raises(UserError, match="Use 100 or less"):
+    with pytest.raises(UserError, match="Use 100,"):
         sizes(Cut(101), [100, 100])
     with pytest.raises(UserError, match="1 or more"):
         Cut(0.01)

@@ -11,10 +11,11 @@ from filelock import FileLock
 
 from ltssl.data.image_set import ArraySet, ImageSet, Integers
 from ltssl.data.longtail import Cut, Profile, Ratio, Seed, Share, Shots
+from ltssl.data.readers.collection import Reading
 from ltssl.data.readers.folder_reader import read_collection
 from ltssl.data.readers.parquet import LoadedShards
 from ltssl.data.roots import default_root, find_root, nothing_usable
-from ltssl.data.splits import Pool, Splits, cut_splits
+from ltssl.data.splits import Findings, Pool, Splits, cut_splits
 from ltssl.data.streaming.streamed_set import StreamedSet, opened
 from ltssl.errors import UserError
 from ltssl.registry import DATASETS
@@ -144,7 +145,7 @@ def _from_archive(archive: Path, classes: int) -> Parts:
 
 
 def _from_images(root: Path, classes: int) -> Parts | None:
-    found = read_collection(root, open_shards=LoadedShards)
+    found = read_collection(root, Reading(), Findings(), LoadedShards)
     if found is None:
         return None
     if found.test is None:

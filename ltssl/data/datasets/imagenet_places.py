@@ -62,7 +62,8 @@ class _Listed:
 
         test = self._list("test")
         test_set = self._set(root, test, *self._join("test", test, train))
-        return Splits(self.name, train_set, probe_set, test_set, train.class_names, groups)
+        counts = self.cut.long_tail(train.labels, len(train.class_names)).tolist()
+        return Splits(self.name, train_set, probe_set, test_set, train.class_names, groups, counts)
 
     def _list(self, role: str) -> ImageList:
         given = self.given[role]

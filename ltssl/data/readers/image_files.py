@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from PIL import Image
@@ -13,7 +14,8 @@ from ltssl.data.image_set import Integers
 from ltssl.errors import UserError
 
 # Some of these Pillow cannot read. They are listed so that they are reported, not silently left out.
-_IMAGES = re.compile(r"jpe?g|jfif|png|bmp|gif|tiff?|webp|p[pgbn]m|jp2|avif|hei[cf]|jxl")
+IMAGE_EXTENSIONS = r"jpe?g|jfif|png|bmp|gif|tiff?|webp|p[pgbn]m|jp2|avif|hei[cf]|jxl"
+_IMAGES = re.compile(IMAGE_EXTENSIONS)
 _NOT_IMAGES = re.compile(r"txt|jsonl?|[ct]sv|xml|md|ya?ml|html|db|ini|mat|npy|parquet|tar|gz|zip")
 _CLUTTER = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "work_dirs")  # the last holds our own plots
 
@@ -41,11 +43,19 @@ def is_image(folder: Path, name: str) -> bool:
     extension = name.rpartition(".")[2].lower()
     if _IMAGES.fullmatch(extension):
         return True
-    if _NOT_IMAGES.fullmatch(extension):
-        return False
+    return not _NOT_IMAGES.fullmatch(extension) and looks_like_image(folder / name)
+
+
+def has_image_extension(name: str) -> bool:
+    return "." in name and bool(_IMAGES.fullmatch(name.rpartition(".")[2].lower()))
+
+
+def looks_like_image(file: Path | IO[bytes]) -> bool:
     try:
-        with Image.open(folder / name, formats=("JPEG", "PNG", "WEBP", "GIF", "TIFF", "BMP")):
+        with Image.open(file, formats=("JPEG", "PNG", "WEBP", "GIF", "TIFF", "BMP")):
             return True
+    except (ValueError, Image.DecompressionBombError):  # an image, though beyond one of Pillow's limits
+        return True
     except OSError:
         return False
 
@@ -91,6 +101,9 @@ class ListedFiles:
 
     def keys(self, rows: Integers) -> Iterable[bytes]:
         return map(self.names.encoded, rows)
+
+    def name(self, row: int) -> str:
+        return self.names[row]
 
     def missing(self, rows: Integers) -> Iterator[str]:
         """The paths in `rows` that are no files. Listing folders spares a network disk a query a file."""

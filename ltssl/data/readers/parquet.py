@@ -3,7 +3,6 @@
 import hashlib
 import io
 import json
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +12,7 @@ import numpy as np
 from filelock import FileLock
 
 from ltssl.data.image_set import Integers
+from ltssl.data.readers.image_files import looks_like_image
 from ltssl.data.roots import cache_folder
 from ltssl.errors import UserError, unknown
 from ltssl.files import atomic
@@ -23,21 +23,26 @@ _KEY_BYTES = 16
 
 
 class Shards:
-    """The parquet files of one part of a data set. Without labels, `labels` is None."""
+    """The parquet files of one part of a data set. Without labels, `labels` is None.
 
-    def __init__(self, files: list[Path], label_column: str | None = None) -> None:
+    If `label_column` is `optional`, files that lack it may have labels in one of the usual columns, or none.
+    """
+
+    def __init__(self, files: list[Path], label_column: str | None = None, optional: bool = False) -> None:
         import pyarrow.parquet as pq
 
         self.files = files
-        with _reading(files[0]):
+        with reading_parquet(files[0]):
             schema = pq.read_schema(files[0])
             info = json.loads((schema.metadata or {}).get(b"huggingface", b"{}")).get("info", {})
         features = info.get("features", {})
         self._column = _image_column(schema, files[0])
-        label_column = _label_column(schema.names, features, label_column, files[0])
+        given = None if optional and label_column not in schema.names else label_column
+        label_column = self.label_column = _label_column(schema.names, features, given, files[0])
+        self.other_columns = [name for name in schema.names if name not in (self._column, label_column)]
         sizes, values = [], []
         for file in files:
-            with _reading(file), pq.ParquetFile(file) as shard:
+            with reading_parquet(file), pq.ParquetFile(file) as shard:
                 if not {self._column, label_column or self._column} <= set(shard.schema_arrow.names):
                     raise UserError(f"{file} has other columns than {files[0]}. Keep one data set a folder.")
                 sizes.append(shard.metadata.num_rows)
@@ -58,7 +63,7 @@ class Shards:
         import pyarrow.parquet as pq
 
         for file in self.files:
-            with _reading(file), pq.ParquetFile(file) as shard:
+            with reading_parquet(file), pq.ParquetFile(file) as shard:
                 for batch in shard.iter_batches(256, columns=[self._column], use_threads=False):
                     for cell in batch[0].to_pylist():
                         if isinstance(cell, dict) and cell["bytes"] is None and cell.get("path"):
@@ -82,28 +87,20 @@ class Shards:
         return [str(value) for value in distinct], labels.astype(np.int64)
 
 
-def find_parts(root: Path, names: Iterable[str], label_column: str | None = None) -> list[Shards]:
-    """The training shards among the files `names`, then labelled test shards if any; [] without parquet."""
-    words = {name: set(re.split("[^a-z]+", name.lower())) for name in names if name.endswith(".parquet")}
-    train, test, val = (
-        [name for name in words if words[name] & marks]
-        for marks in ({"train"}, {"test"}, {"val", "valid", "validation"})
-    )
-    train = train or [name for name in words if name not in test + val]
-    if not train:
-        if words:
-            raise UserError(f"{root} holds {next(iter(words))} and no train*.parquet. Add the training part.")
-        return []
-    if len(folders := sorted({str(Path(name).parent) for name in train})) > 1:
-        raise UserError(
-            f"{root} holds parquet files in {', '.join(folders)}. Pass one of them as --data-root."
-        )
-    parts = [Shards([root / name for name in train], label_column)]
-    for held_out in filter(None, (test, val)):
-        shards = Shards([root / name for name in held_out], label_column)
-        if shards.labels is not None:
-            return [*parts, shards]
-    return parts
+def holds_images(file: Path) -> bool:
+    """Whether a parquet file holds encoded images, and is not just a table about some."""
+    import pyarrow.parquet as pq
+
+    with reading_parquet(file), pq.ParquetFile(file) as shard:
+        for column in _byte_columns(shard.schema_arrow):
+            first = next(shard.iter_batches(1, columns=[column], use_threads=False), None)
+            cell = first[0][0].as_py() if first else b""
+            content = cell["bytes"] if isinstance(cell, dict) else cell
+            if content is not None and (column in _IMAGE_COLUMNS or looks_like_image(io.BytesIO(content))):
+                return True
+            if cell is None and column in _IMAGE_COLUMNS:
+                return True
+    return False
 
 
 class LoadedShards:
@@ -123,6 +120,9 @@ class LoadedShards:
 
     def keys(self, rows: Integers) -> Iterable[bytes]:
         return map(bytes, self._keys[rows])
+
+    def name(self, row: int) -> str:
+        return bytes(self._keys[row]).hex()
 
 
 class UnpackedShards(LoadedShards):
@@ -163,7 +163,7 @@ def _pack(shards: Shards, blob: io.BufferedIOBase) -> tuple[Integers, np.ndarray
     return np.array(bounds), np.frombuffer(keys, np.uint8).reshape(-1, _KEY_BYTES)
 
 
-def _image_column(schema: Any, file: Path) -> str:
+def _byte_columns(schema: Any) -> list[str]:
     import pyarrow as pa
 
     def holds_bytes(kind: Any) -> bool:
@@ -171,7 +171,11 @@ def _image_column(schema: Any, file: Path) -> str:
             return kind.get_field_index("bytes") >= 0
         return kind in (pa.binary(), pa.large_binary())
 
-    found = [field.name for field in schema if holds_bytes(field.type)]
+    return [field.name for field in schema if holds_bytes(field.type)]
+
+
+def _image_column(schema: Any, file: Path) -> str:
+    found = _byte_columns(schema)
     found = [name for name in found if name in _IMAGE_COLUMNS] or found
     if len(found) != 1:
         raise UserError(
@@ -196,7 +200,7 @@ def _label_column(columns: list[str], features: dict[str, Any], given: str | Non
 
 
 @contextmanager
-def _reading(file: Path) -> Iterator[None]:
+def reading_parquet(file: Path) -> Iterator[None]:
     import pyarrow as pa
 
     try:

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ltssl.data.image_set import Integers
-from ltssl.data.readers.folder_reader import renumber
+from ltssl.data.readers.collection import renumber
 from ltssl.data.readers.image_files import Names
 from ltssl.errors import UserError
 

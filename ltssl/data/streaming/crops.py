@@ -6,13 +6,21 @@ import numpy as np
 import torch
 from torch.nn.functional import interpolate
 
+from ltssl.data.decode import Picture
 from ltssl.data.image_set import Crop
-from ltssl.data.streaming.decode import Picture
 
 DECODE = "Pillow RGB, upright, transparency on white; reduced-size JPEG decode; antialiased uint8 resize"
-"""Goes into the protocol hash: reword it whenever this file or decode.py gives other pixels."""
+"""Goes into the protocol hash: reword it whenever this file or ../decode.py gives other pixels."""
+_THIN = 100
 
 Box = tuple[int, int, int, int]
+
+
+def middle(width: int, height: int) -> Box:
+    """All of an image, unless it is so thin that resizing it for its centre would take gigabytes."""
+    longest = _THIN * min(width, height)
+    left, top = (max(0, side - longest) // 2 for side in (width, height))
+    return left, top, width - 2 * left, height - 2 * top
 
 
 def cut_views(picture: Picture, crop: Crop, seed: int, index: int, out: torch.Tensor) -> None:
@@ -20,9 +28,14 @@ def cut_views(picture: Picture, crop: Crop, seed: int, index: int, out: torch.Te
     width, height = picture.size
     if crop.area is None:
         short, shorter = round(crop.size * 256 / 224), min(width, height)
+        x, y, width, height = middle(width, height)
         size = short * height // shorter, short * width // shorter
         top, left = (round((side - crop.size) / 2) for side in size)
-        resized = _resize(_decode(picture, shorter / short), size, crop.interpolation)
+        if x or y:
+            image = _decode(picture, 1)[..., y : y + height, x : x + width]
+        else:
+            image = _decode(picture, shorter / short)
+        resized = _resize(image, size, crop.interpolation)
         out[:] = resized[..., top : top + crop.size, left : left + crop.size]
         return
     rng = np.random.default_rng([seed % 2**64, index])

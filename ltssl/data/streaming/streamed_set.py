@@ -10,9 +10,9 @@ import torch
 from torch.utils.data import get_worker_info
 from tqdm import tqdm
 
+from ltssl.data.decode import FULL_DEPTH, BrokenImage, Picture
 from ltssl.data.image_set import Crop, ImageSet, Indices, Integers, Source, digest
 from ltssl.data.streaming.crops import DECODE, cut_views
-from ltssl.data.streaming.decode import BrokenImage, Picture
 from ltssl.data.streaming.workers import Workers
 from ltssl.errors import UserError, unknown
 
@@ -34,6 +34,9 @@ class Store(Protocol):
     def keys(self, rows: Integers) -> Iterable[bytes]:
         """What identifies each image, on any machine."""
 
+    def name(self, row: int) -> str:
+        """What the image is known by after others were removed."""
+
 
 class UnreadableImage(UserError):
     """An image cannot be read or decoded."""
@@ -47,10 +50,10 @@ class UnreadableImage(UserError):
 
 
 @contextmanager
-def opened(store: Store, row: int) -> Iterator[Picture]:
+def opened(store: Store, row: int, bit_depth: int = FULL_DEPTH) -> Iterator[Picture]:
     """The picture in `row`. A failure to decode it within the block names it."""
     try:
-        yield Picture(store.read(row))
+        yield Picture(store.read(row), bit_depth)
     except BrokenImage as error:
         raise UnreadableImage(f"{store.where(row)}: {error}") from None
     except OSError as error:
@@ -63,12 +66,22 @@ class StreamedSet(ImageSet):
     resident = False
 
     def __init__(
-        self, store: Store, labels: Integers | None, rows: Integers | None = None, decode: str = DECODE
+        self,
+        store: Store,
+        labels: Integers | None,
+        rows: Integers | None = None,
+        decode: str = DECODE,
+        bit_depth: int = FULL_DEPTH,
     ) -> None:
         self.store = store
         self.labels = labels
         self.rows = np.arange(len(store)) if rows is None else rows
-        self.decode = decode
+        self.decode, self.bit_depth = decode, bit_depth
+
+    def of_depth(self, bit_depth: int) -> "StreamedSet":
+        """The same images, whose 16-bit files use only `bit_depth` bits."""
+        decode = self.decode + (f"; {bit_depth}-bit values" if bit_depth < FULL_DEPTH else "")
+        return StreamedSet(self.store, self.labels, self.rows, decode, bit_depth)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -76,7 +89,7 @@ class StreamedSet(ImageSet):
     def subset(self, indices: Indices) -> "StreamedSet":
         chosen = np.asarray(indices).astype(np.int64)
         labels = None if self.labels is None else self.labels[chosen]
-        return StreamedSet(self.store, labels, self.rows[chosen], self.decode)
+        return StreamedSet(self.store, labels, self.rows[chosen], self.decode, self.bit_depth)
 
     def fingerprint(self) -> str:
         labels = np.full(len(self), -1) if self.labels is None else self.labels
@@ -88,16 +101,22 @@ class StreamedSet(ImageSet):
         return _StreamedSource(self, crop, torch.device(device), workers)
 
     def unreadable(self, workers: int) -> list[str]:
+        return self.inspect(workers)[0]
+
+    def inspect(self, workers: int) -> tuple[list[str], list[int]]:
+        """A line for each image that cannot be decoded, and the largest value of each 16-bit one."""
         chunks = [self.rows[start : start + _CHECK_CHUNK] for start in range(0, len(self), _CHECK_CHUNK)]
         problems: list[str] = []
+        peaks: list[int] = []
         with (
-            closing(Workers(partial(_find_problems, self.store), workers)) as pool,
+            closing(Workers(partial(_inspect, self), workers)) as pool,
             tqdm(total=len(self), desc="Reading", unit=" images", leave=False, disable=None) as bar,
         ):
             for chunk, found in zip(chunks, pool.map(chunks), strict=True):
-                problems += found
+                problems += found[0]
+                peaks += found[1]
                 bar.update(len(chunk))
-        return problems
+        return problems, peaks
 
 
 class _StreamedSource:
@@ -135,7 +154,7 @@ def _cut_batch(
     indices, seed = task
     out = _sendable(torch.empty(crop.views, len(indices), 3, crop.size, crop.size, dtype=torch.uint8))
     for slot, index in enumerate(indices.tolist()):
-        with opened(images.store, int(images.rows[index])) as picture:
+        with opened(images.store, int(images.rows[index]), images.bit_depth) as picture:
             cut_views(picture, crop, seed, index, out[:, slot])
     return out, _sendable(torch.tensor(indices, dtype=torch.int64))
 
@@ -151,12 +170,14 @@ def _sendable(tensor: torch.Tensor) -> torch.Tensor:
         ) from None
 
 
-def _find_problems(store: Store, rows: Integers) -> list[str]:
-    problems = []
+def _inspect(images: StreamedSet, rows: Integers) -> tuple[list[str], list[int]]:
+    problems, peaks = [], []
     for row in rows.tolist():
         try:
-            with opened(store, row) as picture:
+            with opened(images.store, row, images.bit_depth) as picture:
                 picture.pixels(spare=8)
+                if (peak := picture.peak()) is not None:
+                    peaks.append(peak)
         except UnreadableImage as error:
             problems.append(error.problem)
-    return problems
+    return problems, peaks

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from multiprocessing.util import Finalize
 from typing import Any, Generic, TypeVar
@@ -70,6 +71,20 @@ class Workers(Generic[Task, Result]):
         self._allow_exit()
         self._turn += 1
         self._loader, self._results = None, iter(())
+
+
+@contextmanager
+def explaining_workers() -> Iterator[None]:
+    """Report a worker's death in plain words. torch raises it from a signal handler, so in any line."""
+    try:
+        yield
+    except RuntimeError as error:
+        if not str(error).startswith("DataLoader worker (pid"):
+            raise
+        raise UserError(
+            "A process that loads images was killed, most often for lack of memory. Lower `runtime.workers`, "
+            "or give the job more memory. A training run goes on from its last checkpoint with --resume."
+        ) from None
 
 
 class _Job(Dataset[Any]):

@@ -1,0 +1,44 @@
+"""A figure of a data set's class sizes."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ltssl.data.splits import Splits
+from ltssl.errors import UserError
+
+
+def draw_histogram(splits: Splits, path: str | Path) -> None:
+    """Draw training images per class, largest first and coloured by group. The suffix sets the format."""
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import StrMethodFormatter
+
+    counts = np.array(splits.class_counts)
+    if len(counts) == 0:
+        raise UserError(
+            "The images have no labels, so there is no class histogram. Sort them into class folders."
+        )
+    order = np.argsort(-counts, kind="stable")
+    figure = Figure(figsize=(8, 4), layout="constrained")
+    axes = figure.subplots()
+    named = len(counts) <= 30
+    for colour, (name, classes) in enumerate(splits.groups.items()):
+        if classes:
+            ranks = np.flatnonzero(np.isin(order, classes))
+            label = f"{name.capitalize()} ({len(classes):,})"
+            axes.bar(ranks, counts[order[ranks]], 0.8 if named else 1, color=f"C{colour}", label=label)
+    if named:
+        names = [splits.class_names[c][:24] for c in order]
+        turn = 90 if sum(map(len, names)) > 60 else 0
+        axes.set_xticks(range(len(names)), names, rotation=turn, parse_math=False)
+    axes.set(xlabel="Classes, largest first", ylabel="Training images", xmargin=0.01)
+    axes.set_title(f"{splits.name}: {counts.sum():,} images", parse_math=False)
+    axes.locator_params("y", integer=True)
+    axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    if any(splits.groups.values()):
+        axes.legend(title="Group (classes)", frameon=False)
+    try:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        figure.savefig(path, dpi=150, format=Path(path).suffix[1:])
+    except (OSError, ValueError) as error:
+        raise UserError(f"Cannot write {path}: {error}. Give a writable .png or .pdf path.") from None

@@ -1,0 +1,169 @@
+"""No image lands in the wrong part or class, and the user is told what was read."""
+
+import itertools
+import shutil
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import trees
+from PIL import Image
+
+from ltssl.data import ArraySet, Splits, report
+from ltssl.data.loading import load_splits
+from ltssl.data.readers.part_words import part_of_path
+from ltssl.data.reporting import overview
+from ltssl.errors import UserError
+
+SERIALS = itertools.count()
+
+
+def fill(root, **folders):
+    """`count` images of each class in each folder, where `*` in its path stands for the class."""
+    for pattern, count in folders.items():
+        for label, row in itertools.product(range(3), range(count)):
+            folder = pattern.replace("*", "abc"[label])
+            trees.write(root / folder / f"{label}{row}.jpg", trees.paint(label, next(SERIALS)))
+
+
+def shards(root, **files):
+    for name, count in files.items():
+        samples = [(label, trees.paint(label, next(SERIALS))) for label in range(3) for _ in range(count)]
+        trees.parquet(root / f"{name}.parquet", samples, list("abc"))
+
+
+@pytest.mark.parametrize(
+    ("train", "test"),
+    [
+        ("training", "testing"),
+        ("seg_train", "seg_test"),
+        ("TrainSet", "TestSet"),
+        ("train", "eval"),
+        ("train_val", "test"),
+        ("train-images", "Validation data"),
+        ("train_test_split/train", "train_test_split/test"),
+    ],
+)
+def test_folders_and_parquet_share_the_words(load, check_labels, tmp_path, train, test):
+    fill(tmp_path / "files", **{f"{train}/*": 4, f"{test}/*": 2})
+    shards(tmp_path / "hub", **{f"{train}-0-of-1": 4, f"{test}-0-of-1": 2})
+    for root in ("files", "hub"):
+        splits = load("folder", root=tmp_path / root)
+        check_labels(splits)
+        assert (splits.class_counts, len(splits.test), splits.findings.warnings) == ([4, 4, 4], 6, [])
+
+
+@pytest.mark.parametrize("name", ["contest", "trainee", "values", "terrain/x.parquet", "devil"])
+def test_a_part_is_a_whole_word(name):
+    assert part_of_path(name) is None
+
+
+def test_doubled_folders_and_an_unlabelled_part(load, check_labels, tmp_path):
+    fill(tmp_path, **{"seg_train/seg_train/*": 4, "seg_test/seg_test/*": 2, "seg_pred/seg_pred": 1})
+    splits = load("folder", root=tmp_path)
+    check_labels(splits)
+    assert len(splits.test) == 6 and "Ignored: images in no part (3 in seg_pred/)" in report(splits).text
+
+
+def test_classes_that_only_sound_like_parts(load, tmp_path):
+    fill(tmp_path, bullet_train=2, test_tube=2)
+    with pytest.raises(UserError, match="could be parts of a data set, or classes.*data.train_part"):
+        load("folder", root=tmp_path)
+    assert load("folder", root=tmp_path, train_part=".").class_names == ["bullet_train", "test_tube"]
+    fill(tmp_path, heron=2)
+    assert load("folder", root=tmp_path).class_names == ["bullet_train", "heron", "test_tube"]
+
+
+def test_keys_choose_the_parts(load, tmp_path):
+    fill(tmp_path / "files", **{"train/*": 5, "test_a/*": 2, "test_b/*": 3})
+    with pytest.raises(UserError, match="several test parts: test_a/, test_b/. Choose with `data.test_part`"):
+        load("folder", root=tmp_path / "files")
+    assert len(load("folder", root=tmp_path / "files", test_part="test_b").test) == 9
+    assert len(load("folder", root=tmp_path / "files", test_part=False).train) == 12
+    assert len(load("folder", root=tmp_path / "files", train_part="test_b", test_part="test_a").train) == 9
+    with pytest.raises(UserError, match="Did you mean 'test_b'"):
+        load("folder", root=tmp_path / "files", test_part="testb")
+    shards(tmp_path / "hub", train_test=5, extra=2)
+    with pytest.raises(UserError, match="could mean the training or the test part.*data.train_part"):
+        load("folder", root=tmp_path / "hub")
+    splits = load("folder", root=tmp_path / "hub", train_part="train*", test_part="extra.parquet")
+    assert (len(splits.train), len(splits.test)) == (15, 6)
+
+
+def test_unused_shards_are_named(load, tmp_path):
+    shards(tmp_path, train=4, test=1, **{"eval-0": 2, "extra": 1})
+    assert (
+        "parquet files in no part (eval-0.parquet, extra.parquet)"
+        in report(load("folder", root=tmp_path)).text
+    )
+
+
+def test_merged_subfolders_warn_until_a_level_is_chosen(load, check_labels, tmp_path):
+    fill(tmp_path, **{"photo/*": 3, "sketch/*": 2})
+    merged = load("folder", root=tmp_path)
+    assert "Warning: Subfolders were merged into 2 of the 2 classes" in report(merged).text
+    assert load("folder", root=tmp_path, class_level=1).findings.warnings == []
+    for level in (2, -1):
+        splits = load("folder", root=tmp_path, class_level=level)
+        check_labels(splits)
+        assert splits.class_counts == [4, 4, 4]
+    with pytest.raises(UserError, match="no image .* lies that deep"):
+        load("folder", root=tmp_path, class_level=3)
+
+
+def test_stray_tables_and_an_unlabelled_part_block_nothing(load, tmp_path):
+    fill(tmp_path, **{"train/*/images": 5, "val/images": 1})
+    clean = load("folder", root=tmp_path)
+    assert clean.class_counts == [4, 4, 4] and clean.findings.warnings == []
+    pq.write_table(pa.table({"key": ["a/0.png"], "md5": [b"1234"]}), tmp_path / "00000.parquet")
+    trees.write(tmp_path / "val/val_annotations.txt", b"00.jpg\ta\t1\t2\n")
+    trees.write(tmp_path / "README.txt", b"Hello")
+    splits = load("folder", root=tmp_path)
+    assert splits.describe() == clean.describe()
+    assert "may hold labels, and are not used: val/val_annotations.txt. " in splits.findings.warnings[0]
+
+
+def test_parquet_labels_that_are_not_used_or_withheld(load, tmp_path):
+    images = [trees.paint(0, row) for row in range(10)]
+    pq.write_table(pa.table({"image": images, "species": list("ab") * 5}), tmp_path / "train.parquet")
+    pq.write_table(pa.table({"image": images[:2]}), tmp_path / "test.parquet")
+    assert "set `data.label_column`: species" in load("folder", root=tmp_path).findings.warnings[0]
+    assert load("folder", root=tmp_path, label_column="species").class_counts == [4, 4]
+
+
+def test_overlap_is_reported(load, tmp_path):
+    fill(tmp_path / "files", **{"train/*": 4, "test/*": 2})
+    assert overview(load("folder", root=tmp_path / "files"))[1] == []
+    copy = shutil.copy(tmp_path / "files/train/a/00.jpg", tmp_path / "files/test/b/other name.jpg")
+    splits = load("folder", root=tmp_path / "files")
+    said = f"1 of the 7 test images are also training images, which can inflate the accuracy: {copy}"
+    assert overview(splits)[1] == [said] and f"Warning: {said}" in report(splits).text
+    shards(tmp_path / "hub", train=2)
+    shutil.copy(tmp_path / "hub/train.parquet", tmp_path / "hub/test.parquet")
+    assert "6 of the 6 test images" in overview(load("folder", root=tmp_path / "hub"))[1][0]
+    images = ArraySet(np.arange(4, dtype=np.uint8).repeat(12).reshape(4, 3, 2, 2), [0, 1, 0, 1])
+    own = Splits("own", images.subset([0, 1]), images.subset([1, 2]), images.subset([2, 3]), ["a", "b"], {})
+    assert "1 of the 2 test images are also probe images" in overview(own)[1][0]
+
+
+def test_dark_16_bit_images_are_noticed_and_a_key_mends_them(load, pixels, tmp_path):
+    for row in range(3):
+        Image.fromarray(np.full((20, 20), 4000 + row, np.uint16)).save(tmp_path / f"{row}.tif")
+    dark, mended = load("folder", root=tmp_path), load("folder", root=tmp_path, bit_depth=12)
+    assert "values up to 4,002 only" in report(dark).text and "at least 12" in overview(dark)[1][0]
+    assert "Warning" not in report(mended).text and pixels(mended.train).unique().tolist() == [250]
+    assert mended.describe()["decode"] == dark.describe()["decode"] + "; 12-bit values"
+    assert "decode; antialiased uint8 resize" in dark.describe()["decode"]
+
+
+def test_any_data_set_can_group_by_count():
+    section = {"type": "digits_lt", "group_by": "count"}
+    expected = {"many": [0], "medium": [1, 2, 3, 4, 5, 6, 7], "few": [8, 9]}
+    assert load_splits(section).groups == load_splits(section | {"profile": "balanced"}).groups == expected
+
+
+def test_a_ratio_that_rounding_moves_is_said():
+    section = {"type": "digits_lt", "imbalance_ratio": 20}
+    assert load_splits(section).findings.warnings == []
+    assert "ratio is 32, not 20" in load_splits(section | {"subsample": 0.27}).findings.warnings[0]
