@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
+from numpy.lib.npyio import NpzFile
 
 from ltssl.errors import UserError
 from ltssl.plots import style
@@ -23,7 +24,7 @@ MAX_NAMED_CLASSES = 10
 def read_embedding(path: Path) -> tuple[np.ndarray, np.ndarray | None]:
     """Features [n, d], and labels [n] unless the images have none. Nothing is unpickled."""
     try:
-        with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
+        with path.open("rb") as file, NpzFile(file, allow_pickle=False) as arrays:
             if (version := int(arrays["version"])) > VERSION:
                 raise UserError(
                     f"{path} has version {version}; this ltssl reads up to {VERSION}. Upgrade ltssl."
@@ -32,9 +33,13 @@ def read_embedding(path: Path) -> tuple[np.ndarray, np.ndarray | None]:
         if features.ndim != 2 or min(features.shape) < 2 or not np.isfinite(features).all():
             raise ValueError("it needs two or more finite features of two or more images")
     except (OSError, EOFError, ValueError, TypeError, KeyError, zipfile.BadZipFile, zlib.error) as error:
-        raise UserError(f"{path} is not a usable embedding ({error}). Evaluate the run again.") from None
-    labelled = labels is not None and labels.shape == features.shape[:1] and labels.dtype.kind in "iu"
-    return features, labels if labelled and labels.min() >= 0 else None
+        why = "it is cut short or damaged" if isinstance(error, EOFError | zipfile.BadZipFile) else error
+        raise UserError(
+            f"{path} is not a usable embedding ({why}). `ltssl evaluate {path.parent}` writes it again."
+        ) from None
+    if labels is None or labels.shape != features.shape[:1] or labels.dtype.kind not in "iu":
+        return features, None
+    return features, labels if labels.min() >= 0 else None
 
 
 def project(features: np.ndarray) -> np.ndarray:

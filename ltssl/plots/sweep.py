@@ -13,7 +13,7 @@ from ltssl.plots import style
 from ltssl.plots.labels import labels, settings_of
 from ltssl.results.stored.nested import canonical
 from ltssl.results.stored.record import Record
-from ltssl.results.tables.metrics import Metric
+from ltssl.results.tables.metrics import Metric, main_stat
 from ltssl.results.tables.names import brief, in_order, varying
 
 SIZE = "data.size"
@@ -43,7 +43,8 @@ def sweep(records: Sequence[Record], name: str, metric: Metric) -> Figure:
         label=names, x=pd.Series(xs, dtype=float), seed=[record["config"]["seed"] for record in records]
     )
     frame = frame.groupby(["label", "x", "seed"], dropna=False, as_index=False).mean()
-    stats = [metric.stats[-1], *(s for s in metric.stats[:-1] if s.better and s.key != "group_std")]
+    main = main_stat(shown := metric.shown(records))
+    stats = [main, *(stat for stat in shown if stat != main and stat.better and stat.key != "group_std")]
     stats = [stat for stat in stats if frame[stat.key].notna().any()] or stats[:1]
 
     pens = style.pens(frame["label"])

@@ -12,7 +12,7 @@ from ltssl.results.tables.leaderboard import make_tables
 
 FOLDER = Path("benchmarks/results")
 BEGIN, END = "<!-- tables: written by `ltssl share` -->", "<!-- end of tables -->"
-METRICS = ("linear", "knn", "linear_standardized", "finetune", "transfer", "gap")
+METRICS = ("linear", "linear_balanced", "knn", "linear_standardized", "finetune", "transfer", "gap")
 
 
 def _refuse(problem: str) -> None:

@@ -102,6 +102,7 @@ def record(*args, **kwargs):
 
 def paper_record(*args, config=None, data="cifar100_lt", **kwargs):
     """A record with the settings of the S²LA paper."""
+    kwargs.setdefault("classes", 10)  # which divides the test set evenly
     settings = built_in_papers()[0]["settings"][data]
     outside = {"sizes": "data.sizes", "evaluator": "evaluator.settings"}
     edits, ours = {}, {"data.type": data, "recipe": data}

@@ -80,7 +80,7 @@ def test_rows_of_one_name_show_what_differs():
         "SimCLR + S²LA (tau=-0.05)",
         "SimCLR + S²LA (tau=0.02)",
         "SimCLR + S²LA (tau=0.1)",
-        "Focal from given weights",
+        "Focal from given weights †",
         "BCL (revisions.bcl=1)",
         "BCL (revisions.bcl=2)",
         "rwSAM(MoCo v2)",
@@ -121,7 +121,7 @@ def test_best_is_the_lowest_std_and_never_a_run_with_labels():
 @pytest.mark.parametrize("format", ["md", "csv", "latex", "html"])
 def test_an_empty_group_is_missing(format):
     (table,) = tables([record(edits={"metrics.linear.few": None, "metrics.linear.group_std": None})])
-    assert set(entry(table, "SimCLR").cells) == {"many", "medium", "avg"}
+    assert set(entry(table, "SimCLR").cells) == {"many", "medium", "avg", "class_mean"}
     text = render([table], format).partition("<script>")[0]
     assert "nan" not in text.lower() and "None" not in text
 

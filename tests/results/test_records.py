@@ -171,6 +171,7 @@ def test_empty_groups_and_untested_classes_are_none():
     )
     assert found == {
         "avg": 50,
+        "class_mean": 50,
         "many": 50,
         "medium": None,
         "few": None,

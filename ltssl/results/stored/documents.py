@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from ltssl.errors import UserError
-from ltssl.files import write_text
+from ltssl.files import without_repeats, write_text
 
 
 def write_document(document: dict[str, Any], path: str | Path) -> None:
@@ -32,7 +32,7 @@ def _refuse(constant: str) -> None:
 
 def read_json(path: str | Path) -> Any:
     try:
-        return json.loads(Path(path).read_bytes(), parse_constant=_refuse)
+        return json.loads(Path(path).read_bytes(), parse_constant=_refuse, object_pairs_hook=without_repeats)
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     except (ValueError, RecursionError) as error:
@@ -55,9 +55,11 @@ def check_document(
     try:
         schema.model_validate(document)
     except ValidationError as error:
-        first = error.errors()[0]
+        # A mistyped field is also a missing one, and its own name is the better clue.
+        first = max(error.errors(), key=lambda found: found["type"] == "extra_forbidden")
         where = ".".join(map(str, first["loc"]))
-        raise UserError(
-            f"{path} is a broken {kind} ({where}: {first['msg']}). Restore it or remove it."
-        ) from None
+        why = "there is no such field" if first["type"] == "extra_forbidden" else first["msg"]
+        if kind == "reported":
+            raise UserError(f"{path} has a mistake in its published figures ({where}: {why}).") from None
+        raise UserError(f"{path} is a broken {kind} ({where}: {why}). Restore it or remove it.") from None
     return document

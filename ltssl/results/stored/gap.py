@@ -5,28 +5,33 @@ from collections.abc import Iterable
 from typing import Any
 
 from ltssl.errors import UserError
+from ltssl.results.stored.accuracy import class_mean, is_unbalanced
 from ltssl.results.stored.hashes import budget_of, evaluator_of, recipe_of
 from ltssl.results.stored.nested import canonical, differences
 from ltssl.results.stored.record import Record, make_record
 from ltssl.results.stored.schema import ACCURACIES
+from ltssl.results.stored.supervision import may_use_labels
 
 
 def gap_record(imbalanced: Record, balanced: Record) -> Record:
     """The gap of each accuracy: `absolute` in points, `relative` in percent of the balanced accuracy."""
     if problem := _mismatch(imbalanced, balanced):
         raise UserError(f"No robustness gap between these runs: {problem}")
-    gaps = {}
+    gaps, by_class = {}, is_unbalanced(imbalanced) or is_unbalanced(balanced)
     for name in _shared_accuracies(imbalanced, balanced):
-        high, low = balanced["metrics"][name]["avg"], imbalanced["metrics"][name]["avg"]
+        summaries = balanced["metrics"][name], imbalanced["metrics"][name]
+        high, low = (class_mean(summary) if by_class else summary["avg"] for summary in summaries)
         relative = 100 * (high - low) / high if high else None
         gaps[name] = {"balanced": high, "imbalanced": low, "absolute": high - low, "relative": relative}
     measured_by = dict(imbalanced["evaluator"])
     target = measured_by.pop("target", None)
     settings = {"evaluator": measured_by, "balanced": balanced["data"]["fingerprints"]}
+    settings |= {"accuracy": "class_mean"} if by_class else {}
     return make_record(
         config=imbalanced["config"],
         revisions=imbalanced["revisions"],
-        uses_labels=imbalanced["uses_labels"] or balanced["uses_labels"],
+        uses_labels=may_use_labels(imbalanced) or may_use_labels(balanced),
+        label_free_weights=imbalanced.get("label_free_weights", False),
         data=imbalanced["data"],
         evaluator={"name": "gap", "revision": 1, "settings": settings}
         | ({"target": target} if target else {}),

@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ltssl.errors import UserError
+from ltssl.results.stored.accuracy import with_class_means
 from ltssl.results.stored.documents import read_json
 from ltssl.results.stored.nested import flatten
 from ltssl.results.stored.record import Record, check_record, record_name
 from ltssl.results.stored.reported import Paper, check_paper
+from ltssl.results.stored.supervision import may_use_labels
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,7 +53,7 @@ def find(paths: Paths, warn: Warn = warnings.warn) -> Found:
             continue
         for file in files_under(path, "*.json"):
             try:
-                if file.name != "history.json":
+                if file.name not in ("history.json", "held_out.json"):
                     _add(file, found, named=False)
             except UserError as error:
                 warn(str(error))
@@ -99,4 +101,5 @@ def load_results(paths: Paths) -> "pd.DataFrame":
     records = find(paths).records
     if not records:
         raise no_records(paths)
-    return pd.DataFrame([flatten(record) for record in records], index=list(map(record_name, records)))
+    rows = [flatten(with_class_means(record) | {"uses_labels": may_use_labels(record)}) for record in records]
+    return pd.DataFrame(rows, index=list(map(record_name, records)))

@@ -27,6 +27,7 @@ def make_record(
     metrics: Mapping[str, Any],
     time: Mapping[str, Any],
     environment: Mapping[str, Any],
+    label_free_weights: bool = False,
 ) -> Record:
     """A validated record with its hashes and without local paths. The arguments are not changed."""
     record: Record = {
@@ -36,6 +37,7 @@ def make_record(
         "config": scrub(plain(config)),
         "revisions": plain(revisions),
         "uses_labels": uses_labels,
+        **({"label_free_weights": True} if label_free_weights else {}),
         "data": plain(data),
         "evaluator": plain(evaluator),
         "metrics": {name: value for name, value in plain(metrics).items() if value is not None},

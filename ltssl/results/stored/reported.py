@@ -5,18 +5,30 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
+from ltssl.errors import UserError
 from ltssl.results.stored import schema
 from ltssl.results.stored.documents import check_document, read_json
 from ltssl.results.stored.nested import canonical, flatten
 from ltssl.results.stored.record import Record
 
 VERSION = 1
+_CELL = ("table", "metric", "data", "ratio", "profile", "shots", "method", "variant")
 
 Paper = dict[str, Any]
 
 
 def check_paper(document: Any, path: str | Path) -> Paper:
-    return check_document(document, path, "reported", VERSION, schema.Reported)
+    paper = check_document(document, path, "reported", VERSION, schema.Reported)
+    places: dict[str, int] = {}
+    for place, figure in enumerate(paper["figures"]):
+        cell = canonical([*(figure.get(key) for key in _CELL), sorted(figure["plugins"])])
+        if cell in places:
+            raise UserError(
+                f"{path} gives {figure['method']} on {figure['data']} twice in table {figure['table']} "
+                f"(figures.{places[cell]} and figures.{place}). Remove one, or tell them apart by `variant`."
+            )
+        places[cell] = place
+    return paper
 
 
 @cache

@@ -1,6 +1,6 @@
 """The shapes of records, histories and published figures. They validate only: all stay plain dicts."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -9,7 +9,8 @@ Share = Annotated[float, Field(ge=0, le=1 + 1e-6)]  # rounding can lift a perfec
 Count = Annotated[int, Field(ge=0)]
 Seconds = Annotated[float, Field(ge=0)]
 
-ACCURACIES = ("linear", "knn", "linear_standardized", "finetune", "transfer")
+AccuracyName = Literal["linear", "linear_balanced", "knn", "linear_standardized", "finetune", "transfer"]
+ACCURACIES: tuple[str, ...] = get_args(AccuracyName)
 GROUPS = ("many", "medium", "few")
 
 
@@ -19,6 +20,7 @@ class Part(BaseModel):
 
 class Accuracy(Part):
     avg: Percent
+    class_mean: Percent | None = None
     many: Percent | None
     medium: Percent | None
     few: Percent | None
@@ -35,6 +37,7 @@ class Gap(Part):
 
 class Metrics(Part):
     linear: Accuracy | None = None
+    linear_balanced: Accuracy | None = None
     knn: Accuracy | None = None
     linear_standardized: Accuracy | None = None
     finetune: Accuracy | None = None
@@ -111,6 +114,7 @@ class Record(Part):
     config: Config
     revisions: dict[str, int]
     uses_labels: bool
+    label_free_weights: bool = False
     data: Data
     evaluator: Evaluator
     metrics: Metrics
@@ -129,9 +133,15 @@ class History(Part):
     epochs: list[Epoch]
 
 
+class HeldOut(Part):
+    test: list[str] | None = None
+    train: list[str] | None = None
+
+
 class Figure(Part):
+    model_config = ConfigDict(extra="forbid")  # people type these, and a mistyped field would vanish
     table: int
-    metric: str
+    metric: AccuracyName
     data: str
     ratio: float | None = None
     profile: str | None = None
@@ -148,6 +158,9 @@ class Figure(Part):
 
 
 class Reported(Part):
+    model_config = ConfigDict(extra="forbid")
+    format: str
+    version: int
     name: str
     source: str
     settings: dict[str, dict[str, Any]]

@@ -8,14 +8,14 @@ from ltssl.results.stored.loading import Found, distinct
 from ltssl.results.stored.record import Record
 from ltssl.results.tables.filters import Filters
 from ltssl.results.tables.measured import explain_differences, measured_tables
-from ltssl.results.tables.metrics import METRICS, Metric, metrics_named
+from ltssl.results.tables.metrics import CLASS_MEAN, DEFAULT, METRICS, Metric, metrics_named
 from ltssl.results.tables.published import add_beside, published_tables
 from ltssl.results.tables.table import LABELS_MARK, MISSING, Table
 
 
 def make_tables(
     found: Found,
-    metrics: Iterable[str] = ("linear",),
+    metrics: Iterable[str] = DEFAULT,
     filters: Filters | None = None,
     whole_papers: bool = True,
 ) -> list[Table]:
@@ -64,16 +64,23 @@ def _legend(table: Table) -> str:
         words.append("n is the number of seeds.")
     if any(cell.sd is not None for cell in cells):
         words.append("± is the standard deviation over seeds.")
+    if CLASS_MEAN in table.stats:
+        words.append(
+            "Class mean weighs every class equally. Avg weighs every test image equally, so on an unbalanced "
+            "test set it favours the large classes, and is not ranked."
+        )
     if any(stat.key == "group_std" for stat in table.stats):
         words.append("Std is the standard deviation of Many, Medium and Few.")
     if not table.published and any(row.kind == "improvement" for row in lines):
         words.append("Improv. is the mean gain over the base on the seeds that both have.")
     if any(cell.interval for cell in cells):
         words.append("Its 95% interval is paired by seed.")
-    if any(len(entry.cells) < len(table.stats) for entry in entries):
+    if any(stat.key not in entry.cells for entry in entries for stat in table.stats):
         words.append(f"{MISSING} is a value that does not exist, such as that of an empty group.")
     if any(row.uses_labels for row in lines):
         words.append(f"{LABELS_MARK} reads labels in pre-training, and is never marked best.")
+    if any(row.uses_labels and (row.method == "external" or "given weights" in row.label) for row in lines):
+        words.append("Weights from elsewhere count as doing so, unless they were declared label-free.")
     return " ".join(words)
 
 

@@ -2,13 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 
+from ltssl.results.stored.accuracy import is_unbalanced
 from ltssl.results.stored.hashes import recipe_of
 from ltssl.results.stored.nested import canonical, differences, flatten
 from ltssl.results.stored.record import Record
+from ltssl.results.stored.supervision import may_use_labels
 from ltssl.results.tables import pairing, protocol_columns, statistics
 from ltssl.results.tables.metrics import Metric
 from ltssl.results.tables.names import distinctions, in_order, row_name
@@ -38,7 +40,7 @@ def measured_tables(records: Sequence[Record], metric: Metric) -> list[Draft]:
             column, recipe = record["hashes"]["protocol"], record["hashes"]["recipe"]
             if metric.name == "time":
                 column += ascii(protocol_columns.hardware(record))
-            if recipe not in columns[column] or record["uses_labels"]:
+            if recipe not in columns[column] or may_use_labels(record):
                 columns[column][recipe] = record
             lines.append(
                 {"column": column, "recipe": recipe, "seed": str(record["config"]["seed"]), **values}
@@ -89,15 +91,21 @@ def _draft(
     for column, runs in columns.items():
         for recipe, record in runs.items():
             rows[recipe].entries[column] = means[column, recipe]
-            rows[recipe].uses_labels |= record["uses_labels"]
+            rows[recipe].uses_labels |= may_use_labels(record)
     gains = {pair: entry for column in columns for pair, entry in improvements[column].items()}
     schedules = _add_improvements(rows, recipes, gains)
 
-    ordered = protocol_columns.columns(heads, timed=metric.name == "time")
+    ordered = [
+        replace(column, unbalanced=any(map(is_unbalanced, columns[column.key].values())))
+        for column in protocol_columns.columns(heads, timed=metric.name == "time")
+    ]
     first = heads[ordered[0].key]
     standing, meaning = protocol_columns.standing(first)
     setting = f"{protocol_columns.setting(first)} {meaning}".strip()
-    table = Table(metric, metric.stats, standing, setting, ordered, list(rows.values()))
+    stats = metric.shown([record for runs in columns.values() for record in runs.values()])
+    table = Table(metric, stats, standing, setting, ordered, list(rows.values()))
+    if first["evaluator"]["name"] == "gap" and "accuracy" in first["evaluator"]["settings"]:
+        table.remarks.append("The test set is unbalanced, so these accuracies are class means.")
     if apart := protocol_columns.what_differs(heads):
         table.remarks.append(f"Each column is its own protocol and is ranked alone. They differ in: {apart}.")
     if schedules:

@@ -1,10 +1,11 @@
 """The metrics that a table can show, and how each is read from a record."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from ltssl.errors import unknown
+from ltssl.results.stored.accuracy import class_mean, is_unbalanced
 from ltssl.results.stored.record import Record
 
 
@@ -20,7 +21,7 @@ class Stat:
 
 @dataclass(frozen=True)
 class Metric:
-    """`path` leads from a record to a number, or to a dict of `stats`. The last stat is the main one."""
+    """`path` leads from a record to a number, or to a dict of `stats`."""
 
     name: str
     title: str
@@ -36,15 +37,28 @@ class Metric:
         for key in self.path:
             if (value := value.get(key)) is None:
                 return None
+        if CLASS_MEAN in self.stats:
+            value = value | {CLASS_MEAN.key: class_mean(value)}
         return {stat.key: value[stat.key] if isinstance(value, dict) else value for stat in self.stats}
 
+    def shown(self, records: Sequence[Record]) -> tuple[Stat, ...]:
+        """The stats to show. The class mean leads if a test set is unbalanced, and elsewhere equals Avg."""
+        others = tuple(stat for stat in self.stats if stat != CLASS_MEAN)
+        return (CLASS_MEAN, *others) if others != self.stats and any(map(is_unbalanced, records)) else others
 
+
+def main_stat(stats: Sequence[Stat]) -> Stat:
+    return CLASS_MEAN if CLASS_MEAN in stats else stats[-1]
+
+
+CLASS_MEAN = Stat("class_mean", "Class mean")
 ACCURACY = (
     Stat("many", "Many"),
     Stat("medium", "Medium"),
     Stat("few", "Few"),
     Stat("group_std", "Std", better=-1),
     Stat("avg", "Avg"),
+    CLASS_MEAN,
 )
 GAP = (
     Stat("balanced", "Balanced", better=0),
@@ -55,6 +69,7 @@ GAP = (
 NMI = (Stat("nmi", "NMI", digits=3),)
 _ACCURACIES = {
     "linear": "linear probe",
+    "linear_balanced": "class-balanced linear probe",
     "knn": "kNN",
     "linear_standardized": "standardised linear probe",
     "finetune": "fine-tuning",
@@ -82,6 +97,9 @@ METRICS = {
         Metric("time", "training time", ("time", "train_seconds"), (Stat("seconds", "Seconds", -1, 1),)),
     )
 }
+
+
+DEFAULT = ("linear", "linear_balanced")  # only records of unbalanced data have the second
 
 
 def metrics_named(names: Iterable[str]) -> list[Metric]:

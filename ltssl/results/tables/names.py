@@ -44,7 +44,9 @@ DATA = {
 
 
 def data_name(name: str) -> str:
-    return DATA.get(name, name)
+    """A user's own data goes by its bare name, unless that is a built-in's."""
+    own = name.removeprefix("folder:")
+    return DATA.get(name, name if own in DATA or own in DATA.values() or not own else own)
 
 
 def row_name(method: Mapping[str, Any], plugins: Iterable[str]) -> str:
@@ -63,7 +65,7 @@ def rank(name: str, known: Mapping[str, str]) -> tuple[int, str]:
 def brief(value: Any) -> str:
     """A config value, short enough for a label."""
     if isinstance(value, str):
-        return value[:15] if value.startswith("sha256:") else value
+        return value[:15] + "".join(value.partition("#")[1:]) if value.startswith("sha256:") else value
     return "none" if value is None else canonical(value)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from ltssl.results.stored.hashes import budget_of, evaluator_of
 from ltssl.results.stored.nested import canonical, flatten
+from ltssl.results.stored.ratio import rounded_ratio
 from ltssl.results.stored.record import Record
 from ltssl.results.stored.reported import built_in_papers, departures
 from ltssl.results.tables.names import DATA, brief, distinctions, in_order, rank
@@ -93,10 +94,12 @@ def columns(records: Mapping[str, Record], timed: bool) -> list[Column]:
 
 def _detail(record: Record, timed: bool) -> str:
     data, target = record["config"]["data"], record["evaluator"].get("target")
+    ratio = rounded_ratio(data, record["data"]["class_counts"])
     parts = (
-        cut_name(data.get("imbalance_ratio"), data.get("profile")),
+        cut_name(data.get("imbalance_ratio"), data.get("profile"))
+        + (f" ({ratio:g} after rounding)" if ratio else ""),
         f"subsample={brief(data['subsample'])}" if data.get("subsample") not in (None, 1) else "",
-        f"tested on {target['name']}" if target else "",
+        f"tested on {target['name'].removeprefix('folder:')}" if target else "",
         hardware(record) if timed else "",
     )
     return ", ".join(filter(None, parts))

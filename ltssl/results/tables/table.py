@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from ltssl.results.tables.metrics import Metric, Stat
+from ltssl.results.tables.metrics import Metric, Stat, main_stat
 from ltssl.results.tables.names import METHODS, PLUGINS, data_name, rank
 
 MISSING = "–"
@@ -34,12 +34,13 @@ class Entry:
 
 @dataclass(frozen=True)
 class Column:
-    """One protocol: the only place where results may be ranked."""
+    """One protocol: the only place where results may be ranked. `unbalanced` describes its test set."""
 
     key: str
     data: str
     detail: str = ""
     protocol: str = ""
+    unbalanced: bool = False
 
     @property
     def title(self) -> str:
@@ -100,6 +101,10 @@ class Table:
     legend: str = ""
 
     @property
+    def main(self) -> Stat:
+        return main_stat(self.stats)
+
+    @property
     def notes(self) -> list[str]:
         """What is printed under the table: how to read it, then what is particular to it."""
         return [self.legend, *self.remarks] if self.legend else self.remarks
@@ -124,9 +129,10 @@ class Table:
 def mark_best(table: Table) -> None:
     """Mark the best score of each column and stat, among two or more rows that read no labels."""
     rivals: dict[tuple[str, Stat], list[Cell]] = {}
+    misleading = {(column.key, "avg") for column in table.columns if column.unbalanced}
     for row in table.rows:
         for key, entry in row.entries.items():
-            for stat in table.stats:
+            for stat in (stat for stat in table.stats if (key, stat.key) not in misleading):
                 if stat.better and stat.key in entry.cells and not row.uses_labels:
                     rivals.setdefault((key, stat), []).append(entry.cells[stat.key])
     for (_, stat), cells in rivals.items():
