@@ -1,20 +1,54 @@
 """Backbones: modules that map images [N, 3, H, W] to features [N, D]."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 import timm
-from timm.models import register_model
+from timm.models import PretrainedCfg, load_model_config_from_hf, register_model
 from timm.models.resnet import BasicBlock, ResNet
 from torch import nn
 
-from ltssl.arguments import Count
+from ltssl.arguments import Count, not_taken
 from ltssl.errors import UserError, unknown
-from ltssl.nets.weights import load_weights
-from ltssl.registry import BACKBONES, lookup
+from ltssl.nets.normalisation import stated_in
+from ltssl.nets.tensor_files import read_tensors
+from ltssl.nets.weights import take_weights
+from ltssl.registry import BACKBONES, entries, lookup
 
 Stages = tuple[Count, Count, Count, Count]
+HUB = ("hf-hub:", "hf_hub:")
+
+
+@dataclass(frozen=True)
+class AnyBackbone:
+    """The keys that every backbone takes, beside `checkpoint`. Both are about its starting weights."""
+
+    prefix: str | None = None
+    label_free: bool = False
+
+
+def about_weights(section: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys of `AnyBackbone` that a resolved `backbone` section sets."""
+    kind = entries(BACKBONES).get(section["type"])
+    return not_taken(AnyBackbone, kind, section) if kind else {}
+
+
+def is_timm_name(name: str) -> bool:
+    return name.startswith(HUB) or ("/" not in name and timm.is_model(name))
+
+
+def stated_by_timm(name: str) -> dict[str, Sequence[float]]:
+    """The `mean` and `std` that the pretrained weights called `name` expect."""
+    try:
+        if name.startswith(HUB):
+            found = load_model_config_from_hf(name.partition(":")[2])[0]
+        else:
+            found = vars(timm.get_pretrained_cfg(name) or PretrainedCfg())
+    except Exception as error:  # the Hub's client has errors of its own
+        raise UserError(f"timm finds no weights called {name}: {error}") from None
+    return {key: found[key] for key in ("mean", "std") if key in found}
 
 
 @register_model
@@ -41,13 +75,15 @@ def ltssl_cifar_resnet(
 @BACKBONES.register_module("timm")
 def timm_model(name: str, pretrained: bool = False, options: dict[str, Any] | None = None) -> nn.Module:
     """Any timm model, without its classifier. `options` go to `timm.create_model`."""
-    if not timm.is_model(name):
+    if not is_timm_name(name):
         raise unknown("timm model", name, timm.list_models())
     arguments = {"num_classes": 0, **(options or {})}
     try:
         net = timm.create_model(name, pretrained=pretrained, **arguments)
-    except (TypeError, ValueError, AssertionError, RuntimeError, OSError) as error:
+    except Exception as error:  # each model checks its options its own way, and the Hub's client has its own
         raise UserError(f"timm cannot build {name!r}: {error!r}\nCheck the `backbone` section.") from None
+    if pretrained:
+        net.normalisation = {key: net.pretrained_cfg[key] for key in ("mean", "std")}
     net.timm_call = {"model_name": name, **arguments}
     return net
 
@@ -71,10 +107,13 @@ def resnet50() -> nn.Module:
 
 def build_backbone(config: Mapping[str, Any], weights: bool = True) -> nn.Module:
     """The backbone of a resolved `backbone` section, and unless `weights` is False, those that it names."""
-    arguments = {key: value for key, value in config.items() if key not in ("type", "checkpoint")}
+    about = about_weights(config)
+    arguments = {key: value for key, value in config.items() if key not in ("type", "checkpoint", *about)}
     if not weights and "pretrained" in arguments:
         arguments["pretrained"] = False
     backbone = lookup(BACKBONES, config["type"])(**arguments)
     if weights and config.get("checkpoint"):
-        load_weights(backbone, Path(config["checkpoint"]))
+        content = read_tensors(path := Path(config["checkpoint"]))
+        take_weights(backbone, content, path, about.get("prefix"))
+        backbone.normalisation = stated_in(path, content)
     return backbone

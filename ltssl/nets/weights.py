@@ -1,29 +1,17 @@
-"""Reading weights that may come from anyone."""
+"""Finding a backbone's weights in a file that may come from anyone."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from ltssl.errors import UserError
+from ltssl.errors import UserError, some
+from ltssl.logs import log
+from ltssl.nets.tensor_files import read_tensors
 
-
-def read_tensors(path: Path) -> Any:
-    """The content of a torch or safetensors file. No code in it is run."""
-    if not path.is_file():
-        raise UserError(f"There is no checkpoint file at {path}. Check the path.")
-    try:
-        if path.suffix.lower() == ".safetensors":
-            return load_file(path)
-        return torch.load(path, map_location="cpu", weights_only=True)
-    except Exception as error:  # a damaged file can fail in any way
-        raise UserError(
-            f"Cannot read {path} ({type(error).__name__}): it is damaged, or holds more than tensors and "
-            "plain values. Copy it again, or save its state dict alone."
-        ) from None
+Tensors = dict[str, Tensor]
 
 
 def _flatten(content: Any, prefix: str = "") -> Iterator[tuple[str, Tensor]]:
@@ -35,24 +23,78 @@ def _flatten(content: Any, prefix: str = "") -> Iterator[tuple[str, Tensor]]:
                 yield from _flatten(value, f"{prefix}{key}.")
 
 
-def load_weights(backbone: nn.Module, path: Path) -> None:
-    """Load the first whole copy of `backbone` in the file, under whatever prefix it was saved."""
-    stored = dict(_flatten(read_tensors(path)))
+def load_weights(backbone: nn.Module, path: Path, prefix: str | None = None) -> None:
+    """Load the first whole copy of `backbone` in the file, or the first whose keys start with `prefix`."""
+    take_weights(backbone, read_tensors(path), path, prefix)
+
+
+def take_weights(backbone: nn.Module, content: Any, path: Path, prefix: str | None = None) -> None:
+    """`load_weights`, from the `content` of the file at `path`."""
+    stored = dict(_flatten(content))
+    copies, fewest = find_copies(backbone, stored)
+    if not copies:
+        raise UserError(
+            f"{path} does not fit the backbone: {len(fewest)} tensors are missing, surplus or of another "
+            f"shape, such as {some(fewest, 3)}\nThe file holds {len(stored):,} tensors: "
+            f"{some([f'{key} {list(value.shape)}' for key, value in stored.items()], 4)}\n"
+            "Set `backbone` to the architecture that was saved."
+        )
+    wanted = (prefix or "").strip(".")
+    chosen = [name for name in copies if f"{name}.".startswith(f"{wanted}.") or not wanted]
+    if not chosen:
+        raise UserError(
+            f"`backbone.prefix={prefix}` names no copy of the backbone in {path}. Those that fit are under: "
+            f"{', '.join(name or 'no prefix' for name in copies)}."
+        )
+    taken = wanted if wanted in chosen else chosen[0]
+    rivals = [
+        name for name in chosen if not all(map(torch.equal, copies[name].values(), copies[taken].values()))
+    ]
+    if rivals and taken != prefix:
+        log.warning(
+            f"{path.name} holds several networks that fit. Taking {taken or 'the one with no prefix'}, and "
+            f"not {some(rivals)}. To choose, set `backbone.prefix`, as in backbone.prefix={rivals[0]}."
+        )
+    elif taken:
+        log.info(f"Taking the weights under {taken} in {path.name}.")
+    backbone.load_state_dict(backbone.state_dict() | copies[taken])
+
+
+def find_copies(backbone: nn.Module, stored: Tensors) -> tuple[dict[str, Tensors], list[str]]:
+    """Each whole copy of `backbone` by its prefix, and the keys that are wrong in the nearest miss."""
     own = backbone.state_dict()
-    needed = {key: value.shape for key, value in own.items() if not key.endswith("num_batches_tracked")}
-    first = next(iter(needed))
-    prefixes = [key.removesuffix(first) for key in stored if key == first or key.endswith(f".{first}")]
-    fewest = list(needed)
-    for prefix in prefixes:
-        wrong = [key for key in needed if getattr(stored.get(prefix + key), "shape", None) != needed[key]]
-        # A deeper network holds every tensor of a shallower one: look for surplus ones in the same stages.
-        stages = tuple(f"{prefix}{key.split('.')[0]}." for key in needed)
-        wrong += [key for key in stored if key.startswith(stages) and key.removeprefix(prefix) not in own]
-        if not wrong:
-            backbone.load_state_dict({key: stored.get(prefix + key, value) for key, value in own.items()})
-            return
-        fewest = min(fewest, wrong, key=len)
-    raise UserError(
-        f"{path} does not fit the backbone: {len(fewest)} tensors are missing, surplus or of another shape, "
-        f"such as {', '.join(fewest[:3])}. Set `backbone` to the architecture that was saved."
-    )
+    needed = [key for key in own if not key.endswith("num_batches_tracked")]
+    copies: dict[str, Tensors] = {}
+    fewest = needed
+    # `nn.Sequential(*network.children())` numbers the children, which is how lightly's users cut off a head.
+    numbers = {name: str(number) for number, (name, _) in enumerate(backbone.named_children())}
+    for renamed in ({}, numbers):
+        names = {key: _renamed(key, renamed) for key in (*own, *dict(backbone.named_buffers()))}
+        first, known = names[needed[0]], set(names.values())
+        stages = tuple({f"{names[key].partition('.')[0]}." for key in needed})
+        heads = tuple(f"{_renamed(name, renamed)}." for name in _classifiers(backbone))
+        for prefix in [key.removesuffix(first) for key in stored if f".{key}".endswith(f".{first}")]:
+            found = {
+                key.removeprefix(prefix): value for key, value in stored.items() if key.startswith(prefix)
+            }
+            wrong = [key for key in needed if getattr(found.get(names[key]), "shape", None) != own[key].shape]
+            # A deeper network holds every tensor of a shallower one, and more in the same stages.
+            surplus = (key for key in found if key.startswith(stages) and key not in known)
+            wrong += [prefix + key for key in surplus if not key.startswith(heads)]
+            if not wrong:
+                copy = {key: found[names[key]] for key in needed}
+                counters = {key: found.get(names[key], own[key]) for key in own if key not in copy}
+                copies.setdefault(prefix.rstrip("."), copy | counters)
+            fewest = min(fewest, wrong, key=len)
+    return copies, fewest
+
+
+def _renamed(key: str, children: dict[str, str]) -> str:
+    child, dot, rest = key.partition(".")
+    return children.get(child, child) + dot + rest
+
+
+def _classifiers(backbone: nn.Module) -> list[str]:
+    """The layers that timm leaves out of a model without classes. They may lie beside ones it keeps."""
+    names = getattr(backbone, "pretrained_cfg", {}).get("classifier") or ()
+    return [names] if isinstance(names, str) else list(names)
