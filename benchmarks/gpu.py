@@ -19,10 +19,11 @@ from stages import Stage, run_stages
 from ltssl.cli.flags import cfg_options
 from ltssl.config import Overrides
 from ltssl.config.shared import shared
+from ltssl.data.loading import load_splits
 from ltssl.data.roots import default_root
 from ltssl.device.cards import choose_device
 from ltssl.device.environment import hardware
-from ltssl.engine.building import load_splits, revisions
+from ltssl.engine.building import revisions
 from ltssl.errors import UserError
 from ltssl.files import write_text
 from ltssl.results import Record, read_history, read_record, sharing
@@ -48,6 +49,12 @@ MINIATURE = {
 }
 ON_CPU: dict[str, Any] = {"runtime.device": "cpu", "runtime.compile": False, "runtime.workers": 0}
 
+# If the fast path fails its check, the stages use the first of these that passes.
+FALLBACKS = {
+    "check-no-graph": {"runtime.graph": False},
+    "check-eager": {"runtime.graph": False, "runtime.compile": False},
+}
+
 Figures = dict[str, Any]
 
 
@@ -56,20 +63,44 @@ class Plan:
 
     def __init__(self, args: argparse.Namespace) -> None:
         self.args, self.rehearsal = args, args.rehearse
-        self.runtime = (ON_CPU if self.rehearsal else {"runtime.device": "cuda"}) | cfg_options(args)
-        self.options = (MINIATURE if self.rehearsal else {}) | self.runtime
         self.out = args.out / "rehearsal" if self.rehearsal else args.out
-        self.hardware = hardware(choose_device(self.runtime["runtime.device"]))
-        self.timings = self.out / "timings" / re.sub(r"\W+", "-", self.hardware)
+        self.started: set[str] = set()
+        self.trusted = True
+        self.use({})
         overrides = Overrides(args.data_root, options=self.options)
         self.cells = read_suite("table1", self.out / "runs", overrides, Selection())
         self.shared = find([SHARED] if SHARED.is_dir() else []).records
+
+    def use(self, fallback: dict[str, Any]) -> None:
+        """Timings under other `runtime` keys are kept apart."""
+        changed = cfg_options(self.args) | fallback
+        self.runtime = (ON_CPU if self.rehearsal else {"runtime.device": "cuda"}) | changed
+        self.options = (MINIATURE if self.rehearsal else {}) | self.runtime
+        self.hardware = hardware(choose_device(self.runtime["runtime.device"]))
+        name = " ".join([self.hardware, *(f"{key} {value}" for key, value in sorted(changed.items()))])
+        self.timings = self.out / "timings" / re.sub(r"\W+", "-", name.replace("runtime.", ""))
+
+    def checks(self) -> Iterator[Stage]:
+        """Leaves the plan on the first path that passes. Records from a path that failed are not shared."""
+        paths = {"check": {}, **FALLBACKS}
+        for name, fallback in paths.items():  # an earlier call may have found it
+            self.use(fallback)
+            if (stage := self.check(name)).held():
+                yield stage
+                return
+        for name, fallback in paths.items():
+            self.use(fallback)
+            yield (stage := self.check(name))
+            if stage.held() or name not in self.started:
+                self.trusted = name == "check" or bool(stage.held())
+                return
+        self.trusted = False
 
     def stages(self) -> Iterator[Stage]:
         main: dict[str, Cell] = {}
         for cell in self.cells:
             main.setdefault(_components(cell), cell)
-        yield self.check()
+        yield from self.checks()
         for name in FIRST:
             yield self.step(name)
             yield self.run(main[name])
@@ -80,7 +111,7 @@ class Plan:
         rest = [cell for cell in self.cells if cell not in [main[name] for name in (*FIRST, *SECOND)]]
         yield from map(self.run, rest[:1] if self.rehearsal else rest)
 
-    def check(self) -> Stage:
+    def check(self, name: str) -> Stage:
         def words(found: Figures) -> str:
             return (
                 f"losses within {found['loss_gap']:.2%} of eager fp32, first update at cosine "
@@ -89,7 +120,7 @@ class Plan:
 
         half = {"runtime.precision": "bf16"} if self.rehearsal else {}
         case = {"options": half | self.options | {"data.probe_shots": 1}, "steps": 2 if self.rehearsal else 8}
-        return self.script("check", "agreement.py", case, words, lambda: 150)
+        return self.script(name, "agreement.py", case, words, lambda: 150)
 
     def step(self, name: str) -> Stage:
         return self.timing(f"step-{name}", {"config": f"{name}_cifar100_lt"}, lambda: 90 + 150 * self.pace())
@@ -143,10 +174,15 @@ class Plan:
         """A script of benchmarks/speed/, which prints its figures as one line of JSON."""
         path, root = self.timings / f"{name}.json", self.args.data_root
         case = {"config": "bcl_s2la_cifar100_lt", "data_root": root and str(root)} | case
-        command = [sys.executable, str(ROOT / "benchmarks/speed" / file)]
+
+        def command() -> list[str]:
+            self.started.add(name)
+            script = str(ROOT / "benchmarks/speed" / file)
+            return [sys.executable, script, json.dumps(case | {"started": time.time()})]
+
         return Stage(
             name,
-            lambda: [*command, json.dumps(case | {"started": time.time()})],
+            command,
             (lambda: 90) if self.rehearsal else seconds,
             lambda: words(json.loads(path.read_text())) if path.exists() else None,
             lambda output: write_text(path, re.findall(r'^\{".*\}$', output, re.M)[-1] + "\n"),
@@ -166,9 +202,8 @@ class Plan:
         command += ["--cfg-options", *(f"{key}={value}" for key, value in self.options.items())]
 
         def keep(_: str) -> None:
-            if self.args.share:
+            if self.args.share and self.trusted:
                 sharing.share(cell.record_paths(), SHARED)
-                sharing.update_page(SHARED, ROOT / "docs/results.md")
 
         name = f"{cell.config['name']}-seed{cell.config['seed']}"
         return Stage(name, lambda: command, lambda: self.seconds(cell), lambda: self.result(cell), keep)
@@ -228,7 +263,13 @@ def main() -> int:
     try:
         plan = Plan(args)
         print(f"{plan.hardware}, for {args.minutes:g} min. Results go to {plan.out}", flush=True)
-        failed = run_stages(plan.stages(), plan.out / "logs", STARTED + 60 * args.minutes)
+        try:
+            failed = run_stages(plan.stages(), plan.out / "logs", STARTED + 60 * args.minutes)
+        finally:
+            if args.share:  # not before, or later records would name a changed checkout
+                sharing.update_page(SHARED, ROOT / "docs/results.md")
+        if args.share and not plan.trusted:
+            print("No record was shared, because no path passed the check.")
     except (UserError, OSError) as error:
         sys.exit(f"Error: {error}\nWithout a GPU, --rehearse runs every stage in miniature.")
     except KeyboardInterrupt:

@@ -82,6 +82,28 @@ def complete(
     return values
 
 
+def not_taken(common: type, target: Callable[..., Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys of `given` that belong to `common`, which holds those of every component of a kind.
+
+    A `target` with an argument of the same name keeps it.
+    """
+    names = parameters(common).keys() - parameters(target).keys()
+    return {key: value for key, value in given.items() if key in names}
+
+
+def complete_with(
+    common: type, target: Callable[..., Any], given: Mapping[str, Any], where: str
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The `complete` arguments of `target`, and those keys of `common` that differ from their defaults."""
+    valid = parameters(common).keys() | parameters(target).keys()
+    for key in given.keys() - valid:
+        raise unknown("config key", f"{where}.{key}", (f"{where}.{name}" for name in valid))
+    own = not_taken(common, target, given)
+    defaults, values = complete(common, {}, where), complete(common, own, where)
+    arguments = complete(target, {key: value for key, value in given.items() if key not in own}, where)
+    return arguments, {key: value for key, value in values.items() if value != defaults[key]}
+
+
 def _plain(adapter: TypeAdapter[Any], value: Any) -> Any:
     return adapter.dump_python(adapter.validate_python((value,)), mode="json")[0]
 

@@ -41,5 +41,7 @@ def docstrings(kind: str) -> dict[str, str]:
             if isinstance(node, ast.ClassDef | ast.FunctionDef):
                 for call in node.decorator_list:
                     if isinstance(call, ast.Call) and ast.unparse(call.func).endswith(".register_module"):
-                        found[ast.literal_eval(call.args[0])] = ast.get_docstring(node) or ""
+                        given = [*call.args, *(item.value for item in call.keywords if item.arg == "name")]
+                        name = given[0].value if given and isinstance(given[0], ast.Constant) else None
+                        found[str(name or node.name)] = ast.get_docstring(node) or ""
     return dict(sorted(found.items()))

@@ -2,7 +2,7 @@
 
 import difflib
 import signal
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class UserError(Exception):
@@ -15,6 +15,11 @@ class Interrupted(KeyboardInterrupt):
     def __init__(self, message: str, signal_number: int = signal.SIGINT) -> None:
         super().__init__(message)
         self.signal_number = signal_number
+
+
+def some(names: Sequence[str], most: int = 5) -> str:
+    """The first few of `names`, for a message."""
+    return ", ".join(names[:most]) + (", ..." if len(names) > most else "")
 
 
 def unknown(what: str, name: str, valid: Iterable[str]) -> UserError:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,12 @@ from torch import Tensor, nn
 from torchvision.transforms import InterpolationMode, v2
 
 from ltssl.config import Overrides
-from ltssl.data.streaming.decode import upright_rgb
+from ltssl.data.decode import FULL_DEPTH, upright_rgb
+from ltssl.data.streaming.crops import middle
 from ltssl.errors import UserError
 from ltssl.files import atomic
 from ltssl.nets import build_backbone
-from ltssl.nets.weights import read_tensors
+from ltssl.nets.tensor_files import read_tensors
 from ltssl.runs import load_run
 
 FORMAT, VERSION = "ltssl-backbone", 1
@@ -41,6 +43,7 @@ def export(run_dir: str | Path, out: str | Path | None = None, *, custom_imports
             "resize": [augment["size"]] * 2 if whole else round(augment["size"] * 256 / 224),
             "crop": augment["size"],
             **{key: augment[key] for key in ("interpolation", "mean", "std")},
+            **({"bit_depth": depth} if (depth := _bit_depth(config["data"])) else {}),
         },
         "uses_labels": run.uses_labels,
         "config": config,
@@ -48,11 +51,20 @@ def export(run_dir: str | Path, out: str | Path | None = None, *, custom_imports
     tensors = {name: tensor.contiguous() for name, tensor in backbone.state_dict().items()}
     content = save(tensors, {"format": "pt", FORMAT: json.dumps(about)})
     try:
-        with atomic(path) as partial:
-            partial.write_bytes(content)
+        with atomic(path) as temporary:
+            temporary.write_bytes(content)
     except OSError as error:
         raise UserError(f"Cannot write {path}: {error.strerror}. Give --out another file.") from None
     return path
+
+
+def _bit_depth(data: dict[str, Any]) -> int | None:
+    return data.get("bit_depth") if data["type"] == "folder" else None
+
+
+def _middle(image: Image) -> Image:
+    left, top, width, height = middle(*image.size)
+    return image.crop((left, top, left + width, top + height))
 
 
 def describe_export(path: str | Path) -> dict[str, Any]:
@@ -79,7 +91,8 @@ def load_backbone(path: str | Path) -> tuple[nn.Module, Callable[[Image], Tensor
     steps = about["preprocess"]
     transform = v2.Compose(
         [
-            upright_rgb,
+            partial(upright_rgb, bit_depth=steps.get("bit_depth", FULL_DEPTH)),
+            *([_middle] if isinstance(steps["resize"], int) else []),
             v2.Resize(steps["resize"], InterpolationMode(steps["interpolation"])),
             v2.CenterCrop(steps["crop"]),
             v2.ToImage(),

@@ -30,10 +30,25 @@ def warn_once(message: str) -> None:
     log.warning(message)
 
 
+class _File(logging.Handler):
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self.path, self.failed = path.absolute(), False
+
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            with self.path.open("a", encoding="utf-8", errors="backslashreplace") as file:
+                file.write(self.format(record) + "\n")
+        except OSError as error:
+            if not self.failed:
+                self.failed = True
+                log.warning(f"Cannot write to {self.path}: {error.strerror}. The run goes on while it can.")
+
+
 @contextmanager
 def log_to(path: Path) -> Iterator[None]:
-    """Also append the log to `path`."""
-    handler = logging.FileHandler(path, encoding="utf-8", errors="backslashreplace", delay=True)
+    """Also append the log to `path`. A line that cannot be written is lost, and stops nothing."""
+    handler = _File(path)
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     log.addHandler(handler)
     try:

@@ -16,13 +16,14 @@ class Registry(mmengine.Registry):
     """`built_in` keeps ltssl's own entries, also where a user's has taken the name.
 
     `unmarked` lists the built-ins whose records carry no mark. No user could have had those names before
-    they shipped. It never grows: any later built-in may meet the stored runs of a user's namesake.
+    they shipped. It never grows: any built-in that came `later` may meet the stored runs of a user's namesake.
+    An entry in neither list is the user's, also if its file lies within the package.
     """
 
-    def __init__(self, name: str, package: str, unmarked: str) -> None:
+    def __init__(self, name: str, package: str, unmarked: str, later: str = "") -> None:
         super().__init__(name, scope="ltssl", locations=[package])
         self.built_in: dict[str, Any] = {}
-        self.unmarked = frozenset(unmarked.split())
+        self.unmarked, self.later = frozenset(unmarked.split()), frozenset(later.split())
 
     def register_module(
         self, name: str | Sequence[str] | None = None, force: bool = False, module: Any = None
@@ -37,7 +38,7 @@ class Registry(mmengine.Registry):
             if not callable(entry):
                 raise TypeError(f"A {self.name} is a class or a function, not {entry!r}.")
             for key in [name] if isinstance(name, str) else name or [entry.__name__]:
-                if caller.startswith("ltssl."):
+                if caller.startswith("ltssl.") and key in self.unmarked | self.later:
                     self._ship(key, entry)
                 else:
                     self._add(key, entry, force)

@@ -11,8 +11,9 @@ from torch import Tensor
 
 from ltssl.config import Config
 from ltssl.data import Splits
+from ltssl.data.loading import load_splits
 from ltssl.device import Placement, place
-from ltssl.engine.building import build_learner, load_splits
+from ltssl.engine.building import build_learner
 from ltssl.engine.loop import EpochLoop
 
 # 16 bits change an untrained network's gradient far more than its loss. See docs/speed.md.

@@ -15,13 +15,14 @@ from baseline import steps as baseline_steps
 from ltssl.config import Config, Overrides, load_config
 from ltssl.contract import Batch, Output, SampleState
 from ltssl.data import Splits
+from ltssl.data.loading import load_splits
 from ltssl.data.readers.image_files import FoundFiles, is_image, walk
 from ltssl.data.streaming.streamed_set import StreamedSet
 from ltssl.device import place
 from ltssl.device.cards import choose_device
 from ltssl.device.environment import hardware
 from ltssl.device.placement import usable_cores
-from ltssl.engine.building import build_learner, load_splits
+from ltssl.engine.building import build_learner
 from ltssl.engine.loop import EpochLoop
 from ltssl.evaluation import PROTOCOLS, Embedder, Subject
 

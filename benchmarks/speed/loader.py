@@ -23,8 +23,8 @@ from torchvision import transforms
 from torchvision.datasets.folder import pil_loader
 
 from ltssl.data import Crop
+from ltssl.data.decode import Picture
 from ltssl.data.readers.image_files import FoundFiles, is_image, walk
-from ltssl.data.streaming.decode import Picture
 from ltssl.data.streaming.streamed_set import StreamedSet
 
 SIZE, AREA, BATCH = 224, (0.08, 1.0), 50

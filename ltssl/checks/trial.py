@@ -13,8 +13,9 @@ from torch import Tensor
 from ltssl.config import Config, Overrides, load_config
 from ltssl.config.layers import typed
 from ltssl.data import Splits
+from ltssl.data.loading import load_splits
 from ltssl.device import Placement
-from ltssl.engine.building import build_learner, load_splits
+from ltssl.engine.building import build_learner
 from ltssl.engine.loop import EpochLoop
 from ltssl.errors import UserError
 

@@ -19,14 +19,16 @@ def run(args: argparse.Namespace) -> None:
     locate(args.config, "config")
     from ltssl.config import Overrides, load_config
     from ltssl.data import draw_histogram, report
+    from ltssl.data.loading import load_splits
+    from ltssl.data.streaming.workers import explaining_workers
     from ltssl.device.placement import usable_cores
-    from ltssl.engine.building import load_splits
     from ltssl.engine.view_sheet import draw_views
 
     flags = Overrides(args.data_root, options=cfg_options(args), custom_imports=args.custom_imports)
     config = load_config(args.config, flags)
     splits, workers = load_splits(config["data"]), config["runtime"]["workers"]
-    found = report(splits, usable_cores() if workers == "auto" else workers)
+    with explaining_workers():
+        found = report(splits, usable_cores() if workers == "auto" else workers)
     print(found.text)
     if args.histogram:
         draw_histogram(splits, args.histogram)

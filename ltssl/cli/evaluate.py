@@ -12,7 +12,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "backbone", metavar="RUN_DIR", help="or, with --config: a checkpoint file, a timm name or `untrained`"
     )
     parser.add_argument(
-        "--protocol", default="probe", help="probe (default), standardized, finetune, transfer or gap"
+        "--protocol",
+        default="probe",
+        help="probe (default), standardized, balanced, finetune, transfer or gap",
     )
     parser.add_argument("--config", help="the data, backbone and evaluation for what is not a run")
     parser.add_argument("--target", metavar="NAME", help="of a transfer: a data set, or a folder of images")
@@ -21,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--balanced", type=Path, metavar="RUN_DIR", help="of a gap: the run on balanced images"
     )
     parser.add_argument(
-        "--label-free", action="store_true", help="the outside weights were trained without labels"
+        "--label-free", action="store_true", help="the weights from elsewhere were trained without labels"
     )
     parser.add_argument(
         "--work-dir", type=Path, metavar="DIR", help="for the record; default: the run's folder"
@@ -39,7 +41,10 @@ def run(args: argparse.Namespace) -> None:
 
     own = ("protocol", "config", "target", "target_root", "balanced", "label_free", "work_dir", "seed")
     records = [evaluate(args.backbone, **{name: getattr(args, name) for name in own}, **config_flags(args))]
-    if args.protocol == "standardized" and (result := RunFolder(args.backbone).result).is_file():
+    if (
+        args.protocol in ("standardized", "balanced")
+        and (result := RunFolder(args.backbone).result).is_file()
+    ):
         paper = read_record(result)
         records += [paper] if paper["data"] == records[0]["data"] else []
     show(summary(*records))

@@ -25,8 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     several(
         "--metric",
-        "linear (the default; all for HTML), knn, linear_standardized, finetune, transfer, nmi, "
-        "geometric_nmi, time, gap, gap.knn and so on, or all",
+        "linear and linear_balanced (the default; all for HTML), knn, linear_standardized, finetune, "
+        "transfer, nmi, geometric_nmi, time, gap, gap.knn and so on, or all",
     )
     several("--method", "keep these methods")
     several("--plugin", "keep runs with one of these plug-ins; `none` keeps those without")
@@ -42,6 +42,7 @@ def run(args: argparse.Namespace) -> None:
     from ltssl.results.tables.filters import Filters
     from ltssl.results.tables.formats import render
     from ltssl.results.tables.leaderboard import make_tables
+    from ltssl.results.tables.metrics import DEFAULT
 
     if not args.paths and not args.reported:
         raise UserError("Nothing to show. Give a folder of runs, or --reported for the published figures.")
@@ -56,7 +57,7 @@ def run(args: argparse.Namespace) -> None:
     format = args.format or SUFFIXES[suffix]
     filters = Filters(args.method, args.plugin, args.data, args.ratio, args.seed, args.where)
     text = render(
-        make_tables(found, args.metric or ["all" if format == "html" else "linear"], filters), format
+        make_tables(found, args.metric or (["all"] if format == "html" else DEFAULT), filters), format
     )
     if args.out is None:
         sys.stdout.write(text)

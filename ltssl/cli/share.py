@@ -38,5 +38,6 @@ def run(args: argparse.Namespace) -> None:
             print(f"Updated {page}")
     except OSError as error:
         raise UserError(
-            f"Cannot write {error.filename}: {error.strerror}. Give --to another folder."
+            f"Cannot write to {args.to}{f' or {page}' if page else ''}: {error.strerror}. Free some space, "
+            "or give --to another folder. Running the command again adds what is missing."
         ) from None

@@ -39,8 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     locate(args.suite, "suite")
     from ltssl.config import Overrides
+    from ltssl.results import read_record
     from ltssl.results.stored.loading import find
-    from ltssl.results.tables.filters import Filters
     from ltssl.results.tables.formats import render
     from ltssl.results.tables.leaderboard import make_tables
     from ltssl.sweeps import Selection, read_suite, run_cells
@@ -51,13 +51,15 @@ def run(args: argparse.Namespace) -> None:
     chosen = Selection(args.methods, args.plugins, args.ratios, args.seeds, args.shard)
     cells = read_suite(args.suite, args.work_dir, flags, chosen)
     if args.dry_run or not cells:
+        for path in (path for cell in cells for path in cell.record_paths() if path.exists()):
+            read_record(path)  # a broken record does not make a finished cell
         for cell in cells:
             print(f"{cell.state:<9}{cell.label}  ({cell.path})")
         return print(f"{len(cells)} cells")
     outcomes = run_cells(cells, args.gpus, args.jobs)
     measured = [done.cell.path for done in outcomes if done.records and done.records[0]["metrics"]]
     if measured:
-        print(render(make_tables(find(measured), ["linear"], Filters()), "md"), end="")
+        print(render(make_tables(find(measured)), "md"), end="")
     if failed := [done for done in outcomes if done.error]:
         listing = "".join(f"\n  {done.cell.label}: {str(done.error).splitlines()[-1]}" for done in failed)
         raise UserError(

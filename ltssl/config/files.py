@@ -12,6 +12,7 @@ from typing import Any
 import mmengine
 
 from ltssl.catalog import locate
+from ltssl.config.repeats import refuse_repeated_keys
 from ltssl.errors import UserError, unknown
 
 _SUFFIXES = (".py", ".yaml", ".yml", ".json")
@@ -36,11 +37,13 @@ def read_config(given: str | Path, kind: str = "config") -> tuple[dict[str, Any]
             f"Cannot read the {kind} {path}{line}: {type(error).__name__}: {reason}\n"
             "It should be a .py, .yaml or .json file of plain settings, in UTF-8 without a byte-order mark."
         ) from None
+    for file in _files(path):
+        refuse_repeated_keys(file)
     content = {key: value for key, value in content.items() if not key.startswith("_")}
     if content.get("custom_imports"):
         import_custom(content["custom_imports"], path.parent)
     if "recipe" in content:
-        content["recipe"] = recipe_from(_folders(path), content["recipe"])
+        content["recipe"] = recipe_from([file.parent for file in _files(path)], content["recipe"])
     return content, path
 
 
@@ -57,10 +60,10 @@ def recipe_from(folders: list[Path], recipe: Any) -> Any:
     return str(next((path for path in paths if path.is_file()), paths[0]))
 
 
-def _folders(path: Path) -> list[Path]:
-    """Of a file, and then of those that it inherits from."""
+def _files(path: Path) -> list[Path]:
+    """A file, and then those that it inherits from."""
     bases = [path.parent / base for base in reversed(mmengine.Config._get_base_files(str(path)))]
-    return [path.parent, *(folder for base in bases if base.is_file() for folder in _folders(base))]
+    return [path, *(file for base in bases if base.is_file() for file in _files(base))]
 
 
 def module_names(section: Any) -> list[str]:

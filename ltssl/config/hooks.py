@@ -31,7 +31,8 @@ def _obstacle(section: Config) -> str | None:
 
 def changes_nothing(section: Config) -> bool:
     """Whether a hook declares that it only watches, or is one that a stored run holds to no effect."""
-    return bool(getattr(_kind(section), "watches_only", False) or _obstacle(section))
+    declared = section.get("watches_only", getattr(_kind(section), "watches_only", False))
+    return bool(declared or _obstacle(section))
 
 
 def check_hooks(sections: list[Config]) -> None:

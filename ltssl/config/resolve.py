@@ -6,7 +6,7 @@ from typing import Any
 
 import timm
 
-from ltssl.arguments import complete, parameters
+from ltssl.arguments import complete, complete_with, parameters
 from ltssl.augment import Augment
 from ltssl.catalog import built_in
 from ltssl.config.components import Named, wrapped_methods
@@ -17,9 +17,11 @@ from ltssl.config.origins import Traced
 from ltssl.config.recipes import Preset, Recipe, read_recipe, recipe_name
 from ltssl.config.sections import PLAIN_SECTIONS, Top
 from ltssl.contract import Method, Plugin
+from ltssl.data.loading import AnyData
 from ltssl.errors import UserError, unknown
 from ltssl.evaluation import SECTIONS
 from ltssl.logs import warn_once
+from ltssl.nets.backbones import AnyBackbone, is_timm_name
 from ltssl.registry import BACKBONES, DATASETS, METHODS, PLUGINS, entries, lookup
 
 _DEFAULT_METHOD = "simclr"
@@ -141,20 +143,26 @@ def data_section(section: Mapping[str, Any], root: str | Path | None = None) -> 
     for key, value in given.items():
         if (key == "root" or key.endswith("_list")) and isinstance(value, str):
             given[key] = _absolute(value)
-    arguments = complete(target, given, "data")
+    arguments, common = complete_with(AnyData, target, given, "data")
     target(**arguments)  # it checks what it can without the data, like an impossible ratio
-    return {"type": name, **arguments}
+    return {"type": name, **arguments, **common}
 
 
 def _backbone(section: Mapping[str, Any]) -> Config:
     given = dict(section)
     name, checkpoint = given.pop("type", ""), given.pop("checkpoint", None)
     if name not in entries(BACKBONES):
-        if not timm.is_model(str(name)):
+        if not is_timm_name(str(name)):
             raise unknown("backbone", name, [*entries(BACKBONES), *timm.list_models()])
         name, given = "timm", {"name": name, **given}
-    arguments = complete(lookup(BACKBONES, name), given, "backbone")
-    return {"type": name, **arguments, "checkpoint": _absolute(str(checkpoint)) if checkpoint else None}
+    arguments, common = complete_with(AnyBackbone, lookup(BACKBONES, name), given, "backbone")
+    if "prefix" in common and not checkpoint:
+        raise UserError("`backbone.prefix` chooses a network in a file. Set `backbone.checkpoint` too.")
+    return {
+        "type": name,
+        **arguments,
+        "checkpoint": _absolute(str(checkpoint)) if checkpoint else None,
+    } | common
 
 
 def evaluation_section(section: Mapping[str, Any]) -> Config:

@@ -9,6 +9,7 @@ from ltssl.config.hooks import changes_nothing
 from ltssl.config.layers import Config
 from ltssl.config.sections import PLAIN_SECTIONS, Top
 from ltssl.evaluation import SECTIONS
+from ltssl.nets.backbones import about_weights
 from ltssl.registry import BACKBONES, DATASETS, METHODS, PLUGINS, Registry, entries
 from ltssl.results.stored.scrub import scrub
 
@@ -20,7 +21,13 @@ def shared(config: Mapping[str, Any]) -> Config:
     kept = {key: value for key, value in without_added(config).items() if key != "vis_backends"}
     if "custom_hooks" in kept:
         kept["custom_hooks"] = [hook for hook in kept["custom_hooks"] if not changes_nothing(hook)]
-    return scrub(kept)
+    kept = scrub(kept)
+    if "backbone" in kept and (about := about_weights(kept["backbone"])):
+        # The prefix is part of which weights these are. Declaring them label-free changes no result.
+        backbone = kept["backbone"] = {k: v for k, v in kept["backbone"].items() if k not in about}
+        if "prefix" in about:
+            backbone["checkpoint"] += f"#{about['prefix'].strip('.')}"
+    return kept
 
 
 def without_added(config: Mapping[str, Any]) -> Config:

@@ -13,13 +13,23 @@ import torch.distributed as dist
 from ltssl.device.cards import choose_device
 from ltssl.errors import UserError
 from ltssl.ops import rank, world_size
+from ltssl.ops.ranks import anywhere
 
 Result = TypeVar("Result")
 _PATIENCE = timedelta(hours=6)  # the first rank alone fits a probe, on up to 1.3 million images
 
 
 def launched_ranks() -> int:
-    return int(os.environ.get("WORLD_SIZE", 1))
+    """The number of processes in this job, which torchrun gives in the environment."""
+    given = os.environ.get("WORLD_SIZE", "").strip() or "1"
+    absent = [name for name in ("RANK", "MASTER_ADDR", "MASTER_PORT") if not os.environ.get(name)]
+    if given != "1" and not dist.is_initialized() and (absent or not given.isdecimal()):
+        but = f", but not {' or '.join(absent)}" if absent else ""
+        raise UserError(
+            f"The environment sets WORLD_SIZE={given}{but}. Start several processes with torchrun, or "
+            "unset WORLD_SIZE to run one."
+        )
+    return int(given)
 
 
 @contextmanager
@@ -43,6 +53,22 @@ def joined(device: str, cpu_fallback: bool = False) -> Iterator[None]:
 def _leave() -> None:
     if dist.is_initialized():
         dist.destroy_process_group()
+
+
+@contextmanager
+def failing_together() -> Iterator[None]:
+    """If the block fails on one rank, it fails on all, so that none waits for another for ever."""
+    failure = None
+    try:
+        yield
+    except Exception as error:
+        failure = error
+    if world_size() > 1 and anywhere(failure is not None):
+        messages: list[Any] = [None] * world_size()
+        dist.all_gather_object(messages, failure and (str(failure) or repr(failure)))
+        failure = failure or UserError(next(filter(None, messages)))
+    if failure is not None:
+        raise failure
 
 
 def on_first_rank(job: Callable[[], Result]) -> Result:

@@ -20,18 +20,13 @@ from ltssl.engine.learner import Learner
 from ltssl.errors import UserError
 from ltssl.evaluation.features import frozen
 from ltssl.nets import build_backbone
+from ltssl.nets.normalisation import check_normalisation
 from ltssl.ops import world_size
-from ltssl.registry import BACKBONES, DATASETS, METHODS, PLUGINS, lookup
+from ltssl.registry import BACKBONES, METHODS, PLUGINS, lookup
 
 _REVISION = 1  # raise it when a change to the engine or the augmentation alters results beyond rounding
 _CPU = torch.device("cpu")
 _TRIAL = 4  # images in the forward pass that checks a component's shapes
-
-
-def load_splits(section: Mapping[str, Any]) -> Splits:
-    """The data of a resolved `data` section."""
-    arguments = {key: value for key, value in section.items() if key != "type"}
-    return lookup(DATASETS, section["type"])(**arguments).load()
 
 
 def revisions(config: Config) -> dict[str, int]:
@@ -95,6 +90,7 @@ def build_learner(config: Config, splits: Splits, placement: Placement) -> Learn
     """The untrained learner, on its device. The seed alone decides its weights, on every rank."""
     set_random_seed(config["seed"])
     backbone, augment = build_backbone(config["backbone"]), Augment(**config["augment"])
+    check_normalisation(backbone, config["augment"])
     known = len(splits.train), config["epochs"], config["seed"], None
     setup = MethodSetup(feature_width(backbone, augment.size), *known, backbone, augment)
     placement = suited(placement, backbone, augment.size)

@@ -1,12 +1,16 @@
 """The hook that measures a run as it trains. Labels are read here, and reach no component."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from mmengine.hooks import Hook
 
 from ltssl.engine.runner import LoopRunner
+from ltssl.errors import UserError
 from ltssl.evaluation import Subject, quick_knn
 from ltssl.evaluation.neighbours import nmi
+from ltssl.logs import log
 from ltssl.ops import rank
 
 _REPORTS = 100  # points on the curves of components' reports
@@ -18,16 +22,31 @@ class MonitorHook(Hook):
 
     priority = "VERY_HIGH"
 
+    def __init__(self) -> None:
+        self.warned: set[str] = set()
+
+    @contextmanager
+    def _only_warning(self, what: str) -> Iterator[None]:
+        """A curve is not worth a run."""
+        try:
+            yield
+        except Exception as error:
+            why = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+            if why not in self.warned:
+                self.warned.add(why)
+                log.warning(f"{what} failed, and training goes on without it. {why}")
+
     def after_train_epoch(self, runner: LoopRunner) -> None:
         loop, row = runner.loop, runner.loop.history[-1]
         done, config, labels = row["epoch"], loop.config, loop.splits.train.labels
         if rank() == 0 and (done % math.ceil(loop.max_epochs / _REPORTS) == 0 or done == loop.max_epochs):
             for name, component in loop.learner.components.items():
                 name = config["method"]["type"] if component is loop.learner.method else name
-                for key, value in component.report().items():
-                    row[f"{name}/{key}"] = value.tolist() if hasattr(value, "tolist") else value
-                if labels is not None and (bins := component.assignments()) is not None:
-                    row[f"{name}/nmi"] = float(nmi(labels, bins.cpu().numpy()))
+                with self._only_warning(f"The report of {name}"):
+                    for key, value in component.report().items():
+                        row[f"{name}/{key}"] = value.tolist() if hasattr(value, "tolist") else value
+                    if labels is not None and (bins := component.assignments()) is not None:
+                        row[f"{name}/nmi"] = float(nmi(labels, bins.cpu().numpy()))
         every = config["runtime"]["knn_every"]
         if every == "auto":
             every = max(math.ceil(loop.max_epochs / _KNN_POINTS), 10)
@@ -35,5 +54,6 @@ class MonitorHook(Hook):
             subject = Subject(
                 loop.learner.backbone, loop.splits, loop.embed, config["evaluation"], config["seed"]
             )
-            if (accuracy := quick_knn(subject, config["runtime"]["knn_bank"])) is not None:
-                row["knn"] = float(accuracy)
+            with self._only_warning("The kNN monitor"):
+                if (accuracy := quick_knn(subject, config["runtime"]["knn_bank"])) is not None:
+                    row["knn"] = float(accuracy)

@@ -27,7 +27,7 @@ def custom_hooks(config: Config) -> list[tuple[Hook, Any]]:
     """The config's hooks, each with the priority that it asks for."""
     built = []
     for section in config["custom_hooks"]:
-        arguments = dict(section)
+        arguments = {key: value for key, value in section.items() if key != "watches_only"}
         name, priority = arguments.pop("type", ""), arguments.pop("priority", None)
         if not isinstance(name, str) or (kind := HOOKS.get(name)) is None:
             raise unknown("hook", name, HOOKS.module_dict)

@@ -24,6 +24,9 @@ class Tracker(Visualizer):
 
     def __init__(self, config: Config, folder: Path, name: str = "ltssl") -> None:
         sections = copy.deepcopy(config.get("vis_backends", []))
+        for section in sections:
+            if section["type"] == "MLflowVisBackend":  # by default it would also upload config.py
+                section.setdefault("artifact_suffix", (".json", ".log"))
         if config["runtime"]["tensorboard"]:
             place = str(folder / "tensorboard")
             sections.append({"type": "TensorboardVisBackend", "save_dir": place, "name": "tensorboard"})

@@ -12,6 +12,7 @@ from ltssl.arguments import Fraction, Natural, Positive
 from ltssl.augment import Augment
 from ltssl.data import Crop, ImageSet, Source
 from ltssl.device import Placement
+from ltssl.device.launch import failing_together
 from ltssl.logs import progress_bar
 from ltssl.ops import gather, rank, world_size
 from ltssl.schedules import derive_seed
@@ -108,14 +109,15 @@ class Embedder:
             batches = source.batches(order, batch_size, seed=0)
             for first in range(0, len(blocks), world_size()):
                 own = torch.zeros(batch_size, width)
-                for rows in blocks[first + rank() :][:1]:  # the last round may have none for this rank
-                    batch, _ = next(batches)
-                    if view != PLAIN:
-                        torch.manual_seed(derive_seed(int(rows[0])))
-                    x = viewer(batch)
-                    with self.placement.autocast() if self.fast else nullcontext():
-                        own[: len(rows)] = backbone(x)
-                    bar.update(len(rows))
+                with failing_together():
+                    for rows in blocks[first + rank() :][:1]:  # the last round may have none for this rank
+                        batch, _ = next(batches)
+                        if view != PLAIN:
+                            torch.manual_seed(derive_seed(int(rows[0])))
+                        x = viewer(batch)
+                        with self.placement.autocast() if self.fast else nullcontext():
+                            own[: len(rows)] = backbone(x)
+                        bar.update(len(rows))
                 place = features[first * batch_size :][: world_size() * batch_size]
                 place.copy_(gather(own)[: len(place)])
         return features

@@ -16,6 +16,7 @@ from ltssl.data import ImageSet
 from ltssl.device import Replay
 from ltssl.errors import UserError
 from ltssl.evaluation.features import Embedder, View, Viewer
+from ltssl.evaluation.tuning_state import TuningState
 from ltssl.logs import log, progress_bar
 from ltssl.optim import OptimizerSettings, set_rates, trained_state
 from ltssl.schedules import Schedule, derive_seed
@@ -83,8 +84,9 @@ def finetuned(
     settings: Finetune | Transfer,
     embed: Embedder,
     seed: int,
+    state: TuningState | None = None,
 ) -> nn.Module:
-    """A trained copy of `backbone` that ends in raw class logits."""
+    """A trained copy of `backbone` that ends in raw class logits. It goes on from `state`, and updates it."""
     placement, plan = embed.placement, settings.plan(len(images))
     device, viewer = placement.device, Viewer(settings, embed.augment, placement)
     if plan.batch_size < 2:
@@ -113,8 +115,10 @@ def finetuned(
         one_step, partial(trained_state, nn.ModuleList([model, scale]), optimizer), placement.graph
     )
     per_epoch, shown = len(images) // plan.batch_size, time.monotonic()
-    with closing(viewer.source(images)) as source, progress_bar(plan.steps, "Fine-tuning") as bar:
-        for epoch, first in enumerate(range(0, plan.steps, per_epoch)):
+    done = state.restore(model, optimizer, scale) if state else 0
+    bar = progress_bar(plan.steps, "Fine-tuning", min(done * per_epoch, plan.steps))
+    with closing(viewer.source(images)) as source, bar:
+        for epoch, first in enumerate(range(done * per_epoch, plan.steps, per_epoch), done):
             torch.manual_seed(epoch_seed := derive_seed(seed, epoch))
             order = torch.randperm(len(images))[: min(per_epoch, plan.steps - first) * plan.batch_size]
             for step, batch in enumerate(source.batches(order, plan.batch_size, epoch_seed), first):
@@ -125,6 +129,8 @@ def finetuned(
                 raise UserError(
                     f"Fine-tuning diverged by step {step + 1}. Lower its `lr` under `evaluation`."
                 )
+            if state:
+                state.save(model, optimizer, scale, epoch + 1, last=step + 1 == plan.steps)
             if bar.disable and time.monotonic() - shown > 30:
                 log.info(f"Fine-tuning: step {step + 1}/{plan.steps}, loss {float(last_loss):.3f}")
                 shown = time.monotonic()

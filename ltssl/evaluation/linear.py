@@ -30,10 +30,14 @@ class Probe(View):
 
 
 def fit_linear(
-    features: Tensor, labels: Tensor, classes: int, probe: Probe, placement: Placement
+    features: Tensor, labels: Tensor, classes: int, probe: Probe, placement: Placement, balanced: bool = False
 ) -> nn.Linear:
-    """A classifier of `features`, on the CPU. It starts at zero and its batches have a fixed seed."""
-    device = placement.device
+    """A classifier of `features`, on the CPU. It starts at zero and its batches have a fixed seed.
+
+    If `balanced`, each class has the same total weight in the loss.
+    """
+    device, counts = placement.device, labels.bincount(minlength=classes)
+    weights = (len(labels) / (counts.count_nonzero() * counts.clamp(min=1))).to(device)
     fits = device.type != "cuda" or features.nbytes < torch.cuda.mem_get_info(device)[0] / 2
     if fits:
         features, labels = features.to(device), labels.to(device)
@@ -45,7 +49,11 @@ def fit_linear(
     def one_epoch(order: Tensor) -> None:
         for rows in order.split(probe.batch_size):
             optimizer.zero_grad()
-            F.cross_entropy(head(features[rows].to(device)), labels[rows].to(device)).backward()
+            logits, truth = head(features[rows].to(device)), labels[rows].to(device)
+            if balanced:  # not torch's weighted mean, which would weigh each batch equally
+                F.cross_entropy(logits, truth, weights, reduction="none").mean().backward()
+            else:
+                F.cross_entropy(logits, truth).backward()
             optimizer.step()
 
     run_epoch = Replay(one_epoch, partial(trained_state, head, optimizer), placement.graph and fits)

@@ -2,18 +2,21 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ltssl.arguments import without_unset
 from ltssl.data import ImageSet, Splits
 from ltssl.errors import UserError
 from ltssl.evaluation.features import Embedder
 from ltssl.evaluation.finetune import Finetune, Transfer, finetuned
 from ltssl.evaluation.linear import Probe, fit_linear, standardized
 from ltssl.evaluation.neighbours import Knn, cluster_nmi, knn_predict
+from ltssl.evaluation.tuning_state import TuningState
 from ltssl.logs import log
 from ltssl.ops import rank, world_size
 from ltssl.ops.ranks import anywhere
@@ -22,26 +25,35 @@ from ltssl.results import accuracy_summary
 SECTIONS: dict[str, Any] = {"probe": Probe, "knn": Knn, "finetune": Finetune, "transfer": Transfer}
 _REVISION = 1  # raise it when a change alters what a protocol measures
 _EMBEDDED = 2000
+_SKEWED = 2  # the largest class over the smallest, in a probe set that also gets a balanced probe
 
 
 @dataclass(frozen=True)
 class Subject:
-    """What is measured, and on what. `settings` is the config's `evaluation` section."""
+    """What is measured, and on what. `settings` is the config's `evaluation` section.
+
+    A long measurement keeps its progress in `folder`, if there is one.
+    """
 
     backbone: nn.Module
     splits: Splits
     embed: Embedder
     settings: Mapping[str, Any]
     seed: int
+    folder: Path | None = None
 
 
 @dataclass
 class Measurement:
-    """`metrics` is empty on all ranks but the first. `embedding` is a sample of test features, for plots."""
+    """`metrics` is empty on all ranks but the first. `embedding` is a sample of test features, for plots.
+
+    `progress` is a file that is no longer needed once the record is written.
+    """
 
     evaluator: dict[str, Any]
     metrics: dict[str, Any] = field(default_factory=dict)
     embedding: dict[str, np.ndarray] = field(default_factory=dict)
+    progress: Path | None = None
 
 
 def _measurement(name: str, subject: Subject, *sections: str) -> Measurement:
@@ -70,9 +82,11 @@ def _features(subject: Subject) -> tuple[Tensor, Tensor, Tensor]:
     return bank, torch.as_tensor(train.labels), queries
 
 
-def _linear(subject: Subject, bank: Tensor, labels: Tensor, queries: Tensor) -> dict[str, Any]:
+def _linear(
+    subject: Subject, bank: Tensor, labels: Tensor, queries: Tensor, balanced: bool = False
+) -> dict[str, Any]:
     classes, settings = len(subject.splits.class_names), Probe(**subject.settings["probe"])
-    head = fit_linear(bank, labels, classes, settings, subject.embed.placement)
+    head = fit_linear(bank, labels, classes, settings, subject.embed.placement, balanced)
     return _summary(head(queries).argmax(1), subject.splits)
 
 
@@ -86,19 +100,24 @@ def _sample(count: int, most: int = _EMBEDDED) -> np.ndarray:
     return np.sort(np.random.default_rng(0).permutation(count)[:most])
 
 
+def _skew(labels: Any) -> float:
+    counts = np.unique(labels, return_counts=True)[1]
+    return counts.max() / counts.min()
+
+
 def probe(subject: Subject) -> Measurement:
-    """The linear probe, kNN and NMI, on frozen features."""
+    """The linear probe, kNN and NMI, on frozen features. On unbalanced data, also a class-balanced probe."""
     found, splits = _measurement("probe", subject, "probe", "knn"), subject.splits
     bank, labels, queries = _features(subject)
     if rank() == 0:
         truth, knn = np.asarray(_labelled(splits)[1].labels), Knn(**subject.settings["knn"])
         if knn.clamped(labels) < knn.k:
             log.info(f"kNN uses k = {knn.clamped(labels)}, the probe's images per class, not {knn.k}.")
-        found.metrics = {
-            "linear": _linear(subject, bank, labels, queries),
-            "knn": _knn(subject, bank, labels, queries),
-            "nmi": cluster_nmi(queries, truth, len(splits.class_names)),
-        }
+        found.metrics = {"linear": _linear(subject, bank, labels, queries)}
+        if _skew(labels) >= _SKEWED or (_skew(labels) > 1 and _skew(truth) > 1):
+            found.metrics["linear_balanced"] = _linear(subject, bank, labels, queries, balanced=True)
+        found.metrics["knn"] = _knn(subject, bank, labels, queries)
+        found.metrics["nmi"] = cluster_nmi(queries, truth, len(np.union1d(labels, truth)))
         rows = _sample(len(queries))
         found.embedding = {"features": queries.numpy()[rows], "labels": truth[rows]}
     return found
@@ -123,13 +142,30 @@ def standardized_probe(subject: Subject) -> Measurement:
     return found
 
 
+def balanced_probe(subject: Subject) -> Measurement:
+    """The linear probe, with the same weight for every class."""
+    found, features = _measurement("balanced", subject, "probe"), _features(subject)
+    if rank() == 0:
+        found.metrics = {"linear_balanced": _linear(subject, *features, balanced=True)}
+    return found
+
+
 def _tuned(name: str, subject: Subject) -> Measurement:
     if world_size() > 1:
         raise UserError("Fine-tuning runs in one process. Start it without torchrun.")
     found, splits, embed = _measurement(name, subject, name), subject.splits, subject.embed
     _, test = _labelled(splits)
     settings = SECTIONS[name](**subject.settings[name])
-    model = finetuned(subject.backbone, splits.train, len(splits.class_names), settings, embed, subject.seed)
+    images, classes, state = splits.train, len(splits.class_names), None
+    if images.labels is None:
+        raise UserError("Fine-tuning needs the labels of the training images, and these have none.")
+    if subject.folder is not None:
+        like = embed.augment
+        view = [like.size, like.interpolation, like.mean, like.std, images.decode]
+        about = [name, without_unset(SECTIONS[name], subject.settings[name]), view, images.fingerprint()]
+        state = TuningState(subject.folder, subject.backbone, [*about, classes, subject.seed])
+        found.progress = state.path
+    model = finetuned(subject.backbone, images, classes, settings, embed, subject.seed, state)
     found.metrics = {name: _summary(embed(model, test).argmax(1), splits)}
     return found
 
@@ -147,18 +183,19 @@ def transfer(subject: Subject) -> Measurement:
 
 
 def quick_knn(subject: Subject, bank: int | Literal["all"] = "all") -> float | None:
-    """kNN accuracy among at most `bank` of the probe's images, to follow training. None on other ranks."""
+    """kNN's class mean among at most `bank` probe images, to follow training. None on other ranks."""
     images = _labelled(subject.splits)[0]
     if bank != "all" and len(images) > bank:
         splits = replace(subject.splits, probe=images.subset(_sample(len(images), bank)))
         subject = replace(subject, splits=splits)
     features = _features(subject)
-    return _knn(subject, *features)["avg"] if rank() == 0 else None
+    return _knn(subject, *features)["class_mean"] if rank() == 0 else None
 
 
 PROTOCOLS: dict[str, Callable[[Subject], Measurement]] = {
     "probe": probe,
     "standardized": standardized_probe,
+    "balanced": balanced_probe,
     "finetune": finetune,
     "transfer": transfer,
 }

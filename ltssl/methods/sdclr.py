@@ -11,8 +11,11 @@ from torch.nn.utils.parametrize import register_parametrization
 
 from ltssl.contract import Epoch, MethodSetup, encode
 from ltssl.errors import UserError
+from ltssl.logs import log
 from ltssl.methods.simclr import SimCLR
 from ltssl.registry import METHODS
+
+_SLIVER = 0.25
 
 
 class _Mask(nn.Module):
@@ -57,6 +60,14 @@ class SDCLR(SimCLR):
             register_parametrization(convolution, "weight", self.masks[-1])
         if not self.masks:
             raise UserError("SDCLR prunes convolutions, and this backbone has none. Choose another backbone.")
+        share = sum(mask.keep.numel() for mask in self.masks) / sum(
+            map(torch.numel, self.backbone.parameters())
+        )
+        if share < _SLIVER:
+            log.warning(
+                f"SDCLR prunes only convolutions, and they are {share:.1%} of this backbone's weights. The "
+                "pruned twin is then almost the whole network, and the method almost SimCLR."
+            )
 
     def begin_epoch(self, ctx: Epoch) -> None:
         sizes = [convolution.weight.abs() for convolution in _convolutions(self.backbone)]

@@ -2,7 +2,8 @@
 
 from ltssl.runs.evaluating import evaluate_run
 from ltssl.runs.evaluation_request import Request
-from ltssl.runs.folder import Busy, RunFolder
+from ltssl.runs.folder import RunFolder
+from ltssl.runs.locking import Busy
 from ltssl.runs.opening import load_any, load_run
 from ltssl.runs.report import summary
 from ltssl.runs.run import Run

@@ -3,14 +3,12 @@
 from pathlib import Path
 from typing import Any, cast
 
-import torch
-
 from ltssl.config.shared import shared
 from ltssl.errors import UserError
-from ltssl.files import atomic
-from ltssl.nets.weights import read_tensors
+from ltssl.nets.tensor_files import read_tensors, write_tensors
 from ltssl.results import differences
 from ltssl.results.stored.nested import UNSET
+from ltssl.runs.images import binding_keys
 from ltssl.runs.run import Training, identity
 
 FORMAT, VERSION = "ltssl-checkpoint", 1
@@ -27,11 +25,7 @@ Checkpoint = dict[str, Any]
 
 def write_checkpoint(content: Checkpoint, path: Path) -> None:
     """A failed write leaves the earlier file as it was."""
-    with atomic(path) as partial, partial.open("wb") as file:
-        try:
-            torch.save({"format": FORMAT, "version": VERSION, **content}, file)
-        except RuntimeError as error:  # torch wraps the file's own error
-            raise error.__context__ if isinstance(error.__context__, OSError) else error from None
+    write_tensors({"format": FORMAT, "version": VERSION, **content}, path)
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
@@ -54,7 +48,7 @@ def training_of(checkpoint: Checkpoint) -> Training:
 
 
 def check_resumable(saved: Checkpoint, wanted: Checkpoint, path: Path) -> None:
-    """Refuse to go on with another recipe, other images or other code than the run began with."""
+    """Refuse to go on with another recipe, other training images or other code than the run began with."""
     if lines := differences(_binding(saved), _binding(wanted)):
         listing = "\n  ".join(lines)
         grown = any(line.startswith(_COMPONENTS) and f": {UNSET} != " in line for line in lines)
@@ -66,4 +60,9 @@ def check_resumable(saved: Checkpoint, wanted: Checkpoint, path: Path) -> None:
 
 def _binding(checkpoint: Checkpoint) -> dict[str, Any]:
     config = identity(shared(checkpoint["shared_config"]))
-    return config | {"revisions": checkpoint["revisions"], "images": checkpoint["data"]["fingerprints"]}
+    images = {"train": checkpoint["data"]["fingerprints"]["train"]}
+    return config | {
+        "data": binding_keys(config["data"]),
+        "revisions": checkpoint["revisions"],
+        "images": images,
+    }

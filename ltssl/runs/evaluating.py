@@ -1,7 +1,7 @@
 """Running an evaluation protocol on a backbone, and keeping the record."""
 
 import time
-from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,16 +11,20 @@ from torch import nn
 from ltssl.augment import Augment
 from ltssl.config.shared import shared
 from ltssl.data import Splits
+from ltssl.data.loading import load_splits
+from ltssl.data.reporting import overview
+from ltssl.data.streaming.workers import explaining_workers
 from ltssl.device import joined, on_first_rank, place
 from ltssl.device.cards import explaining_memory
 from ltssl.device.environment import environment
-from ltssl.engine.building import load_splits, suited
+from ltssl.engine.building import suited
 from ltssl.errors import UserError
 from ltssl.evaluation import PROTOCOLS, Embedder, Measurement, Subject
 from ltssl.evaluation.protocols import unlabelled
 from ltssl.logs import log
 from ltssl.results import Record, make_record, read_record, write_record
 from ltssl.runs.evaluation_request import Request
+from ltssl.runs.images import Load, images_of_run
 from ltssl.runs.run import Run
 
 
@@ -29,20 +33,29 @@ from ltssl.runs.run import Run
     "`evaluation.finetune.batch_size` or `evaluation.transfer.batch_size`. For the probe, try "
     "`runtime.graph=False`, `runtime.knn_engine=faiss` or `runtime.device=cpu`."
 )
+@explaining_workers()
 def evaluate_run(
-    run: Run, backbone: nn.Module, request: Request, load: Callable[[Mapping[str, Any]], Splits] = load_splits
+    run: Run, backbone: nn.Module, request: Request, load: Load = load_splits, told: bool = False
 ) -> Record:
-    """Measure `backbone` and write the record. A run's `result.json` is written once, and never replaced."""
+    """Measure `backbone` and write the record. A run's `result.json` is written once, and never replaced.
+
+    If `told`, the user has seen the warnings about the data.
+    """
     config, path = run.config, run.record_path(request)
     with joined(config["runtime"]["device"], config["runtime"].get("cpu_fallback", False)):
         if request.reuse and on_first_rank(path.exists):
             return read_record(path)
+        on_first_rank(lambda: _check_place(run, path))
         splits = request.transfer_splits(load)
         if splits and run.training:  # a run is transferred without its training images, which may be far away
             data = run.training["data"]
         else:
-            own = load(config["data"])
+            trained_on = run.training["data"]["fingerprints"]["train"] if run.training else None
+            own = images_of_run(config["data"], trained_on, run.home or run.folder, load)
             splits, data = splits or own, _described(own, run)
+        if not told:
+            for warning in overview(splits)[1]:
+                log.warning(warning)
         placement = suited(place(config["runtime"], training=False), backbone, config["augment"]["size"])
         placement.move(backbone)
         embed = Embedder(Augment(**config["augment"]), placement)
@@ -52,7 +65,9 @@ def evaluate_run(
         )
         set_random_seed(config["seed"])
         started = time.perf_counter()
-        subject = Subject(backbone, splits, embed, config["evaluation"], config["seed"])
+        subject = Subject(
+            backbone, splits, embed, config["evaluation"], config["seed"], run.folder.evaluations
+        )
         found = (unlabelled if nothing else PROTOCOLS[request.protocol])(subject)
         seconds = time.perf_counter() - started
 
@@ -62,6 +77,14 @@ def evaluate_run(
             return record
 
         return on_first_rank(keep)
+
+
+def _check_place(run: Run, path: Path) -> None:
+    """What could stop the record from being written is better known before the work."""
+    if path.exists():
+        read_record(path)
+    if path != run.folder.result or not path.exists():
+        run.folder.check_writable(path.parent)
 
 
 def _described(splits: Splits, run: Run) -> dict[str, Any]:
@@ -85,6 +108,7 @@ def _record(
         config=config | {"runtime": training["shared_config"]["runtime"]} if training else config,
         revisions=run.revisions,
         uses_labels=run.uses_labels,
+        label_free_weights=run.label_free_weights,
         data=data,
         evaluator=found.evaluator | {"settings": shared({"evaluation": settings})["evaluation"]},
         metrics=found.metrics | {"geometric_nmi": nmis[-1]},
@@ -95,9 +119,14 @@ def _record(
 
 def _write(run: Run, record: Record, path: Path, found: Measurement) -> None:
     default = path == run.folder.result
-    if not (default and path.exists()):
-        with run.folder.writing():
-            if default:
-                run.folder.write_embedding(found.embedding)
-            write_record(record, path)
-        log.info(f"Wrote {path}")
+    if default and path.exists():
+        with suppress(OSError):  # this mends a damaged embedding, and a read-only run needs no more
+            run.folder.write_embedding(found.embedding)
+        return
+    with run.folder.writing():
+        if default:
+            run.folder.write_embedding(found.embedding)
+        write_record(record, path)
+        if found.progress:
+            found.progress.unlink(missing_ok=True)
+    log.info(f"Wrote {path}")

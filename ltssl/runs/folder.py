@@ -1,26 +1,29 @@
 """A run's folder: what lies where, and who may write there."""
 
+import errno
+import json
+import os
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock, Timeout
 
 from ltssl.config import Config, dump
 from ltssl.device import on_first_rank
 from ltssl.errors import UserError
-from ltssl.files import atomic, write_text
+from ltssl.files import atomic, check_writable, write_text
 from ltssl.results import Record
+from ltssl.results.stored import schema
+from ltssl.results.stored.documents import check_document, read_json
 from ltssl.results.stored.nested import digest
+from ltssl.runs.locking import lock
 
 _HEADER = "# Written by ltssl: every setting of this run.\n"
-_EMBEDDING_VERSION = 1
-
-
-class Busy(UserError):
-    """Another process is writing to the folder."""
+_EMBEDDING_VERSION = _HELD_OUT_VERSION = 1
+_LONGEST_NAME = 255  # bytes
 
 
 class RunFolder:
@@ -28,17 +31,25 @@ class RunFolder:
 
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser()
+        if long := [name for name in self.path.parts if len(os.fsencode(name)) > _LONGEST_NAME]:
+            raise UserError(
+                f"A folder cannot be called {long[0][:40]}...: that is more than {_LONGEST_NAME} bytes. "
+                "Shorten the run's `name` or --work-dir."
+            )
         self.config = self.path / "config.py"
         self.checkpoint = self.path / "checkpoint.pth"
         self.log = self.path / "train.log"
         self.history = self.path / "history.json"
         self.embedding = self.path / "embedding.npz"
+        self.held_out = self.path / "held_out.json"
         self.result = self.path / "result.json"
         self.evaluations = self.path / "evaluations"
 
     @classmethod
     def default(cls, config: Mapping[str, Any]) -> "RunFolder":
-        return cls(Path("work_dirs") / config["name"].replace("/", "_") / f"seed{config['seed']}")
+        if (name := config["name"].replace("/", "_")) in (".", "..") or "\0" in name:
+            raise UserError(f"The run's `name` becomes its folder, so it cannot be {name!r}. Choose another.")
+        return cls(Path("work_dirs") / name / f"seed{config['seed']}")
 
     def path_by_hashes(self, record: Record) -> Path:
         """A place in `evaluations` that no record of another protocol, recipe or seed takes."""
@@ -59,32 +70,38 @@ class RunFolder:
         elif self.config.exists() and not self.config.read_bytes().startswith(_HEADER.encode()):
             raise UserError(f"The run would replace your {self.config}. Pass another --work-dir.")
 
+    def check_writable(self, folder: Path, room: int = 0) -> None:
+        """Before long work that ends in writing `room` bytes to `folder`, which is this one or lies in it."""
+        with self.writing():
+            check_writable(folder)
+            disk = shutil.disk_usage(folder) if room else None
+            if disk and disk.total and disk.free < room:
+                need = (
+                    f"a checkpoint takes about {room / 1e6:,.1f} MB, and {disk.free / 1e6:,.1f} MB are free"
+                )
+                raise OSError(errno.ENOSPC, need)
+
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Report a failed write in plain words."""
         try:
             yield
         except OSError as error:
-            kept = " The last checkpoint is intact, for --resume." if self.checkpoint.exists() else ""
+            kept = " The last checkpoint is intact, for --resume." if os.path.exists(self.checkpoint) else ""
+            full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
             raise UserError(
                 f"Cannot write to {self.path}: {error.strerror or error}. "
-                f"Free some space, or use another --work-dir.{kept}"
+                f"{'Free some space' if full else 'Mend that'}, or use another --work-dir.{kept}"
             ) from None
 
     @contextmanager
     def locked(self, wait: bool = False) -> Iterator[None]:
-        """Be the only writer. The lock dies with its process, and may be taken again within it."""
+        """Be the only writer."""
 
         def take() -> None:
             with self.writing():
                 self.path.mkdir(parents=True, exist_ok=True)
-                lock = FileLock(self.path.absolute() / ".lock", is_singleton=True)
-                try:
-                    held.enter_context(lock.acquire(blocking=wait))
-                except Timeout:
-                    raise Busy(
-                        f"Another process is training in {self.path}. Wait for it, or stop it."
-                    ) from None
+                held.enter_context(lock(self.path, wait))
                 for leftover in self.path.glob(".*.partial"):
                     leftover.unlink()
 
@@ -95,6 +112,19 @@ class RunFolder:
     def write_config(self, config: Config) -> None:
         with self.writing():
             write_text(self.config, _HEADER + dump(config))
+
+    def write_held_out(self, names: Mapping[str, list[str]]) -> None:
+        document = {"format": "ltssl-held-out", "version": _HELD_OUT_VERSION, **names}
+        with self.writing():
+            write_text(self.held_out, json.dumps(document, indent=1) + "\n")
+
+    def read_held_out(self) -> dict[str, list[str]]:
+        """The names of the images that the run drew for each part, if it drew any."""
+        if not self.held_out.exists():
+            return {}
+        found = read_json(self.held_out)
+        check_document(found, self.held_out, "held-out", _HELD_OUT_VERSION, schema.HeldOut)
+        return {role: found[role] for role in schema.HeldOut.model_fields if found.get(role) is not None}
 
     def write_embedding(self, arrays: Mapping[str, Any]) -> None:
         with atomic(self.embedding) as partial, partial.open("wb") as file:

@@ -17,6 +17,8 @@ from ltssl.config.sections import Runtime
 from ltssl.engine.building import feature_width
 from ltssl.errors import UserError, unknown
 from ltssl.nets import build_backbone
+from ltssl.nets.backbones import about_weights, is_timm_name, stated_by_timm
+from ltssl.nets.normalisation import check_normalisation
 from ltssl.results.stored.nested import flatten
 from ltssl.runs.checkpoint import BACKBONE, read_checkpoint, training_of
 from ltssl.runs.folder import RunFolder
@@ -39,10 +41,10 @@ def load_any(
             raise UserError(
                 f"{path} is a run, with its own config. Leave --config out, or name its checkpoint file."
             )
-        return load_run(path, overrides)
+        return load_run(path, overrides, label_free=label_free)
     if path.is_file() and path == RunFolder(path.parent).checkpoint and config is None:
-        return load_run(path.parent, overrides)
-    if not (path.is_file() or given == UNTRAINED or ("/" not in str(given) and timm.is_model(str(given)))):
+        return load_run(path.parent, overrides, label_free=label_free)
+    if not (path.is_file() or given == UNTRAINED or is_timm_name(str(given))):
         if len(path.parts) > 1 or path.suffix in (".pth", ".pt", ".ckpt", ".safetensors") or config is None:
             raise UserError(
                 f"There is no run folder or checkpoint at {given}, nor a timm model of that name."
@@ -56,7 +58,7 @@ def load_any(
 
 
 def load_run(
-    path: str | Path, overrides: Overrides | None = None, finished: bool = True
+    path: str | Path, overrides: Overrides | None = None, finished: bool = True, label_free: bool = False
 ) -> tuple[Run, nn.Module]:
     """The backbone of the last epoch. Modules that the checkpoint names are never imported."""
     folder, overrides = RunFolder(path), overrides or Overrides()
@@ -85,7 +87,7 @@ def load_run(
     backbone.load_state_dict(
         {key.removeprefix(BACKBONE): v for key, v in weights if key.startswith(BACKBONE)}
     )
-    return Run.trained(training_of(saved), folder).with_sections(changed), backbone
+    return Run.trained(training_of(saved), folder, label_free).with_sections(changed), backbone
 
 
 def changed_sections(config: Config, overrides: Overrides) -> Config:
@@ -117,14 +119,9 @@ def _outside(
         layer = {"backbone.checkpoint": str(path)}
     elif given != UNTRAINED:
         layer = {"backbone": {"type": "timm", "name": given, "pretrained": True}}
-        try:
-            expected = timm.get_pretrained_cfg(given)
-        except RuntimeError as error:
-            raise UserError(f"timm has no weights called {given}: {error}") from None
-        if expected is not None:
-            layer |= {"augment.mean": list(expected.mean), "augment.std": list(expected.std)}
+        layer |= {f"augment.{key}": list(value) for key, value in stated_by_timm(given).items()}
     config = load_config(source, replace(overrides, options=layer | dict(overrides.options)))
-    default = f"{path.stem if path.is_file() else given}_{recipe_name(config['recipe'])}"
+    default = f"{path.stem if path.is_file() else given.rpartition(':')[2]}_{recipe_name(config['recipe'])}"
     name = overrides.options.get("name", default)
     return load_outside(without_training(config) | {"name": str(name)}, label_free)
 
@@ -141,5 +138,7 @@ def load_outside(config: Config, label_free: bool = False) -> tuple[Run, nn.Modu
     set_random_seed(config["seed"])
     backbone = build_backbone(config["backbone"])
     feature_width(backbone, config["augment"]["size"])
+    check_normalisation(backbone, config["augment"])
+    label_free = label_free or about_weights(config["backbone"]).get("label_free", False)
     uses_labels = config["method"]["type"] != UNTRAINED and not label_free
     return replace(Run.planned(config, RunFolder.default(config)), uses_labels=uses_labels), backbone

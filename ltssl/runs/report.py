@@ -1,10 +1,13 @@
 """Records as the table that a command prints."""
 
 from ltssl.results import Record
+from ltssl.results.stored.accuracy import is_unbalanced, with_class_means
+from ltssl.results.stored.supervision import may_use_labels
 from ltssl.results.tables.names import data_name, row_name
 
 _ROWS = {
     "linear": "Linear probe",
+    "linear_balanced": "Balanced probe",
     "linear_standardized": "Standardized probe",
     "knn": "kNN",
     "finetune": "Fine-tuned",
@@ -18,10 +21,14 @@ _SCORES = {"nmi": "NMI", "geometric_nmi": "Geometric NMI"}
 def summary(*records: Record) -> str:
     """Accuracies in percent, of one or more evaluations of the same backbone."""
     config = records[0]["config"]
-    metrics = {name: value for record in records for name, value in record["metrics"].items()}
+    metrics = {
+        name: value for record in records for name, value in with_class_means(record)["metrics"].items()
+    }
+    unbalanced = any(map(is_unbalanced, records))
     title = f"{row_name(config['method'], config['plugins'])} on {data_name(records[0]['data']['name'])}"
-    lines = [f"{title}, seed {config['seed']}" + (" (uses labels)" if records[0]["uses_labels"] else "")]
-    for columns, rows in ((_COLUMNS, metrics), (_GAPS, metrics.get("gap", {}))):
+    lines = [f"{title}, seed {config['seed']}" + (" (uses labels)" if may_use_labels(records[0]) else "")]
+    leading = {"class_mean": "Class mean"} if unbalanced else {}
+    for columns, rows in ((leading | _COLUMNS, metrics), (_GAPS, metrics.get("gap", {}))):
         if shown := [name for name in _ROWS if name in rows]:
             lines.append(" " * 18 + "".join(f"{heading:>10}" for heading in columns.values()))
         for name in shown:
@@ -29,6 +36,8 @@ def summary(*records: Record) -> str:
             lines.append(f"{_ROWS[name]:<18}" + "".join(f"{cell:>10}" for cell in cells))
     if scores := [f"{label} {metrics[name]:.3f}" for name, label in _SCORES.items() if name in metrics]:
         lines.append(", ".join(scores))
+    if unbalanced:
+        lines.append("The test set is unbalanced, so Avg favours its large classes. Compare class means.")
     if not metrics:
         lines.append("No accuracy, because the images have no labels. `ltssl export` gives the backbone.")
     return "\n".join(lines)

@@ -8,8 +8,10 @@ from typing import Any, Self, TypedDict
 from ltssl.config import Config
 from ltssl.config.shared import shared, without_added
 from ltssl.evaluation import SECTIONS
+from ltssl.nets.backbones import about_weights
 from ltssl.results import Record, read_record
 from ltssl.results.stored.nested import digest
+from ltssl.results.stored.supervision import starts_from_weights
 from ltssl.runs.evaluation_request import Request
 from ltssl.runs.folder import RunFolder
 
@@ -34,7 +36,7 @@ class Run:
     """`config` is what to evaluate with, and `shared_config` is the same as records hold it.
 
     `training` is None unless ltssl has trained the backbone. `default_evaluation` identifies the evaluation
-    that belongs in `result.json`, if any does.
+    that belongs in `result.json`, if any does. `home` is the folder that it trained in.
     """
 
     folder: RunFolder
@@ -44,6 +46,8 @@ class Run:
     revisions: dict[str, int] = field(default_factory=dict)
     training: Training | None = None
     default_evaluation: Config | None = None
+    label_free_weights: bool = False
+    home: RunFolder | None = None
 
     @classmethod
     def planned(cls, config: Config, folder: RunFolder) -> Self:
@@ -53,10 +57,16 @@ class Run:
         return cls(folder, config, public, default_evaluation=default)
 
     @classmethod
-    def trained(cls, training: Training, folder: RunFolder) -> Self:
+    def trained(cls, training: Training, folder: RunFolder, label_free: bool = False) -> Self:
+        """Weights that it started from count as trained with labels, unless the user says otherwise."""
         config, public = training["config"], training["shared_config"]
         default = _evaluation(public, config["data"])
-        return cls(folder, config, public, training["uses_labels"], training["revisions"], training, default)
+        warm = starts_from_weights(config)
+        declared = warm and (label_free or about_weights(config["backbone"]).get("label_free", False))
+        uses_labels = training["uses_labels"] or (warm and not declared)
+        return cls(
+            folder, config, public, uses_labels, training["revisions"], training, default, declared, folder
+        )
 
     def writing_to(self, path: str | Path) -> Self:
         """The same run, whose records go to another folder."""
@@ -85,10 +95,7 @@ class Run:
         The same settings can meet other images, as when files were added to a test folder.
         """
         path = self.record_path(request) if request else None
-        if path == self.folder.result and self.training:
-            fits = record["data"]["fingerprints"] == self.training["data"]["fingerprints"]
-        else:
-            fits = path is not None and (not path.exists() or read_record(path)["hashes"] == record["hashes"])
+        fits = path is not None and (not path.exists() or read_record(path)["hashes"] == record["hashes"])
         return path if path and fits else self.folder.path_by_hashes(record)
 
 

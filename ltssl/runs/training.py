@@ -1,17 +1,18 @@
 """One run from start to record: check, build, train or resume, evaluate."""
 
-from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from typing import Any, cast
 
 from ltssl.config import Config
 from ltssl.config.recipes import describe_presets
 from ltssl.config.shared import shared
-from ltssl.data import Splits
+from ltssl.data.loading import load_splits
+from ltssl.data.reporting import overview
+from ltssl.data.streaming.workers import explaining_workers
 from ltssl.device import joined, on_first_rank, place
 from ltssl.device.cards import explaining_memory
 from ltssl.device.environment import continued, environment
-from ltssl.engine.building import build_learner, check_batch_size, load_splits, revisions
+from ltssl.engine.building import build_learner, check_batch_size, revisions
 from ltssl.engine.loop import EpochLoop
 from ltssl.engine.monitor import MonitorHook
 from ltssl.engine.progress import ProgressHook
@@ -19,12 +20,16 @@ from ltssl.engine.runner import LoopRunner, custom_hooks
 from ltssl.engine.saving import SavingHook
 from ltssl.engine.tracking import Tracker
 from ltssl.logs import log, log_to
-from ltssl.results import Record, write_history
+from ltssl.ops import rank
+from ltssl.optim import trained_state
+from ltssl.results import Record, read_record, write_history
+from ltssl.results.stored.hashes import images_of
 from ltssl.results.tables.names import row_name
 from ltssl.runs.checkpoint import Checkpoint, check_resumable, read_checkpoint, write_checkpoint
 from ltssl.runs.evaluating import evaluate_run
 from ltssl.runs.evaluation_request import Request
 from ltssl.runs.folder import RunFolder
+from ltssl.runs.images import Load, images_of_run
 from ltssl.runs.run import Run, Training
 
 
@@ -33,11 +38,12 @@ from ltssl.runs.run import Run, Training
     "among more GPUs with torchrun. `runtime.precision=fp32` and `runtime.compile=False` cost memory, and "
     "`runtime.graph=False` saves some. A lower --batch-size or `augment.size` changes the recipe."
 )
+@explaining_workers()
 def train_config(
     config: Config,
     folder: RunFolder,
     resume: bool = False,
-    load: Callable[[Mapping[str, Any]], Splits] = load_splits,
+    load: Load = load_splits,
 ) -> Record:
     """Train a resolved config in `folder`, which is created only once everything has been built."""
     with (
@@ -46,11 +52,12 @@ def train_config(
     ):
         on_first_rank(lambda: folder.check_usable(resume))
         placement, hooks = place(config["runtime"]), custom_hooks(config)
-        splits = load(config["data"])
+        on_first_rank(lambda: folder.check_writable(folder.path))
+        splits = images_of_run(config["data"], on_first_rank(lambda: _trained_on(folder)), folder, load)
         check_batch_size(config["batch_size"], len(splits.train))
         learner = build_learner(config, splits, placement)
         about: Checkpoint = {
-            "config": config,
+            "config": config | {"vis_backends": []},  # people share checkpoints, and it may hold a password
             "shared_config": shared(config),
             "revisions": revisions(config),
             "uses_labels": learner.uses_labels,
@@ -75,17 +82,37 @@ def train_config(
             if tracked:
                 on_first_rank(tracker.start)
             if loop.epoch < loop.max_epochs:
-                on_first_rank(lambda: folder.write_config(config))
+                on_first_rank(lambda: _prepare(folder, loop))
                 stack.enter_context(log_to(folder.log))
                 with learner.placement.memory():
                     _run(loop, folder, about, hooks, tracker)
             else:
                 log.info(f"{folder.path} has finished its {loop.max_epochs} epochs.")
         run = Run.trained(cast(Training, about | loop.progress()), folder)
-        record = evaluate_run(run, learner.backbone, Request(reuse=True), lambda _: splits)
+        reuse = on_first_rank(lambda: _is_measured(folder, about["data"]))
+        record = evaluate_run(run, learner.backbone, Request(reuse=reuse), lambda _: splits, told=True)
         if tracked:
             tracker.result(record["metrics"], loop.max_epochs)
         return record
+
+
+def _trained_on(folder: RunFolder) -> str | None:
+    if not folder.checkpoint.exists():
+        return None
+    return read_checkpoint(folder.checkpoint)["data"]["fingerprints"]["train"]
+
+
+def _is_measured(folder: RunFolder, data: dict[str, Any]) -> bool:
+    """Whether the run has a result on these very test images."""
+    return folder.result.exists() and images_of(read_record(folder.result)["data"]) == images_of(data)
+
+
+def _prepare(folder: RunFolder, loop: EpochLoop) -> None:
+    tensors = trained_state(loop.learner, loop.optimizer)
+    folder.check_writable(folder.path, room=sum(tensor.nbytes for tensor in tensors))
+    folder.write_config(loop.config)
+    if (draw := loop.splits.draw) and not (loop.epoch and folder.held_out.exists()):
+        folder.write_held_out(draw.names())
 
 
 def _run(loop: EpochLoop, folder: RunFolder, about: Checkpoint, hooks: list[Any], tracker: Tracker) -> None:
@@ -101,6 +128,10 @@ def _run(loop: EpochLoop, folder: RunFolder, about: Checkpoint, hooks: list[Any]
         f"{label} on {loop.splits.name}: {len(loop.splits.train):,} images, {loop.max_epochs} epochs of "
         f"{len(loop.feed)} steps, seed {config['seed']}, in {folder.path}"
     )
+    lines, warnings = overview(loop.splits) if rank() == 0 else ([], [])
+    log.info("\n".join(f"  {line}" for line in lines))
+    for warning in warnings:
+        log.warning(warning)
     log.info(loop.learner.placement.describe())
     log.info(describe_presets(config))
     if loop.epoch:

@@ -11,10 +11,12 @@ from typing import Any
 
 from ltssl.config import Config, import_custom
 from ltssl.data import Splits
-from ltssl.engine.building import load_splits, revisions
+from ltssl.data.loading import load_splits
+from ltssl.engine.building import revisions
 from ltssl.errors import UserError
 from ltssl.results import Record, read_record
 from ltssl.runs import Busy, Request, Run, RunFolder, evaluate_run, load_run, train_config
+from ltssl.runs.images import images_of_run
 from ltssl.runs.opening import load_outside
 
 
@@ -84,7 +86,8 @@ def run_cell(cell: Cell, wait: bool) -> Outcome:
                 "This worker has other code under a component's name than the sweep began with. Keep your "
                 "classes in a file that `custom_imports` names, and leave it unchanged while a sweep runs."
             )
-        _load(cell.config["data"])  # so that missing data costs no training, and leaves no folder behind
+        if not cell.path.exists():
+            _load(cell.config["data"])  # so that missing data leaves no folder behind
         for asked in cell.evaluations:
             asked.request.transfer_splits(_load)
         with RunFolder(cell.path).locked(wait):
@@ -100,8 +103,15 @@ def run_cell(cell: Cell, wait: bool) -> Outcome:
 
 def _kept(cell: Cell) -> list[Record]:
     records = [read_record(path) for path in cell.record_paths()]
-    if records[0]["data"]["fingerprints"] != _load(cell.config["data"]).describe()["fingerprints"]:
+    then, folder = records[0]["data"]["fingerprints"], RunFolder(cell.path)
+    now = images_of_run(cell.config["data"], then["train"], folder, _load).describe()["fingerprints"]
+    if now["train"] != then["train"]:
         raise UserError(f"{cell.path} holds a run on other images. Pass another --work-dir.")
+    if now != then:
+        raise UserError(
+            f"The test or probe images have changed. Remove {cell.record_paths()[0]} to measure again, "
+            "without training again."
+        )
     for path, record, asked in zip(cell.record_paths(), records, cell.evaluations, strict=True):
         to = asked.request.transfer_splits(_load)
         if to and record["evaluator"]["target"]["fingerprints"] != to.describe()["fingerprints"]:

@@ -17,6 +17,7 @@ from ltssl.device.launch import launched_ranks
 from ltssl.device.placement import usable_cores
 from ltssl.errors import Interrupted, UserError
 from ltssl.logs import log, quiet
+from ltssl.results.stored.accuracy import headline, is_unbalanced
 from ltssl.sweeps.cell import Cell, Outcome, forget_data, run_cell
 
 _DIED = "Its process died, most often for lack of memory. Run fewer jobs at once."
@@ -48,10 +49,10 @@ def run_cells(cells: Sequence[Cell], gpus: Sequence[int] | None = None, jobs: in
 def _verdict(outcome: Outcome) -> str:
     if outcome.error is not None:
         return f"FAILED. {outcome.error}"
-    linear = outcome.records[0]["metrics"].get("linear")
-    return ("already finished" if outcome.skipped else "finished") + (
-        f", probe {linear['avg']:.2f}" if linear else ""
-    )
+    record, verdict = outcome.records[0], "already finished" if outcome.skipped else "finished"
+    if "linear" not in record["metrics"]:
+        return verdict
+    return f"{verdict}, probe {headline(record, 'linear'):.2f}" + " (class mean)" * is_unbalanced(record)
 
 
 def _slots(cells: Sequence[Cell], gpus: Sequence[int] | None, jobs: int) -> list[int | None]:

@@ -20,6 +20,7 @@ from ltssl.engine.building import revisions
 from ltssl.errors import UserError
 from ltssl.registry import PLUGINS, lookup
 from ltssl.results.stored.nested import canonical, digest, flatten
+from ltssl.results.stored.scrub import scrub
 from ltssl.results.tables.names import distinctions, row_name
 from ltssl.runs import Request
 from ltssl.runs.opening import UNTRAINED, changed_sections, without_training
@@ -164,10 +165,20 @@ def _cells(part: Part, beside: Path, root: Path, flags: Overrides) -> Iterator[C
         config["name"] = _name(config)
         evaluations = [_evaluation(entry, config) for entry in ["probe", *(part.protocols or [])]]
         code = revisions(config) if config["epochs"] else None
-        name = f"{config['name']}-{digest(identity(shared(config)) | {'seed': None, 'revisions': code})[:6]}"
         flat = flatten(config)  # a flag may have overruled the grid
         shown = {key: flat.get(key, value) for key, value in varied.items() if _applies(key, config)}
-        yield Cell(config, root / name / f"seed{config['seed']}", evaluations, _label(config, shown), code)
+        yield Cell(config, _folder(root, config, code), evaluations, _label(config, shown), code)
+
+
+def _folder(root: Path, config: Config, code: dict[str, int] | None) -> Path:
+    """A cell that trained before its hooks were declared to only watch stays where it is."""
+    now = identity(shared(config)) | {"seed": None, "revisions": code}
+    hooks = [{k: v for k, v in hook.items() if k != "watches_only"} for hook in scrub(config["custom_hooks"])]
+    new, old = (
+        root / f"{config['name']}-{digest(form)[:6]}" / f"seed{config['seed']}"
+        for form in (now, now | {"custom_hooks": hooks})
+    )
+    return old if old != new and old.exists() and not new.exists() else new
 
 
 def _from(folder: Path, keys: Mapping[str, Any]) -> Config:

@@ -35,6 +35,10 @@ import ltssl
         ("tiny.py --seed -1", "`seed` cannot be -1"),
         ("tiny.py --custom-imports absent", "Cannot import 'absent'"),
         ("tiny.py --work-dir tiny.py", "Cannot write to tiny.py"),
+        ("tiny.py --cfg-options name=..", "cannot be '..'"),
+        (f"tiny.py --cfg-options name={'n' * 300}", "more than 255 bytes"),
+        ("tiny.py --cfg-options data.groupby=count", "Did you mean 'data.group_by'"),
+        ("tiny.py --cfg-options backbone.prefix=teacher", "Set `backbone.checkpoint` too"),
         ("simclr_cifar100_lt --data-root nowhere", "nowhere does not exist"),
         ("bcl_s2la_imagenet_lt --data-root nowhere", "nowhere does not exist"),
     ],
@@ -56,6 +60,32 @@ def test_mistake(cli, arguments, said):
 def test_broken_config_file(cli, text, said):
     Path("mine.py").write_text(text)
     assert said in cli("train", "mine.py", status=1).err
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "said"),
+    [
+        ("a.yaml", "optimizer:\n  lr: 1\noptimizer:\n  momentum: 0.8\n", "'optimizer' on lines 1 and 3"),
+        ("a.yml", "data:\n  subsample: 1\n  subsample: 0.5\n", "'subsample' on lines 2 and 3"),
+        ("a.json", '{"epochs": 1, "epochs": 2}', "'epochs' is repeated"),
+    ],
+)
+def test_a_repeated_key_in_a_file_or_its_base(cli, name, text, said):
+    Path(name).write_text(text)
+    tiny.write("tiny.py", {"_base_": name, "recipe": "digits_lt"})
+    for config in (name, "tiny.py"):
+        assert said in cli("train", config, "--print-config", status=1).err
+
+
+def test_yaml_anchors_are_no_repeats(cli):
+    Path("a.yaml").write_text("recipe: digits_lt\n_a: &a {lr: 0.1}\noptimizer:\n  <<: *a\n  lr: 0.2\n")
+    assert "'lr': 0.2" in cli("train", "a.yaml", "--print-config").out
+
+
+@pytest.mark.parametrize("size", ["2", "two"])
+def test_world_size_without_torchrun(cli, monkeypatch, size):
+    monkeypatch.setenv("WORLD_SIZE", size)
+    assert "with torchrun, or unset WORLD_SIZE" in cli("train", tiny.write("tiny.py"), status=1).err
 
 
 def test_a_users_config_is_not_overwritten(cli):

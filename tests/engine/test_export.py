@@ -11,7 +11,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 import ltssl
-from ltssl.engine.building import load_splits
+from ltssl.data.loading import load_splits
 
 
 def test_features_equal_the_runs(cli, finished):

@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 
 import ltssl
-from ltssl.engine.building import load_splits
+from ltssl.data.loading import load_splits
 from ltssl.results import read_history, read_record
 
 

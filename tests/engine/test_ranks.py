@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 import tiny
 import torch
+import trees
+from engine.test_survival import OWN
 
 import ltssl
 from ltssl.checks import Trial
@@ -85,3 +87,11 @@ def test_sync_batchnorm_changes_no_output_and_no_checkpoint_key(method):
     assert any(isinstance(module, GlobalBatchNorm) for module in model.backbone.modules())
     assert list(model.state_dict()) == keys
     torch.testing.assert_close(model(batch).z, expected, rtol=1e-4, atol=0)
+
+
+@pytest.mark.slow
+def test_an_image_that_one_rank_cannot_read_stops_neither(cli):
+    trees.folder("mine", counts=(12, 8, 6))
+    next(Path("mine/val").glob("*/*")).write_bytes(b"")
+    output = tiny.finish(tiny.start("train", tiny.write("own.py", OWN), command=tiny.TWO_RANKS), status=1)
+    assert output.count("The kNN monitor failed") == 1 and "Epoch 3/3" in output

@@ -166,7 +166,7 @@ def test_one_writer(cli):
     [
         (lambda saved: saved | {"version": 2}, "format version 2"),
         (lambda saved: saved["state_dict"], "not a checkpoint of ltssl"),
-        (lambda saved: saved | {"payload": Path()}, "holds more than tensors"),
+        (lambda saved: saved | {"payload": signal.SIGINT}, "holds more than tensors"),
     ],
 )
 def test_newer_foreign_and_executable_checkpoints_are_named(cli, finished, content, said):

@@ -50,7 +50,10 @@ def test_mlflow_gets_a_run_for_each_cell_and_they_share_a_row(tmp_path, monkeypa
         assert (run.data.params["seed"], run.data.params["method.type"]) == (str(seed), "bcl")
         assert [point.step for point in client.get_metric_history(run.info.run_id, "loss")] == [1, 2]
         assert run.data.metrics["final/knn/avg"] == done[seed].records[0]["metrics"]["knn"]["avg"]
-        assert "result.json" in [file.path for file in client.list_artifacts(run.info.run_id)]
+        uploaded = [file.path for file in client.list_artifacts(run.info.run_id)]
+        assert "result.json" in uploaded
+        assert store not in (tmp_path / client.download_artifacts(run.info.run_id, "config.py")).read_text()
+        assert store not in str(tiny.checkpoint(done[seed].cell.path)["config"])
     assert len(runs) == 2
 
 
@@ -110,6 +113,17 @@ def test_only_a_hook_that_declares_it_stays_out_of_the_hashes(tmp_path, register
     history = read_history(tmp_path / "a/history.json")["epochs"]
     assert torch.stack(losses).view(2, -1).mean(1).tolist() == pytest.approx([row["loss"] for row in history])
     assert len(set(torch.stack(losses).tolist())) == len(losses)
+
+
+def test_declaring_that_a_stock_hook_only_watches_retrains_no_sweep(tmp_path):
+    def sweep(folder, *hooks):
+        return ltssl.sweep(dict(config=SHORT | dict(custom_hooks=list(hooks))), work_dir=tmp_path / folder)[0]
+
+    hook = dict(type="EmptyCacheHook")
+    before = sweep("old", hook)
+    assert sweep("old", hook | dict(watches_only=True)).skipped
+    declared = sweep("new", hook | dict(watches_only=True))
+    assert declared.records[0]["hashes"] != before.records[0]["hashes"] and sweep("new").skipped
 
 
 def test_a_run_stored_with_a_hook_that_is_refused_resumes_without_it(tmp_path, monkeypatch):

@@ -70,3 +70,16 @@ def test_standardizing_equals_scikit_learns():
     train[:, 0] = 2
     expected = StandardScaler().fit(train).transform(test)
     np.testing.assert_allclose(standardized(train, test)[1], expected, atol=1e-5)
+
+
+def test_the_balanced_probe_equals_scikit_learns():
+    features, labels = blobs(900, 3, 4)
+    kept = torch.arange(900) < torch.tensor([900, 150, 45])[labels]
+    features, labels, decay = features[kept], labels[kept], 1e-2
+    head = fit_linear(features, labels, 4, Probe(lr=0.1, weight_decay=decay), Placement(), balanced=True)
+    ones = np.c_[features, np.ones(len(labels))]  # Adam's decay covers the bias too
+    reference = LogisticRegression(C=1 / (decay * len(labels)), class_weight="balanced", fit_intercept=False)
+    expected = reference.fit(ones, labels).predict_proba(ones)
+    assert np.abs(head(features)[:, :3].softmax(1).numpy() - expected).max() < 0.03
+    plain = fit_linear(features, labels, 4, Probe(lr=0.1, weight_decay=decay), Placement())
+    assert np.abs(plain(features)[:, :3].softmax(1).numpy() - expected).max() > 0.3

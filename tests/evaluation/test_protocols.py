@@ -11,8 +11,8 @@ from ltssl.augment.rows import static_shapes
 from ltssl.checks.recorder import TapeRecorder
 from ltssl.config import load_config
 from ltssl.data import ArraySet
+from ltssl.data.loading import load_splits
 from ltssl.device import Placement, Replay
-from ltssl.engine.building import load_splits
 from ltssl.evaluation import PROTOCOLS, Embedder, Subject, quick_knn
 from ltssl.evaluation.finetune import Finetune, Transfer, finetuned
 from ltssl.nets import build_backbone

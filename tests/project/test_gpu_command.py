@@ -85,6 +85,22 @@ def test_the_order_and_what_a_run_is_expected_to_take(plan):
     assert 21_000 * 0.2 < stages[2].seconds() < 21_000 * 0.2 * 1.2
 
 
+@pytest.mark.parametrize("passing", ["check-no-graph", "check-eager", None])
+def test_a_failed_check_moves_the_stages_to_a_path_that_passes(plan, passing):
+    fast, tried = plan.timings, []
+    for stage in plan.checks():
+        tried.append(stage.name)
+        stage.command()
+        if stage.name == passing:
+            stage.keep('{"loss_gap": 0, "cosine": 1, "path": ""}')
+    assert tried == ["check", "check-no-graph", "check-eager"][: 2 if passing == "check-no-graph" else 3]
+    assert plan.trusted == bool(passing) and plan.timings != fast
+    command = plan.run(plan.cells[0]).command()
+    assert "runtime.graph=False" in command
+    assert ("runtime.compile=False" in command) == (passing != "check-no-graph")
+    assert next(plan.checks()).name == (passing or "check")
+
+
 def test_a_shared_cell_is_not_run_again(plan):
     cell = plan.cells[0]
     record = {

@@ -156,6 +156,12 @@ def test_two_files_cannot_share_a_name(cli, register):
     )
 
 
+def test_a_users_file_inside_the_package_stays_the_users(register):
+    scope = {"__name__": "ltssl.methods.mine", "METHODS": METHODS, "kind": type("Mine", (SimCLR,), {})}
+    exec("METHODS.register_module('mine', module=kind)", scope)
+    assert "mine" in METHODS.module_dict and METHODS.mark("mine") is None
+
+
 def test_a_worker_does_not_train_the_built_in_for_a_notebooks_class(register, tmp_path):
     from ltssl.sweeps import Selection, read_suite
     from ltssl.sweeps.cell import run_cell

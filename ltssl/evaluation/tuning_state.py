@@ -1,0 +1,68 @@
+"""The file in which fine-tuning keeps its progress, so that the same command goes on after a stop."""
+
+import hashlib
+import time
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+from torch.optim import Optimizer
+
+from ltssl.errors import UserError
+from ltssl.logs import log, warn_once
+from ltssl.nets.tensor_files import read_tensors, write_tensors
+from ltssl.optim import load_state
+from ltssl.results.stored.nested import digest
+
+FORMAT, VERSION = "ltssl-finetuning", 1
+_PATIENCE = 50  # train this many times as long as a save takes before the next
+
+
+class TuningState:
+    """The file's name stands for the starting weights and the `settings`, so no other job finds it."""
+
+    def __init__(self, folder: Path, backbone: nn.Module, settings: Any) -> None:
+        weights = hashlib.sha256()
+        for tensor in backbone.state_dict().values():
+            weights.update(tensor.detach().cpu().flatten().view(torch.uint8).numpy())
+        self.path = folder / f"unfinished-{digest([weights.hexdigest(), settings])[:8]}.pth"
+        self._due = 0.0
+
+    def restore(self, model: nn.Module, optimizer: Optimizer, scale: nn.Module) -> int:
+        """The number of epochs that were done before."""
+        if not self.path.exists():
+            return 0
+        try:
+            saved = read_tensors(self.path)
+        except UserError:
+            log.warning(f"{self.path} is damaged, so fine-tuning starts again.")
+            return 0
+        if saved["version"] > VERSION:
+            raise UserError(f"{self.path} was written by a later release. Upgrade ltssl, or delete the file.")
+        model.load_state_dict(saved["state_dict"])
+        load_state(optimizer, saved["optimizer"])
+        if saved["loss_scale"] is not None:
+            scale.load_state_dict(saved["loss_scale"])
+        log.info(f"Fine-tuning resumes after epoch {saved['epoch']}.")
+        return saved["epoch"]
+
+    def save(self, model: nn.Module, optimizer: Optimizer, scale: nn.Module, epoch: int, last: bool) -> None:
+        """If it is due. A failure only warns, since the work can go on without."""
+        if (started := time.monotonic()) < self._due and not last:
+            return
+        content = {
+            "format": FORMAT,
+            "version": VERSION,
+            "epoch": epoch,
+            "state_dict": model.state_dict(),
+            "optimizer": optimizer.state_dict()["state"],
+            "loss_scale": scale.state_dict() if scale.enabled else None,
+        }
+        try:
+            write_tensors(content, self.path)
+        except OSError as error:
+            warn_once(
+                f"Cannot write {self.path}: {error.strerror}. If fine-tuning stops now, it cannot resume."
+            )
+        self._due = time.monotonic() + _PATIENCE * (time.monotonic() - started)

@@ -1,0 +1,56 @@
+"""The images of a stored run. Only its training images bind it, so the others may be repaired or removed."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from ltssl.data import Splits
+from ltssl.errors import UserError
+from ltssl.logs import log
+from ltssl.runs.folder import RunFolder
+
+Load = Callable[[Mapping[str, Any]], Splits]
+
+# These keys say where the images are or how they are tested. The fingerprint shows if training is affected.
+_NOT_BINDING = ("probe_shots", "group_by")
+_NOT_BINDING_IN_FOLDER = ("name", "train_part", "test_part", "class_level", "label_column", "path_column")
+# How release 1a990d0 read the layouts that are now read differently.
+_AS_RELEASED = (
+    {"class_level": 1},
+    {"class_level": 1, "test_part": False},
+    {"class_level": 1, "train_part": "."},
+    {"test_part": False},
+)
+
+
+def binding_keys(section: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys of a `data` section that a resume must repeat."""
+    free = _NOT_BINDING + _NOT_BINDING_IN_FOLDER * (section["type"] == "folder")
+    return {key: value for key, value in section.items() if key not in free}
+
+
+def images_of_run(
+    section: Mapping[str, Any], fingerprint: str | None, folder: RunFolder, load: Load
+) -> Splits:
+    """The data of `section`, with the training images of that `fingerprint` if they can still be found."""
+    if fingerprint is None:
+        return load(section)
+    for changes, splits in _readings(section, folder, load):
+        if splits.train.fingerprint() == fingerprint:
+            if keys := " ".join(f"data.{key}={value}" for key, value in changes.items()):
+                log.warning(f"A new run would read this folder differently. This one goes on as with {keys}")
+            return splits
+    return load(section)
+
+
+def _readings(section: Mapping[str, Any], folder: RunFolder, load: Load) -> Iterator[tuple[Any, Splits]]:
+    older = [keys for keys in _AS_RELEASED if all(section.get(key) is None for key in keys)]
+    for changes in [{}, *older] if section["type"] == "folder" else [{}]:
+        try:
+            splits = load({**section, **changes})
+        except UserError:
+            continue
+        yield changes, splits
+        if splits.draw and (earlier := folder.read_held_out()):
+            with suppress(UserError):
+                yield changes, splits.draw.again(earlier)
