@@ -16,8 +16,8 @@ class Registry(mmengine.Registry):
     """`built_in` keeps ltssl's own entries, also where a user's has taken the name.
 
     `unmarked` lists the built-ins whose records carry no mark. No user could have had those names before
-    they shipped. It never grows: any built-in that came `later` may meet the stored runs of a user's namesake.
-    An entry in neither list is the user's, also if its file lies within the package.
+    they shipped. It never grows: any built-in that came `later` may meet the stored runs of a user's
+    namesake. An entry in neither list is the user's, also if its file lies within the package.
     """
 
     def __init__(self, name: str, package: str, unmarked: str, later: str = "") -> None:

@@ -46,7 +46,7 @@ def real():
 def load():
     """Build a data set as a config does, and load it."""
 
-    def build(name, **options):
+    def build(name, /, **options):
         options = {key: str(value) if isinstance(value, Path) else value for key, value in options.items()}
         entry = lookup(DATASETS, name)
         return entry(**complete(entry, options, "data")).load()

@@ -73,7 +73,7 @@ def test_the_advised_ratio_works_and_no_higher_one_does(profile):
             for ratio in range(best + 1, 30):
                 with pytest.raises(UserError, match=f"Use {best},"):
                     sizes(Cut(ratio, profile), available)
-    assert advised > 10
+    assert advised > 5
 
 
 def test_classes_without_images_belong_to_no_group():

@@ -121,7 +121,10 @@ def test_stray_tables_and_an_unlabelled_part_block_nothing(load, tmp_path):
     trees.write(tmp_path / "README.txt", b"Hello")
     splits = load("folder", root=tmp_path)
     assert splits.describe() == clean.describe()
-    assert "may hold labels, and are not used: val/val_annotations.txt. " in splits.findings.warnings[0]
+    assert (
+        "may hold labels, and are not used: 00000.parquet, val/val_annotations.txt. "
+        in splits.findings.warnings[0]
+    )
 
 
 def test_parquet_labels_that_are_not_used_or_withheld(load, tmp_path):

@@ -37,7 +37,7 @@ FORMATS = Path(__file__).parent / "later_formats"
 
 def stopped(cli, monkeypatch):
     with monkeypatch.context() as stopping:
-        signal_at(stopping, 4)
+        signal_at(stopping, 5)
         cli(*TRAIN, status=128 + signal.SIGTERM)
 
 

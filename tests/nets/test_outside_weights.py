@@ -89,8 +89,8 @@ def test_a_name_on_the_hub(cli, monkeypatch):
     about = {"architecture": "test_resnet", "pretrained_cfg": theirs.pretrained_cfg | options}
     Path("config.json").write_text(json.dumps(about))
 
-    def download(repository, filename, **_):
-        if repository != "someone/net":
+    def download(repo_id, filename, **_):
+        if repo_id != "someone/net":
             raise ConnectionError("no such repository")
         return filename
 
