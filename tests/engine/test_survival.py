@@ -35,9 +35,9 @@ TRAIN = ["train", "own.py", "--work-dir", "run", "--resume"]
 FORMATS = Path(__file__).parent / "later_formats"
 
 
-def stopped(cli, monkeypatch):
+def stopped(cli, monkeypatch, step=4):
     with monkeypatch.context() as stopping:
-        signal_at(stopping, 5)
+        signal_at(stopping, step)
         cli(*TRAIN, status=128 + signal.SIGTERM)
 
 
@@ -63,7 +63,7 @@ def test_a_held_out_image_may_be_removed(cli, monkeypatch, ratio):
     trees.folder("mine", "classes", counts=(20, 13, 7))
     tiny.write("own.py", OWN, data=dict(root="mine", imbalance_ratio=ratio, group_by="count"))
     cli("train", "own.py", "--work-dir", "whole")
-    stopped(cli, monkeypatch)
+    stopped(cli, monkeypatch, step=5)
     drawn = json.loads(Path("run/held_out.json").read_text())
     gone = [drawn["test"][0]]
     if ratio:  # an image that only the probe uses
