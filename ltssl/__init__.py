@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ltssl.api import evaluate, sweep, train
     from ltssl.arguments import Added
+    from ltssl.augment import ViewGroup
     from ltssl.checks import check
     from ltssl.contract import (
         Batch,
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     )
     from ltssl.errors import UserError
     from ltssl.exporting import export, load_backbone
+    from ltssl.nets import Teacher
+    from ltssl.optim import ParameterGroup
     from ltssl.registry import BACKBONES, DATASETS, METHODS, PLUGINS
     from ltssl.results import load_results
 
@@ -38,11 +41,14 @@ __all__ = [
     "Method",
     "MethodSetup",
     "Output",
+    "ParameterGroup",
     "Plugin",
     "SampleState",
     "Scheduled",
     "Setup",
+    "Teacher",
     "UserError",
+    "ViewGroup",
     "check",
     "encode",
     "evaluate",
@@ -56,9 +62,12 @@ __all__ = [
 _HOMES = {
     "api": ("evaluate", "sweep", "train"),
     "arguments": ("Added",),
+    "augment": ("ViewGroup",),
     "checks": ("check",),
     "errors": ("UserError",),
     "exporting": ("export", "load_backbone"),
+    "nets": ("Teacher",),
+    "optim": ("ParameterGroup",),
     "registry": ("BACKBONES", "DATASETS", "METHODS", "PLUGINS"),
     "results": ("load_results",),
 }

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from ltssl.augment import Augment
+from ltssl.augment.groups import ViewGroup, ViewGroups
+from ltssl.optim import ParameterGroup
 from ltssl.schedules import epoch_at
 
 
@@ -17,6 +19,8 @@ class Batch:
 
     views: Tensor  # [V, b, C, H, W]
     index: Tensor  # [b], positions in the training set
+    groups: dict[str, Tensor] = field(default_factory=dict)  # each [n, b, C, h, w], see `declare_views`
+    noise: Tensor | None = None  # [b, *noise_shape], uniform in [0, 1)
 
 
 @dataclass
@@ -71,17 +75,18 @@ class Objective(Protocol):
 class Scheduled(nn.Module):
     """A number that follows the epoch. Keep one anywhere in a component and the loop advances it.
 
-    It is a tensor filled in place, so compiled code and CUDA graphs see each new value.
+    It is a tensor filled in place, so compiled code and CUDA graphs see each new value. If `by_step`, it
+    changes at every step, and `at` gets the time in epochs, such as 2.5.
     """
 
     value: Tensor
 
-    def __init__(self, at: Callable[[int], float]) -> None:
+    def __init__(self, at: Callable[[Any], float], by_step: bool = False) -> None:
         super().__init__()
-        self.at = at
+        self.at, self.by_step = at, by_step
         self.register_buffer("value", torch.tensor(float(at(0))), persistent=False)
 
-    def advance(self, epoch: int) -> None:
+    def advance(self, epoch: float) -> None:
         self.value.fill_(self.at(epoch))
 
 
@@ -133,14 +138,23 @@ class Method(Component):
     """A pre-training method: write `__init__` and `forward`, and register it in METHODS."""
 
     num_views = 2
+    noise_shape: tuple[int, ...] | None = None  # of each image's random numbers in `Batch.noise`
 
     def __init__(self, setup: MethodSetup) -> None:
         super().__init__()
         self.backbone = setup.backbone
         self.augment = setup.augment
+        self.view_groups = ViewGroups(setup.augment, (), {})
+
+    def declare_views(self, *main: ViewGroup, **named: ViewGroup) -> None:
+        """In `__init__`: the `main` groups make up `Batch.views`, and the `named` ones `Batch.groups`."""
+        self.view_groups = ViewGroups(self.augment, main, named)
+        self.num_views = sum(group.count for group in main) or self.num_views
 
     def views(self, images: Tensor, index: Tensor) -> Tensor:
         """Normalised views [V, b, C, H, W] of a batch of uint8 images."""
+        if len(self.view_groups.main):
+            return self.view_groups.joined(images)
         return self.augment(images, self.num_views)
 
     def forward(self, batch: Batch) -> Output:
@@ -154,6 +168,14 @@ class Method(Component):
     def constant_lr_parameters(self) -> list[nn.Parameter]:
         """Parameters that stay at the peak learning rate."""
         return []
+
+    def parameter_groups(self) -> list[ParameterGroup]:
+        """Parameters that take a multiple of the learning rate or of the weight decay."""
+        return []
+
+    def evaluated_network(self) -> nn.Module:
+        """What is evaluated and exported: the backbone, or a copy of it such as a teacher's."""
+        return self.backbone
 
 
 class Plugin(Component):

@@ -1,52 +1,133 @@
-"""Optimizers whose learning rate is a tensor filled in place, so that a CUDA graph sees each new one."""
+"""Optimizers whose rate and decay are tensors filled in place, so that a CUDA graph sees each new one.
 
-from collections.abc import Iterable, Iterator
+Every step ends in one of torch's fused kernels, which can skip itself after an overflow. Clipping, LARS and
+a changing decay run just before it.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Any, Literal
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from ltssl.arguments import Fraction, NonNegative, Positive
+from ltssl.arguments import Added, Fraction, NonNegative, Positive
+
+Beta = Annotated[float, Field(ge=0, lt=1)]
+
+
+@dataclass(frozen=True)
+class ParameterGroup:
+    """Parameters whose learning rate and weight decay are these multiples of the others'."""
+
+    parameters: Iterable[nn.Parameter]
+    lr_scale: float = 1.0
+    decay_scale: float = 1.0
 
 
 @dataclass(frozen=True)
 class OptimizerSettings:
-    """`lr` is the peak rate, which no batch size scales. Adam's first beta is `momentum`."""
+    """`lr` is the peak rate, which no batch size scales. Without `betas`, Adam's first is `momentum`."""
 
     lr: Positive
-    type: Literal["sgd", "adam", "adamw"] = "sgd"
+    type: Literal["sgd", "adam", "adamw", "lars"] = "sgd"
     momentum: Fraction = 0.9
     weight_decay: NonNegative = 0.0
     nesterov: bool = False
+    betas: Added[tuple[Beta, Beta] | None] = None
+    clip_norm: Added[Positive | None] = None
+    decay_norms_and_biases: Added[bool] = True
+    final_weight_decay: Added[NonNegative | None] = None
+    trust: Added[Positive] = 0.001
+    trust_clip: Added[bool] = False
 
-    def build(self, *groups: Iterable[nn.Parameter]) -> Optimizer:
-        """One parameter group for each of `groups`, in order. Some may be empty."""
-        trained = [[parameter for parameter in group if parameter.requires_grad] for group in groups]
-        device = next(parameter.device for group in trained for parameter in group)
-        listed = [{"params": group, "lr": torch.tensor(float(self.lr), device=device)} for group in trained]
-        if self.type != "sgd":
+    def build(self, *groups: Iterable[nn.Parameter], special: Sequence[ParameterGroup] = ()) -> Optimizer:
+        """`set_rates` takes a rate for each of `groups`, some of which may be empty."""
+        listed = self.parameter_groups(groups, special)
+        device = next(parameter.device for group in listed for parameter in group["params"])
+        built: Optimizer
+        if self.type in ("adam", "adamw"):
             adam = torch.optim.AdamW if self.type == "adamw" else torch.optim.Adam
-            betas, on_gpu = (self.momentum, 0.999), device.type == "cuda"
-            built = adam(listed, betas=betas, weight_decay=self.weight_decay, fused=True, capturable=on_gpu)
+            betas = self.betas or (self.momentum, 0.999)
+            built = adam(listed, betas=(betas[0], betas[1]), fused=True, capturable=device.type == "cuda")
             built._warned_capturable_if_run_uncaptured = True  # a graph's rehearsals are uncaptured
-            return built
-        nesterov = self.nesterov and self.momentum > 0
-        sgd = torch.optim.SGD(
-            listed, momentum=self.momentum, weight_decay=self.weight_decay, nesterov=nesterov, fused=True
-        )
-        # The fused kernel wants all buffers or none, and a plug-in's parameters may get gradients late.
-        for group in trained if self.momentum else ():
-            for parameter in group:
-                sgd.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
-        return sgd
+        else:
+            nesterov = self.nesterov and self.momentum > 0
+            built = torch.optim.SGD(listed, momentum=self.momentum, nesterov=nesterov, fused=True)
+            # The fused kernel wants all buffers or none, and a plug-in's parameters may get gradients late.
+            for group in listed if self.momentum else ():
+                for parameter in group["params"]:
+                    built.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
+        if self.clip_norm is not None or self._decays_first:
+            built.register_step_pre_hook(self.before_step)
+        return built
+
+    @property
+    def _decays_first(self) -> bool:
+        """The fused kernels take their decay as a constant, and LARS needs it before they run."""
+        return self.type == "lars" or self.final_weight_decay is not None
+
+    def parameter_groups(
+        self, groups: Sequence[Iterable[nn.Parameter]], special: Sequence[ParameterGroup] = ()
+    ) -> list[dict[str, Any]]:
+        """torch's groups. Checkpoints know a parameter by its place among them."""
+        scales = {parameter: group for group in special for parameter in group.parameters}
+        divided: dict[tuple[int, float, float, bool], list[nn.Parameter]] = {}
+        for role, group in enumerate(groups):
+            for parameter in (parameter for parameter in group if parameter.requires_grad):
+                own, matrix = scales.get(parameter, ParameterGroup(())), parameter.dim() > 1
+                decay = own.decay_scale * (matrix or self.decay_norms_and_biases)
+                key = role, own.lr_scale, decay, matrix and self.type == "lars"
+                divided.setdefault(key, []).append(parameter)
+        return [
+            {
+                "params": parameters,
+                "lr": torch.tensor(float(self.lr * lr_scale), device=parameters[0].device),
+                "decay": torch.tensor(float(self.weight_decay * decay_scale), device=parameters[0].device),
+                "weight_decay": 0.0 if self._decays_first else self.weight_decay * decay_scale,
+                **{"role": role, "lr_scale": lr_scale, "decay_scale": decay_scale, "adapted": adapted},
+            }
+            for (role, lr_scale, decay_scale, adapted), parameters in divided.items()
+        ]
+
+    @torch.no_grad()
+    def before_step(self, optimizer: Optimizer, *_: Any) -> None:
+        """Clip, decay and adapt, in that order."""
+        if self.clip_norm is not None:
+            parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
+            nn.utils.clip_grad_norm_(parameters, self.clip_norm)
+        for group in optimizer.param_groups if self._decays_first else ():
+            if not (weights := [weight for weight in group["params"] if weight.grad is not None]):
+                continue
+            gradients = [weight.grad for weight in weights]
+            ratios = self._trust_ratios(weights, gradients, group) if group["adapted"] else None
+            if group["decay_scale"] and self.type == "adamw":
+                taken = 1 - getattr(optimizer, "found_inf", 0)
+                torch._foreach_mul_(weights, 1 - taken * group["lr"] * group["decay"])
+            elif group["decay_scale"]:
+                torch._foreach_add_(gradients, torch._foreach_mul(weights, group["decay"]))
+            if ratios is not None:
+                torch._foreach_mul_(gradients, list(ratios.unbind()))
+
+    def _trust_ratios(self, weights: list[Tensor], gradients: list[Tensor], group: dict[str, Any]) -> Tensor:
+        size, slope = (torch.stack(torch._foreach_norm(tensors)) for tensors in (weights, gradients))
+        ratios = self.trust * size / (slope + group["decay"] * size + 1e-8)
+        ratios = torch.where((size > 0) & (slope > 0), ratios, 1.0)
+        return (ratios / group["lr"]).clamp(max=1) if self.trust_clip else ratios
 
 
 def set_rates(optimizer: Optimizer, *rates: float) -> None:
-    """Set each parameter group's learning rate."""
-    for group, rate in zip(optimizer.param_groups, rates, strict=True):
-        group["lr"].fill_(rate)
+    """Set the learning rate of each group that the optimizer was built from."""
+    for group in optimizer.param_groups:
+        group["lr"].fill_(rates[group["role"]] * group["lr_scale"])
+
+
+def set_decay(optimizer: Optimizer, decay: float) -> None:
+    """Of an optimizer that has a `final_weight_decay`."""
+    for group in optimizer.param_groups:
+        group["decay"].fill_(decay * group["decay_scale"])
 
 
 def trained_state(model: nn.Module, optimizer: Optimizer) -> Iterator[Tensor]:

@@ -85,9 +85,12 @@ DATASETS = Registry(
     "aircraft cifar100_lt cifar10_lt cub200 digits_lt folder imagenet_lt oxford_pets places_lt "
     "stanford_cars stl10",
 )
-BACKBONES = Registry("backbone", "ltssl.nets", "cifar_resnet resnet50 timm")
+BACKBONES = Registry("backbone", "ltssl.nets", "cifar_resnet resnet50 timm", later="small_vit")
 METHODS = Registry(
-    "method", "ltssl.methods", "bcl bcl_d focal moco rwsam sdclr sela simclr simsiam supervised"
+    "method",
+    "ltssl.methods",
+    "bcl bcl_d focal moco rwsam sdclr sela simclr simsiam supervised",
+    later="barlow_twins byol dino mae msn swav vicreg",
 )
 PLUGINS = Registry(
     "plug-in",

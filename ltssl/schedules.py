@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ltssl.arguments import Fraction, NonNegative
+from ltssl.arguments import Added, Fraction, NonNegative
 
 
 def epoch_at(fraction: float, epochs: int) -> int:
@@ -27,7 +27,8 @@ class Schedule:
     """The learning rate by epoch: a linear warm-up, then a cosine, two cosines, or steps.
 
     With a `knee`, the first cosine ends there at `knee_factor` times the peak. With `milestones`,
-    the rate instead stays flat and drops tenfold at each.
+    the rate instead stays flat and drops tenfold at each. If `by_step`, `epoch` also counts the part of
+    the epoch that has passed. The warm-up rises from `first_factor` times the peak.
     """
 
     warmup: Fraction = 0.0
@@ -35,11 +36,14 @@ class Schedule:
     knee: Fraction | None = None
     knee_factor: Fraction = 0.6
     milestones: tuple[Fraction, ...] = ()
+    by_step: Added[bool] = False
+    first_factor: Added[Fraction] = 0.0
 
-    def rate(self, peak: float, epoch: int, epochs: int) -> float:
-        warm = math.ceil(round(self.warmup * epochs, 6))
+    def rate(self, peak: float, epoch: float, epochs: int) -> float:
+        warm = self.warmup * epochs if self.by_step else math.ceil(round(self.warmup * epochs, 6))
         if epoch < warm:
-            return peak * (epoch + 1) / warm
+            first = peak * self.first_factor
+            return first + (peak - first) * (epoch if self.by_step else epoch + 1) / warm
         if self.milestones:
             return peak * 0.1 ** sum(epoch >= round(at * epochs) for at in self.milestones)
         if self.knee is None:

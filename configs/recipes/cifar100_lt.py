@@ -22,4 +22,51 @@ method_presets = dict(
         augment=dict(crop_area=None, translate=0.125, jitter=0, grey=0),
     ),
 )
+# The general baselines, as solo-learn trains them on balanced CIFAR. MSN's preset is ours.
+lars = dict(type="lars", trust=0.02, trust_clip=True, decay_norms_and_biases=False)
+adamw = dict(type="adamw", decay_norms_and_biases=False)
+solo = dict(batch_size=256, schedule=dict(by_step=True))
+views = dict(crop_area=(0.08, 1.0), interpolation="bicubic", jitter_strength=(0.4, 0.4, 0.2, 0.1))
+solarised = dict(second_view=dict(solarise=0.2))
+tuning = dict(optimizer="adamw", lr=1e-3, weight_decay=0.05, layer_decay=0.75)
+vit = dict(
+    backbone=dict(type="small_vit"),
+    evaluation=dict(finetune=tuning, transfer=dict(tuning, backbone_lr=1e-3)),
+)
+method_presets.update(
+    byol=dict(solo, arguments=solarised, optimizer=dict(lars, lr=1.0, weight_decay=1e-5), augment=views),
+    vicreg=dict(
+        solo,
+        optimizer=dict(lars, lr=0.3, weight_decay=1e-4),
+        augment=dict(views, crop_area=(0.2, 1.0), solarise=0.1),
+    ),
+    barlow_twins=dict(
+        solo, arguments=solarised, optimizer=dict(lars, lr=0.3, weight_decay=1e-4), augment=views
+    ),
+    swav=dict(
+        solo,
+        optimizer=dict(lars, lr=0.6, weight_decay=1e-6),
+        augment=dict(views, jitter_strength=(0.8, 0.8, 0.8, 0.2), blur=0.5),
+    ),
+    dino=dict(
+        solo,
+        arguments=dict(solarised, teacher_temperature=(0.07, 0.07), momentum=0.9995),
+        optimizer=dict(lars, lr=0.3, weight_decay=1e-6),
+        augment=views,
+    ),
+    mae=dict(
+        solo,
+        **vit,
+        optimizer=dict(adamw, lr=2e-4, weight_decay=0.05, betas=(0.9, 0.95)),
+        augment=dict(views, jitter=0, grey=0),
+    ),
+    msn=dict(
+        solo,
+        **vit,
+        arguments=dict(local_crops=10),
+        optimizer=dict(adamw, lr=1e-3, weight_decay=0.04, final_weight_decay=0.4, clip_norm=3),
+        augment=dict(crop_area=(0.3, 1.0)),
+    ),
+)
+del lars, adamw, solo, views, solarised, tuning, vit
 plugin_presets = dict(s2la=dict(schedule=dict(knee=0.5, knee_factor=0.6)))

@@ -17,4 +17,28 @@ method_presets = dict(
     moco=dict(optimizer=dict(lr=0.06), augment=dict(crop_area=(0.2, 1.0))),
     supervised=dict(augment=dict(crop_area=None, translate=0.125, jitter=0, grey=0)),
 )
+# The general baselines. These presets are ours.
+adamw = dict(
+    optimizer=dict(type="adamw", lr=3e-3, weight_decay=0.05, decay_norms_and_biases=False),
+    schedule=dict(by_step=True),
+    augment=dict(crop_area=(0.2, 1.0)),
+)
+tuning = dict(optimizer="adamw", lr=1e-3, weight_decay=0.05, layer_decay=0.75)
+vit = dict(
+    adamw,
+    backbone=dict(type="small_vit", patch=8, width=128, depth=3, heads=4, pool="avg"),
+    evaluation=dict(finetune=tuning, transfer=dict(tuning, backbone_lr=1e-3)),
+)
+method_presets.update(
+    byol=dict(adamw, arguments=dict(dim=128, hidden=512, momentum=0.9)),
+    vicreg=dict(adamw, arguments=dict(dim=512)),
+    barlow_twins=dict(adamw, arguments=dict(dim=512, redundancy=0.02)),
+    swav=dict(adamw, arguments=dict(hidden=512, prototypes=128, queue_size=0)),
+    dino=dict(adamw, arguments=dict(dim=128, hidden=512, head_norm=True, prototypes=512, momentum=0.9)),
+    mae=dict(
+        vit, arguments=dict(mask=0.5, decoder_width=64, decoder_depth=1, decoder_heads=4, normalise=False)
+    ),
+    msn=dict(vit, arguments=dict(dim=128, hidden=512, prototypes=128, momentum=0.9)),
+)
+del adamw, tuning, vit
 plugin_presets = dict(s2la=dict(schedule=dict(knee=0.5, knee_factor=0.6)))

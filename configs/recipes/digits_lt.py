@@ -33,4 +33,27 @@ method_presets = dict(
     simsiam=dict(arguments=dict(dim=256, predictor_dim=64)),
     moco=dict(arguments=dict(queue_size=256, momentum=0.9, key_batches=2), optimizer=dict(lr=0.06)),
 )
+# The general baselines. These presets are ours.
+adamw = dict(
+    optimizer=dict(type="adamw", lr=3e-3, weight_decay=0.05, decay_norms_and_biases=False),
+    schedule=dict(by_step=True),
+)
+tuning = dict(optimizer="adamw", lr=1e-3, weight_decay=0.05, layer_decay=0.75)
+vit = dict(
+    adamw,
+    backbone=dict(type="small_vit", size=16, patch=4, width=128, depth=2, heads=4, pool="avg"),
+    evaluation=dict(finetune=tuning, transfer=dict(tuning, backbone_lr=1e-3)),
+)
+method_presets.update(
+    byol=dict(adamw, arguments=dict(dim=128, hidden=256, momentum=0.9)),
+    vicreg=dict(adamw, arguments=dict(dim=256)),
+    barlow_twins=dict(adamw, arguments=dict(dim=256, redundancy=0.02)),
+    swav=dict(adamw, arguments=dict(hidden=256, prototypes=32, queue_size=0)),
+    dino=dict(adamw, arguments=dict(dim=128, hidden=256, head_norm=True, prototypes=256, momentum=0.9)),
+    mae=dict(
+        vit, arguments=dict(mask=0.5, decoder_width=64, decoder_depth=1, decoder_heads=4, normalise=False)
+    ),
+    msn=dict(vit, arguments=dict(dim=128, hidden=256, prototypes=32, momentum=0.9)),
+)
+del adamw, tuning, vit
 plugin_presets = dict(s2la=dict(schedule=dict(knee=0.5, knee_factor=0.6)))

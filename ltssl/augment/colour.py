@@ -56,6 +56,11 @@ def gamma(x: Tensor, exponent: Tensor) -> Tensor:
     return x ** exponent[:, None, None, None]
 
 
+def solarise(x: Tensor) -> Tensor:
+    """Invert the levels from 128 up."""
+    return x.minimum(1 - x)
+
+
 def jitter(x: Tensor, chosen: Tensor, order: Tensor, amounts: Tensor) -> Tensor:
     """Adjust brightness (0), contrast (1), saturation (2) and hue (3) in the `chosen` rows.
 

@@ -3,11 +3,12 @@
 import math
 from functools import partial
 from itertools import permutations
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from ltssl.arguments import Count, Fraction, NonNegative, Positive
+from ltssl.arguments import Added, Count, Fraction, NonNegative, Positive, complete, parameters
 from ltssl.augment import colour
 from ltssl.augment.draws import CROP_DRAWS, crop_box, integer, log_uniform, uniform
 from ltssl.augment.filters import Interpolation, gaussian_blur, resize, resized_crop
@@ -20,16 +21,17 @@ COLUMNS = {"crop": CROP_DRAWS, "flip": 1, "affine": 5, "gamma": 1, "jitter": 6, 
 
 
 class Augment(nn.Module):
-    """Crop, flip, affine, gamma, colour jitter, grey, blur and normalisation, in that order.
+    """Crop, flip, affine, gamma, colour jitter, grey, blur, solarisation and normalisation, in that order.
 
-    `flip`, `jitter`, `grey` and `blur` are probabilities. `jitter_strength` is (brightness, contrast,
-    saturation, hue). `rotate` and `shear` are in degrees and `translate` is a share of the side, each
-    drawn within plus or minus its value. `crop_area=None` uses the whole image.
+    `flip`, `jitter`, `grey`, `blur` and `solarise` are probabilities. `jitter_strength` is (brightness,
+    contrast, saturation, hue). `rotate` and `shear` are in degrees and `translate` is a share of the side,
+    each drawn within plus or minus its value. `crop_area=None` uses the whole image.
     """
 
     orders: Tensor
     channel_mean: Tensor
     channel_std: Tensor
+    croppable = True  # False if the images come from disk, already cropped otherwise than it would crop them
 
     def __init__(
         self,
@@ -51,13 +53,14 @@ class Augment(nn.Module):
         scale: tuple[Positive, Positive] = (1.0, 1.0),
         shear: NonNegative = 0.0,
         gamma: tuple[Positive, Positive] = (1.0, 1.0),
+        solarise: Added[Fraction] = 0.0,
     ) -> None:
         super().__init__()
         if interpolation not in ("bilinear", "bicubic"):
             raise unknown("interpolation", interpolation, ("bilinear", "bicubic"))
         _require(size >= 1, "size", size, "1 pixel or more")
         shares = {"flip": flip, "jitter": jitter, "grey": grey, "blur": blur, "translate": translate}
-        for name, share in shares.items():
+        for name, share in (shares | {"solarise": solarise}).items():
             _require(0 <= share <= 1, name, share, "a value from 0 to 1")
         _require(
             len(jitter_strength) == 4 and min(jitter_strength) >= 0 and jitter_strength[3] <= 0.5,
@@ -72,7 +75,7 @@ class Augment(nn.Module):
         self.size, self.interpolation = size, interpolation
         self.crop_area = None if crop_area is None else _range("crop_area", crop_area, limit=1)
         self.crop_aspect = _range("crop_aspect", crop_aspect)
-        self.flip, self.jitter, self.grey, self.blur = flip, jitter, grey, blur
+        self.flip, self.jitter, self.grey, self.blur, self.solarise = flip, jitter, grey, blur, solarise
         self.jitter_strength = tuple(jitter_strength)
         self.blur_sigma = _range("blur_sigma", blur_sigma)
         self.mean, self.std = tuple(mean), tuple(std)
@@ -82,19 +85,26 @@ class Augment(nn.Module):
         for name, values in (("channel_mean", mean), ("channel_std", std)):
             self.register_buffer(name, torch.tensor(values).float()[:, None, None], persistent=False)
 
-    def forward(self, images: Tensor, views: int = 2) -> Tensor:
+    def but(self, **changes: Any) -> "Augment":
+        """Another augmentation, with the same settings except for `changes`."""
+        settings = {name: getattr(self, name) for name in parameters(Augment) if hasattr(self, name)}
+        return Augment(**complete(Augment, settings | changes, "view"))
+
+    def forward(self, images: Tensor, views: int | None = None) -> Tensor:
         """Normalised random views `[V,b,3,S,S]`; see `distort`."""
         return self.distort(images, views).sub_(self.channel_mean).div_(self.channel_std)
 
-    def distort(self, images: Tensor, views: int = 2) -> Tensor:
+    def distort(self, images: Tensor, views: int | None = None) -> Tensor:
         """Random views `[V,b,3,S,S]` in [0, 1], from uint8 `images`.
 
-        Whole images `[b,3,H,W]` give `views` views, each with its own crop. Images `[V,b,3,S,S]` are
-        already cropped, one per view: they get every later stage, and `views` is not used.
+        Whole images `[b,3,H,W]` give `views` views, by default two, each with its own crop. Images
+        `[V,b,3,S,S]` are already cropped, one per view: they get every later stage.
         """
         whole = images.dim() == 4
         if whole:
-            images = images.expand(views, -1, -1, -1, -1)
+            images = images.expand(2 if views is None else views, -1, -1, -1, -1)
+        elif images.dim() == 5:
+            self._check_crops(images, views)
         x = _unit(images).flatten(0, 1)
         table = torch.rand(x.shape[0], sum(COLUMNS.values()), device=x.device, dtype=torch.float32)
         noise = dict(zip(COLUMNS, table.split(list(COLUMNS.values()), 1), strict=True))
@@ -117,7 +127,20 @@ class Augment(nn.Module):
             blur = partial(gaussian_blur, radius=math.ceil(3 * self.blur_sigma[1]))
             sigma = uniform(noise["blur"][:, 1], *self.blur_sigma)
             x = on_rows(x, noise["blur"][:, 0] < self.blur, blur, sigma)
+        if self.solarise:  # its draw is not in the table, whose width decides every stored run's views
+            x = on_rows(x, torch.rand(x.shape[0], device=x.device) < self.solarise, colour.solarise)
         return x.unflatten(0, images.shape[:2])
+
+    def _check_crops(self, images: Tensor, views: int | None) -> None:
+        cropping = self.crop_area is not None
+        resized = images.shape[-2:] != (self.size, self.size)
+        if views not in (None, len(images)) or (cropping and (resized or not self.croppable)):
+            raise UserError(
+                f"An Augment was asked for {views or len(images)} crops of {self.size} px with area "
+                f"{self.crop_area}. Images from disk are cropped as they load, and it was given "
+                f"{len(images)} other crops of {images.shape[-1]} px. Ask for crops in your method's "
+                "__init__, as in self.declare_views(local=ViewGroup(6, size=96, crop_area=(0.05, 0.14)))."
+            )
 
     def normalize(self, x: Tensor) -> Tensor:
         """Standardise images `[...,3,S,S]` in [0, 1] by `mean` and `std`."""

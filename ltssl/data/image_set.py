@@ -21,7 +21,7 @@ class Crop:
     """What a streamed source cuts from each image.
 
     With `area`, one random resized crop per view. Without, the evaluation view: the shorter side
-    resized to size * 256 / 224, then the centre.
+    resized to size * 256 / 224, then the centre. The crops in `further` are cut from the same decoded image.
     """
 
     size: int
@@ -29,15 +29,17 @@ class Crop:
     area: tuple[float, float] | None = None
     aspect: tuple[float, float] = (3 / 4, 4 / 3)
     interpolation: str = "bilinear"
+    further: tuple["Crop", ...] = ()
 
 
 class Source(Protocol):
     """Delivers a set's images to a device."""
 
-    def batches(
-        self, order: torch.Tensor, batch_size: int, seed: int
-    ) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
-        """Yield (uint8 images, int64 index) on the device, in `order`. The last batch may be short."""
+    def batches(self, order: torch.Tensor, batch_size: int, seed: int) -> Iterator[tuple[torch.Tensor, ...]]:
+        """Yield (uint8 images, int64 index) on the device, in `order`. The last batch may be short.
+
+        A streamed source adds a tensor for each of its `further` crops.
+        """
 
     def close(self) -> None:
         """Release workers and memory."""

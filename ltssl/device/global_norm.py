@@ -90,15 +90,16 @@ class GlobalBatchNorm(_BatchNorm):
         self.running_var.lerp_(variance * (count / (count - 1)), momentum)
 
 
-def trained_norms(model: nn.Module) -> list[tuple[nn.Module, str, _BatchNorm]]:
-    """Each BatchNorm with its parent and name, but none of a frozen network like MoCo's key encoder."""
+def trained_norms(model: nn.Module, frozen_too: bool = False) -> list[tuple[nn.Module, str, _BatchNorm]]:
+    """Each BatchNorm with its parent and name, but none of a frozen network that sets no `global_batch`."""
     found = []
     for name, child in model._modules.items():
         if child is None:
             continue
-        if (weights := list(child.parameters())) and not any(weight.requires_grad for weight in weights):
+        wanted, weights = frozen_too or getattr(child, "global_batch", False) is True, [*child.parameters()]
+        if weights and not (wanted or any(weight.requires_grad for weight in weights)):
             continue
-        found += [(model, name, child)] if isinstance(child, _BatchNorm) else trained_norms(child)
+        found += [(model, name, child)] if isinstance(child, _BatchNorm) else trained_norms(child, wanted)
     return found
 
 

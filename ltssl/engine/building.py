@@ -20,6 +20,7 @@ from ltssl.engine.learner import Learner
 from ltssl.errors import UserError
 from ltssl.evaluation.features import frozen
 from ltssl.nets import build_backbone
+from ltssl.nets.backbones import for_any_size
 from ltssl.nets.normalisation import check_normalisation
 from ltssl.ops import world_size
 from ltssl.registry import BACKBONES, METHODS, PLUGINS, lookup
@@ -88,17 +89,25 @@ def suited(placement: Placement, backbone: nn.Module, size: int) -> Placement:
 
 def build_learner(config: Config, splits: Splits, placement: Placement) -> Learner:
     """The untrained learner, on its device. The seed alone decides its weights, on every rank."""
-    set_random_seed(config["seed"])
-    backbone, augment = build_backbone(config["backbone"]), Augment(**config["augment"])
-    check_normalisation(backbone, config["augment"])
     known = len(splits.train), config["epochs"], config["seed"], None
-    setup = MethodSetup(feature_width(backbone, augment.size), *known, backbone, augment)
-    placement = suited(placement, backbone, augment.size)
-    method = _method(config["method"], setup, splits)
-    batch = Batch(
-        torch.randn(method.num_views, _TRIAL, 3, augment.size, augment.size),
-        torch.arange(_TRIAL) % len(splits.train),
-    )
+
+    def built(section: Mapping[str, Any]) -> tuple[nn.Module, Method]:
+        set_random_seed(config["seed"])
+        backbone, augment = build_backbone(section), Augment(**config["augment"])
+        setup = MethodSetup(feature_width(backbone, augment.size), *known, backbone, augment)
+        return backbone, _method(config["method"], setup, splits)
+
+    backbone, method = built(config["backbone"])
+    size = config["augment"]["size"]
+    others = {views.augment.size for views in method.view_groups.named} - {size}
+    if others and (section := for_any_size(config["backbone"], backbone)):
+        backbone, method = built(section)
+    check_normalisation(backbone, config["augment"])
+    for other in sorted(others):
+        _check_crop_size(config["method"]["type"], backbone, other)
+    for side in (size, *others):
+        placement = suited(placement, backbone, side)
+    batch = made_up_batch(method, torch.arange(_TRIAL) % len(splits.train))
     out = _tried_method(config["method"]["type"], method, batch)
     plugins = {}
     for name, arguments in config["plugins"].items():
@@ -108,8 +117,40 @@ def build_learner(config: Config, splits: Splits, placement: Placement) -> Learn
     if placement.synchronised:
         synchronise_norms(nn.ModuleList([method, *plugins.values()]))
     learner = Learner(method, plugins, placement)
+    if learner.backbone_name is None:
+        raise UserError("`evaluated_network` must return one of the method's own modules, not a new one.")
+    if learner.backbone is not method.backbone and _shapes(learner.backbone) != _shapes(backbone):
+        raise UserError(
+            "`evaluated_network` must return a copy of the backbone without any head, such as teacher[0]."
+        )
     placement.move(learner)
     return learner
+
+
+def made_up_batch(method: Method, index: Tensor) -> Batch:
+    """Random numbers in the shapes of `method`'s batches."""
+
+    def views(count: int, size: int) -> Tensor:
+        return torch.randn(count, len(index), 3, size, size)
+
+    main, groups = views(method.num_views, method.augment.size), method.view_groups
+    named = {name: views(g.count, g.augment.size) for name, g in zip(groups.names, groups.named, strict=True)}
+    noise = None if method.noise_shape is None else torch.rand(len(index), *method.noise_shape)
+    return Batch(main, index, named, noise)
+
+
+def _shapes(network: nn.Module) -> dict[str, Any]:
+    return {name: tensor.shape for name, tensor in network.state_dict().items()}
+
+
+def _check_crop_size(name: str, backbone: nn.Module, size: int) -> None:
+    try:
+        feature_width(backbone, size)
+    except UserError as error:
+        raise UserError(
+            f"{name} has views of {size} px, which do not suit the backbone. {str(error).splitlines()[0]}\n"
+            "Give those views another size, or choose a backbone that takes several sizes."
+        ) from None
 
 
 def _method(section: Mapping[str, Any], setup: MethodSetup, splits: Splits) -> Method:

@@ -3,18 +3,21 @@
 import time
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 
 import torch
 from torch import Tensor
 
+from ltssl.augment import Augment
 from ltssl.contract import Method
 from ltssl.data import Crop, ImageSet
 from ltssl.device import Placement
+from ltssl.errors import UserError
 from ltssl.ops import local_part, rank, world_size
 from ltssl.schedules import derive_seed
 
 _STEPS_AHEAD = 2  # that the host may queue, each holding its batch on the device
-Batches = Iterator[tuple[Tensor, Tensor]]
+Batches = Iterator[tuple[Tensor, ...]]  # the images, their index, and from disk the crops of each named group
 
 
 def _mark() -> torch.cuda.Event:
@@ -29,16 +32,33 @@ def epoch_order(images: int, batch_size: int, seed: int, epoch: int) -> Tensor:
     return order[: images - images % batch_size].view(-1, batch_size)
 
 
+def crop_of(augment: Augment, views: int) -> Crop:
+    return Crop(augment.size, views, augment.crop_area, augment.crop_aspect, augment.interpolation)
+
+
+def _mark_augments(method: Method, main: list[Crop]) -> None:
+    """An `Augment` that a method made for itself can only be handed the main crops."""
+    groups = method.view_groups
+    declared, cut = set(groups.modules()), {(crop.area, crop.aspect) for crop in main}
+    for module in method.modules():
+        if isinstance(module, Augment) and module not in declared:
+            module.croppable = (module.crop_area, module.crop_aspect) in cut
+
+
 class Feed:
     """Ranks take consecutive parts of each global batch, so their number does not change the batches."""
 
     def __init__(self, images: ImageSet, method: Method, batch_size: int, seed: int, at: Placement) -> None:
         self.dataset, self.batch_size, self.seed, self.device = images, batch_size, seed, at.device
-        augment = method.augment
-        crop = Crop(
-            augment.size, method.num_views, augment.crop_area, augment.crop_aspect, augment.interpolation
+        main, named = (
+            [crop_of(views.augment, views.count) for views in groups]
+            for groups in (method.view_groups.main, method.view_groups.named)
         )
-        self.source = images.source(crop, at.device, at.workers)
+        main = main or [crop_of(method.augment, method.num_views)]
+        if not images.resident:
+            _mark_augments(method, main)
+        self._main, self._further = len(main) - 1, (*main[1:], *named)
+        self.source = images.source(replace(main[0], further=self._further), at.device, at.workers)
         self.waited = 0.0
 
     def __len__(self) -> int:
@@ -48,8 +68,24 @@ class Feed:
         order = local_part(epoch_order(len(self.dataset), self.batch_size, self.seed, epoch), 1)
         seed = derive_seed(self.seed, epoch, rank(), 1)
         batches = self.source.batches(order.flatten(), self.batch_size // world_size(), seed)
+        if self._further and not self.dataset.resident:
+            batches = map(self._joined, batches)
         self.waited = 0.0
         return self._timed_on_gpu(batches) if self.device.type == "cuda" else self._timed(batches)
+
+    def _joined(self, batch: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        """With the crops of all main groups in one tensor."""
+        images, index, *crops = batch
+        if len(crops) != len(self._further):
+            raise UserError(
+                f"The method has several groups of views, and the source of {type(self.dataset).__name__} "
+                "cuts only one. It must also yield a tensor for each of `crop.further`."
+            )
+        return (
+            torch.cat([images, *crops[: self._main]]) if self._main else images,
+            index,
+            *crops[self._main :],
+        )
 
     def _timed(self, batches: Batches) -> Batches:
         asked = time.perf_counter()

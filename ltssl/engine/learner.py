@@ -29,6 +29,7 @@ class Learner(nn.Module):
         self._active: list[str] = []
         # Compiled apart, so that a plug-in that starts late does not compile the backbone again.
         self.views = placement.compiled(method.views)
+        self._groups = placement.compiled(method.view_groups.apart)
         self._method = placement.compiled(method.forward)
         self._losses: dict[str, Callable[[Batch, Output], Tensor]] = {
             name: placement.compiled(plugin.forward) for name, plugin in plugins.items()
@@ -36,7 +37,21 @@ class Learner(nn.Module):
 
     @property
     def backbone(self) -> nn.Module:
-        return self.method.backbone
+        """The network that is evaluated."""
+        return self.method.evaluated_network()
+
+    @property
+    def backbone_name(self) -> str | None:
+        """Where that network lies in the state dict."""
+        return next((name for name, module in self.named_modules() if module is self.backbone), None)
+
+    @torch.no_grad()
+    def batch(self, images: Tensor, index: Tensor, *crops: Tensor) -> Batch:
+        """From what a `Feed` gives."""
+        views, shape = self.views(images, index), self.method.noise_shape
+        groups = self._groups(images, crops) if self.method.view_groups.names else {}
+        noise = None if shape is None else torch.rand(len(index), *shape, device=index.device)
+        return Batch(views, index, groups, noise)
 
     @property
     def components(self) -> dict[str, Component]:

@@ -9,7 +9,7 @@ from mmengine.runner import BaseLoop, Runner, set_random_seed
 from torch import Tensor, nn
 
 from ltssl.config import Config
-from ltssl.contract import Epoch
+from ltssl.contract import Epoch, Scheduled
 from ltssl.data import Splits
 from ltssl.engine.feed import Feed
 from ltssl.engine.learner import Learner
@@ -18,8 +18,8 @@ from ltssl.errors import UserError
 from ltssl.evaluation import Embedder
 from ltssl.ops import rank
 from ltssl.ops.ranks import anywhere
-from ltssl.optim import OptimizerSettings, load_state, set_rates
-from ltssl.schedules import Schedule, derive_seed
+from ltssl.optim import OptimizerSettings, load_state, set_decay, set_rates
+from ltssl.schedules import Schedule, cosine, derive_seed
 
 _NARROW_RANGE = " If an activation outgrew fp16, --resume with --cfg-options runtime.precision=fp32."
 
@@ -34,7 +34,12 @@ class EpochLoop(BaseLoop):
         self.embed = Embedder(learner.method.augment, learner.placement, fast=True)
         constant = set(learner.method.constant_lr_parameters())
         groups = [[p for p in learner.parameters() if (p in constant) == kept] for kept in (False, True)]
-        self.optimizer = OptimizerSettings(**config["optimizer"]).build(*groups)
+        self.settings, self.schedule = (
+            OptimizerSettings(**config["optimizer"]),
+            Schedule(**config["schedule"]),
+        )
+        self.optimizer = self.settings.build(*groups, special=learner.method.parameter_groups())
+        self._by_step = [each for each in learner.modules() if isinstance(each, Scheduled) and each.by_step]
         self.step = Step(learner, self.optimizer)
         self.history: list[dict[str, Any]] = []
         self.seconds = 0.0
@@ -91,10 +96,14 @@ class EpochLoop(BaseLoop):
     def run_epoch(self) -> dict[str, Any]:
         started = time.perf_counter()
         rate = self.begin_epoch()
-        for number, (images, index) in enumerate(self.feed.batches(self.epoch)):
+        for number, (images, index, *crops) in enumerate(self.feed.batches(self.epoch)):
+            now = self.epoch + number / len(self.feed)
+            rate = self._set_optimizer(now) if self.schedule.by_step else rate
+            for scheduled in self._by_step:
+                scheduled.advance(now)
             where = {"batch_idx": number, "data_batch": {"images": images, "index": index}}
             self._call_hook("before_train_iter", **where)
-            self.step(images, index)
+            self.step(images, index, *crops)
             self._call_hook("after_train_iter", **where, outputs={"loss": self.step.loss.clone()})
             self.iter += 1
         averages = self.step.averages()
@@ -112,14 +121,20 @@ class EpochLoop(BaseLoop):
 
     def begin_epoch(self) -> float:
         """Set up epoch `self.epoch`, and return its learning rate."""
-        seed, peak = self.config["seed"], self.config["optimizer"]["lr"]
-        rate = Schedule(**self.config["schedule"]).rate(peak, self.epoch, self.max_epochs)
-        set_rates(self.optimizer, rate, peak)
+        seed, rate = self.config["seed"], self._set_optimizer(self.epoch)
         # Alike on all ranks, whose state must stay equal, and unlike the seeds of the order and the views.
         set_random_seed(derive_seed(seed, self.epoch, 0, 2))
         self.learner.begin_epoch(Epoch(self.epoch, self.max_epochs, self._features))
         self.step.begin_epoch()
         set_random_seed(derive_seed(seed, self.epoch, rank()))
+        return rate
+
+    def _set_optimizer(self, now: float) -> float:
+        settings = self.settings
+        rate = self.schedule.rate(settings.lr, now, self.max_epochs)
+        set_rates(self.optimizer, rate, settings.lr)
+        if (last := settings.final_weight_decay) is not None:
+            set_decay(self.optimizer, cosine(settings.weight_decay, last, now / self.max_epochs))
         return rate
 
     def _features(self, backbone: nn.Module) -> Tensor:

@@ -3,7 +3,7 @@
 import time
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -25,12 +25,12 @@ class _Objective:
     model: nn.Module
     index: Tensor
     network: nn.Module
-    views: Tensor
+    batch: Batch
     scale: LossScale
     first: Pass | None = None
 
     def __call__(self) -> Tensor:
-        loss, seen = self.network(Batch(self.views, self.index))
+        loss, seen = self.network(replace(self.batch))
         self.first = self.first or seen
         return self.scale(loss)
 
@@ -73,9 +73,9 @@ class Step:
         self.replay.forget()
         self.optimizer.zero_grad()
 
-    def __call__(self, images: Tensor, index: Tensor) -> None:
+    def __call__(self, images: Tensor, index: Tensor, *crops: Tensor) -> None:
         started = time.perf_counter()
-        self.replay(images, index)
+        self.replay(images, index, *crops)
         self._count += 1
         if self._cold:
             self._cold, self.preparing = False, time.perf_counter() - started
@@ -90,10 +90,9 @@ class Step:
         yield from self.scale.buffers()
         yield from self._sums.values()
 
-    def _run(self, images: Tensor, index: Tensor) -> None:
-        with torch.no_grad():
-            views = self.learner.views(images, index)
-        objective = _Objective(self.learner, index, self.network, views, self.scale)
+    def _run(self, images: Tensor, index: Tensor, *crops: Tensor) -> None:
+        batch = self.learner.batch(images, index, *crops)
+        objective = _Objective(self.learner, index, self.network, batch, self.scale)
         self.optimizer.zero_grad()
         self.learner.method.gradients(objective)
         self.scale.step(self.optimizer)

@@ -6,19 +6,23 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
+from types import SimpleNamespace
+from typing import Annotated, Any, Literal
 
 import torch
 import torch.nn.functional as F
+from pydantic import Field
+from timm.models import group_parameters
 from torch import Tensor, nn
 
-from ltssl.arguments import Count, Fraction, NonNegative, Positive
+from ltssl.arguments import Added, Count, Fraction, NonNegative, Positive
 from ltssl.data import ImageSet
 from ltssl.device import Replay
 from ltssl.errors import UserError
 from ltssl.evaluation.features import Embedder, View, Viewer
 from ltssl.evaluation.tuning_state import TuningState
 from ltssl.logs import log, progress_bar
-from ltssl.optim import OptimizerSettings, set_rates, trained_state
+from ltssl.optim import OptimizerSettings, ParameterGroup, set_rates, trained_state
 from ltssl.schedules import Schedule, derive_seed
 
 
@@ -34,7 +38,33 @@ class Plan:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Finetune(View):
+class Tuning(View):
+    """Each layer learns at `layer_decay` times the rate of the one above it."""
+
+    optimizer: Added[Literal["sgd", "adamw"]] = "sgd"
+    layer_decay: Added[Annotated[float, Field(gt=0, le=1)]] = 1.0
+
+    def settings(self, lr: float, weight_decay: float, nesterov: bool = False) -> OptimizerSettings:
+        sgd = self.optimizer == "sgd"
+        return OptimizerSettings(lr, self.optimizer, 0.9, weight_decay, nesterov, decay_norms_and_biases=sgd)
+
+    def layers(self, backbone: Any) -> list[ParameterGroup]:
+        if self.layer_decay == 1:
+            return []
+        if not hasattr(backbone, "group_matcher"):
+            raise UserError(
+                "`layer_decay` needs a backbone that lists its layers, as timm's do. Leave it at 1."
+            )
+        weights = dict(backbone.named_parameters())
+        # What no layer claims is counted with the classifier, which the empty name stands for.
+        whole: Any = SimpleNamespace(named_parameters=(weights | {"": None}).items)
+        depths = group_parameters(whole, backbone.group_matcher(coarse=False), reverse=True)
+        top = max(depths.values())
+        return [ParameterGroup([p], self.layer_decay ** (top - depths[name])) for name, p in weights.items()]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finetune(Tuning):
     """Logit-adjusted fine-tuning on the long-tailed labels."""
 
     epochs: Count = 200
@@ -52,12 +82,12 @@ class Finetune(View):
             rate = schedule.rate(self.lr, step // per_epoch, self.epochs)
             return rate, rate
 
-        sgd = OptimizerSettings(self.lr, weight_decay=self.weight_decay)
-        return Plan(self.epochs * per_epoch, batch_size, sgd, rates, self.adjustment)
+        optimizer = self.settings(self.lr, self.weight_decay)
+        return Plan(self.epochs * per_epoch, batch_size, optimizer, rates, self.adjustment)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Transfer(View):
+class Transfer(Tuning):
     """Fine-tuning on another data set. Both rates drop tenfold at each quarter."""
 
     steps: Count = 40_000
@@ -73,8 +103,8 @@ class Transfer(View):
             factor = schedule.rate(1, step, self.steps)
             return self.backbone_lr * factor, self.lr * factor
 
-        sgd = OptimizerSettings(self.lr, weight_decay=self.weight_decay, nesterov=True)
-        return Plan(self.steps, min(self.batch_size, images), sgd, rates, adjustment=0)
+        optimizer = self.settings(self.lr, self.weight_decay, nesterov=True)
+        return Plan(self.steps, min(self.batch_size, images), optimizer, rates, adjustment=0)
 
 
 def finetuned(
@@ -96,7 +126,9 @@ def finetuned(
     model = (
         nn.Sequential(copy.deepcopy(backbone).requires_grad_(), nn.Linear(width, classes)).to(device).train()
     )
-    optimizer = plan.optimizer.build(*(part.parameters() for part in model))
+    optimizer = plan.optimizer.build(
+        *(part.parameters() for part in model), special=settings.layers(model[0])
+    )
     labels = torch.as_tensor(images.labels).to(device)
     offsets = plan.adjustment * (labels.bincount(minlength=classes) / len(labels)).clamp(min=1e-12).log()
     last_loss, scale = torch.zeros((), device=device), placement.loss_scale()

@@ -1,14 +1,12 @@
 """MoCo v2 (Chen et al., 2020)."""
 
-import copy
-
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from ltssl.arguments import Count, Fraction
 from ltssl.contract import Batch, Method, MethodSetup, Output, encode
 from ltssl.methods.temperature import Temperature, scheduled_temperature
-from ltssl.nets import mlp
+from ltssl.nets import Teacher, mlp
 from ltssl.ops import gather, info_nce, local_part, rank, unit, world_size
 from ltssl.ops.ranks import total
 from ltssl.registry import METHODS
@@ -34,7 +32,7 @@ class MoCo(Method):
         self.momentum, self.key_batches = momentum, key_batches
         self.temperature = scheduled_temperature(temperature, setup.epochs)
         self.projector = mlp(setup.dim, setup.dim, dim, norm=False)
-        self.key_encoder = copy.deepcopy(nn.Sequential(self.backbone, self.projector)).requires_grad_(False)
+        self.key_encoder = Teacher(self.backbone, self.projector, global_batch=False)
         self.register_buffer("queue", unit(torch.randn(queue_size, dim)))
         self.register_buffer("pointer", torch.tensor(0))
 
@@ -59,8 +57,7 @@ class MoCo(Method):
         return Output(loss, torch.cat([queries, keys]))
 
     def update(self, index: Tensor, out: Output) -> None:
-        trained = [*self.backbone.parameters(), *self.projector.parameters()]
-        torch._foreach_lerp_([*self.key_encoder.parameters()], [*trained], 1 - self.momentum)
+        self.key_encoder.follow(self.momentum)
         keys = unit(out.z[1, -len(self.queue) :])
         slots = (self.pointer + torch.arange(len(keys), device=keys.device)) % len(self.queue)
         self.queue.index_copy_(0, slots, keys)

@@ -12,6 +12,7 @@ from ltssl.arguments import Fraction, NonNegative
 from ltssl.contract import Batch, Epoch, Method, MethodSetup, Objective, Output
 from ltssl.nets import load_weights
 from ltssl.ops import kde_weights
+from ltssl.optim import ParameterGroup
 from ltssl.registry import METHODS
 from ltssl.schedules import epoch_at
 
@@ -35,6 +36,7 @@ class RwSAM(Method):
     ) -> None:
         super().__init__(setup)
         self.base, self.num_views = base, base.num_views
+        self.view_groups, self.noise_shape = base.view_groups, base.noise_shape
         self.rho, self.adaptive, self.weighting, self.alpha = rho, adaptive, weighting, alpha
         if start is None:  # a first stage is needed only to find the weights
             start = 0.5 if weighting == "kde" and checkpoint is None else 0.0
@@ -98,3 +100,9 @@ class RwSAM(Method):
 
     def constant_lr_parameters(self) -> list[nn.Parameter]:
         return self.base.constant_lr_parameters()
+
+    def parameter_groups(self) -> list[ParameterGroup]:
+        return self.base.parameter_groups()
+
+    def evaluated_network(self) -> nn.Module:
+        return self.base.evaluated_network()

@@ -105,6 +105,30 @@ def resnet50() -> nn.Module:
     return timm_model("resnet50", options={"zero_init_last": False})
 
 
+@BACKBONES.register_module("small_vit")
+def small_vit(
+    size: Count = 32,
+    patch: Count = 4,
+    width: Count = 384,
+    depth: Count = 12,
+    heads: Count = 6,
+    pool: Literal["token", "avg"] = "token",
+) -> nn.Module:
+    """The vision transformer for small images; ViT-S/4 by default."""
+    if size % patch or width % heads:
+        raise UserError("In small_vit, `patch` must divide `size`, and `heads` must divide `width`.")
+    shape = {"img_size": size, "patch_size": patch, "embed_dim": width, "depth": depth, "num_heads": heads}
+    options = shape | {"global_pool": pool, "fc_norm": False, "dynamic_img_size": True}
+    return timm_model("vit_small_patch16_224", options=options)
+
+
+def for_any_size(config: Mapping[str, Any], backbone: nn.Module) -> dict[str, Any] | None:
+    """If timm built `backbone` for one image size, and can lift that limit: the section that does."""
+    if config["type"] != "timm" or getattr(backbone, "dynamic_img_size", True):
+        return None
+    return {**config, "options": {**(config["options"] or {}), "dynamic_img_size": True}}
+
+
 def build_backbone(config: Mapping[str, Any], weights: bool = True) -> nn.Module:
     """The backbone of a resolved `backbone` section, and unless `weights` is False, those that it names."""
     about = about_weights(config)

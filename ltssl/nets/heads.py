@@ -5,14 +5,14 @@ from itertools import pairwise
 from torch import nn
 
 
-def mlp(*widths: int, norm: bool = True, bias: bool = True) -> nn.Sequential:
-    """Linear layers through `widths`, with BatchNorm and ReLU between. `bias` is the last layer's."""
+def mlp(*widths: int, norm: bool = True, bias: bool = True, gelu: bool = False) -> nn.Sequential:
+    """Linear layers through `widths`, with BatchNorm and ReLU or GELU between. `bias` is the last layer's."""
     layers: list[nn.Module] = []
     for before, after in pairwise(widths[:-1]):
         layers += [
             nn.Linear(before, after),
             *([nn.BatchNorm1d(after)] if norm else []),
-            nn.ReLU(inplace=True),
+            nn.GELU() if gelu else nn.ReLU(inplace=True),
         ]
     return nn.Sequential(*layers, nn.Linear(widths[-2], widths[-1], bias=bias))
 

@@ -31,6 +31,8 @@ def load_weights(backbone: nn.Module, path: Path, prefix: str | None = None) -> 
 def take_weights(backbone: nn.Module, content: Any, path: Path, prefix: str | None = None) -> None:
     """`load_weights`, from the `content` of the file at `path`."""
     stored = dict(_flatten(content))
+    if prefix is None and isinstance(content, dict) and content.get("format") == "ltssl-checkpoint":
+        prefix = f"state_dict.{content['evaluated']}" if "evaluated" in content else None
     copies, fewest = find_copies(backbone, stored)
     if not copies:
         raise UserError(

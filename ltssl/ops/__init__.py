@@ -4,9 +4,10 @@ from ltssl.ops.contrastive import info_nce, nt_xent, unit
 from ltssl.ops.density import kde_weights, log_density, neighbour_distance
 from ltssl.ops.prototypes import learned_prototypes, random_prototypes, simplex_etf
 from ltssl.ops.ranks import gather, local_part, rank, world_size
-from ltssl.ops.sinkhorn import sinkhorn
+from ltssl.ops.sinkhorn import equipartition, sinkhorn
 
 __all__ = [
+    "equipartition",
     "gather",
     "info_nce",
     "kde_weights",

@@ -20,3 +20,12 @@ def sinkhorn(scores: Tensor, prior: Tensor, iterations: int, tolerance: float | 
         if tolerance is not None and (shift - previous).nan_to_num(0).abs().max() < tolerance:
             break
     return (scores + shift).softmax(-1)
+
+
+@torch.no_grad()
+def equipartition(scores: Tensor, iterations: int) -> Tensor:
+    """SwAV's form of `sinkhorn`: equal columns, which it scales before the rows."""
+    scores = scores.float()
+    for _ in range(iterations):
+        scores = scores.log_softmax(-2).log_softmax(-1)
+    return scores.exp()

@@ -11,8 +11,8 @@ from ltssl.results.stored.nested import UNSET
 from ltssl.runs.images import binding_keys
 from ltssl.runs.run import Training, identity
 
-FORMAT, VERSION = "ltssl-checkpoint", 1
-BACKBONE = "method.backbone."  # the prefix of the backbone's tensors in `state_dict`
+FORMAT, VERSION = "ltssl-checkpoint", 2
+BACKBONE = "method.backbone"  # where the evaluated network lies in `state_dict`, unless `evaluated` says
 
 _COMPONENTS = ("method.", "plugins.", "backbone.", "data.")
 _ADDED = (
@@ -25,7 +25,8 @@ Checkpoint = dict[str, Any]
 
 def write_checkpoint(content: Checkpoint, path: Path) -> None:
     """A failed write leaves the earlier file as it was."""
-    write_tensors({"format": FORMAT, "version": VERSION, **content}, path)
+    # Version 2 only adds `evaluated`. A release that does not know it would score the wrong network.
+    write_tensors({"format": FORMAT, "version": 2 if "evaluated" in content else 1, **content}, path)
 
 
 def read_checkpoint(path: Path) -> Checkpoint:

@@ -83,10 +83,8 @@ def load_run(
         raise UserError(
             f"{error}\nThe run used modules of its own. If you trust them, pass {flag}."
         ) from None
-    weights = saved["state_dict"].items()
-    backbone.load_state_dict(
-        {key.removeprefix(BACKBONE): v for key, v in weights if key.startswith(BACKBONE)}
-    )
+    weights, prefix = saved["state_dict"].items(), f"{saved.get('evaluated', BACKBONE)}."
+    backbone.load_state_dict({key.removeprefix(prefix): v for key, v in weights if key.startswith(prefix)})
     return Run.trained(training_of(saved), folder, label_free).with_sections(changed), backbone
 
 

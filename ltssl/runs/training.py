@@ -63,6 +63,7 @@ def train_config(
             "uses_labels": learner.uses_labels,
             "data": splits.describe(),
             "resident": splits.train.resident,
+            **({} if learner.backbone is learner.method.backbone else {"evaluated": learner.backbone_name}),
             "environment": environment(learner.placement),
         }
         stack.enter_context(folder.locked())

@@ -23,29 +23,44 @@ def middle(width: int, height: int) -> Box:
     return left, top, width - 2 * left, height - 2 * top
 
 
-def cut_views(picture: Picture, crop: Crop, seed: int, index: int, out: torch.Tensor) -> None:
-    """Fill `out`, uint8 [views,3,S,S]. The random draws depend on `seed` and `index` alone."""
-    width, height = picture.size
-    if crop.area is None:
-        short, shorter = round(crop.size * 256 / 224), min(width, height)
-        x, y, width, height = middle(width, height)
-        size = short * height // shorter, short * width // shorter
-        top, left = (round((side - crop.size) / 2) for side in size)
-        if x or y:
-            image = _decode(picture, 1)[..., y : y + height, x : x + width]
-        else:
-            image = _decode(picture, shorter / short)
-        resized = _resize(image, size, crop.interpolation)
-        out[:] = resized[..., top : top + crop.size, left : left + crop.size]
-        return
+def cut_views(picture: Picture, crop: Crop, seed: int, index: int, *out: torch.Tensor) -> None:
+    """Fill a uint8 tensor [views,3,S,S] for `crop` and for each further one, decoding once.
+
+    The random draws depend on `seed` and `index` alone.
+    """
+    (width, height), crops = picture.size, (crop, *crop.further)
     rng = np.random.default_rng([seed % 2**64, index])
-    boxes = [random_box(width, height, crop.area, crop.aspect, rng) for _ in range(crop.views)]
-    image = _decode(picture, min(min(w, h) for _, _, w, h in boxes) / crop.size)
+    boxes = [
+        [random_box(width, height, each.area, each.aspect, rng) for _ in range(each.views)]
+        if each.area
+        else []
+        for each in crops
+    ]
+    image = _decode(picture, min(_spare(picture.size, *pair) for pair in zip(crops, boxes, strict=True)))
     scale_y, scale_x = image.shape[2] / height, image.shape[3] / width
-    for view, (x, y, w, h) in enumerate(boxes):
-        rows = slice(int(y * scale_y + 0.5), int((y + h) * scale_y + 0.5))
-        columns = slice(int(x * scale_x + 0.5), int((x + w) * scale_x + 0.5))
-        out[view] = _resize(image[..., rows, columns], (crop.size, crop.size), crop.interpolation)[0]
+    for each, own, views in zip(crops, boxes, out, strict=True):
+        if each.area is None:
+            views[:] = _centre(image, picture.size, each)
+        for view, (x, y, w, h) in enumerate(own):
+            rows = slice(int(y * scale_y + 0.5), int((y + h) * scale_y + 0.5))
+            columns = slice(int(x * scale_x + 0.5), int((x + w) * scale_x + 0.5))
+            views[view] = _resize(image[..., rows, columns], (each.size, each.size), each.interpolation)[0]
+
+
+def _spare(size: tuple[int, int], crop: Crop, boxes: list[Box]) -> float:
+    """How many times the resolution that `crop` needs the image has."""
+    if crop.area is not None:
+        return min(min(w, h) for _, _, w, h in boxes) / crop.size
+    return 1 if any(middle(*size)[:2]) else min(size) / round(crop.size * 256 / 224)
+
+
+def _centre(image: torch.Tensor, full: tuple[int, int], crop: Crop) -> torch.Tensor:
+    short, shorter = round(crop.size * 256 / 224), min(full)
+    x, y, width, height = middle(*full)
+    size = short * height // shorter, short * width // shorter
+    top, left = (round((side - crop.size) / 2) for side in size)
+    part = image[..., y : y + height, x : x + width] if x or y else image
+    return _resize(part, size, crop.interpolation)[..., top : top + crop.size, left : left + crop.size]
 
 
 def random_box(

@@ -125,13 +125,11 @@ class _StreamedSource:
         self.copies = torch.cuda.Stream(device) if device.type == "cuda" else None
         self.workers = Workers(partial(_cut_batch, images, crop), workers, pin_memory=self.copies is not None)
 
-    def batches(
-        self, order: torch.Tensor, batch_size: int, seed: int
-    ) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
+    def batches(self, order: torch.Tensor, batch_size: int, seed: int) -> Iterator[tuple[torch.Tensor, ...]]:
         indices = order.numpy()
         tasks = ((indices[start : start + batch_size], seed) for start in range(0, len(order), batch_size))
-        for images, index in self.workers.map(tasks):
-            yield self._send(images), self._send(index)
+        for batch in self.workers.map(tasks):
+            yield tuple(map(self._send, batch))
 
     def _send(self, tensor: torch.Tensor) -> torch.Tensor:
         if self.copies is None:
@@ -148,15 +146,14 @@ class _StreamedSource:
         self.workers.close()
 
 
-def _cut_batch(
-    images: StreamedSet, crop: Crop, task: tuple[Integers, int]
-) -> tuple[torch.Tensor, torch.Tensor]:
+def _cut_batch(images: StreamedSet, crop: Crop, task: tuple[Integers, int]) -> tuple[torch.Tensor, ...]:
     indices, seed = task
-    out = _sendable(torch.empty(crop.views, len(indices), 3, crop.size, crop.size, dtype=torch.uint8))
+    shapes = ((each.views, len(indices), 3, each.size, each.size) for each in (crop, *crop.further))
+    out = [_sendable(torch.empty(shape, dtype=torch.uint8)) for shape in shapes]
     for slot, index in enumerate(indices.tolist()):
         with opened(images.store, int(images.rows[index]), images.bit_depth) as picture:
-            cut_views(picture, crop, seed, index, out[:, slot])
-    return out, _sendable(torch.tensor(indices, dtype=torch.int64))
+            cut_views(picture, crop, seed, index, *(group[:, slot] for group in out))
+    return out[0], _sendable(torch.tensor(indices, dtype=torch.int64)), *out[1:]
 
 
 def _sendable(tensor: torch.Tensor) -> torch.Tensor:

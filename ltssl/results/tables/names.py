@@ -18,6 +18,13 @@ METHODS = {
     "simsiam": "SimSiam",
     "moco": "MoCo v2",
     "rwsam": "rwSAM",
+    "byol": "BYOL",
+    "vicreg": "VICReg",
+    "barlow_twins": "Barlow Twins",
+    "swav": "SwAV",
+    "dino": "DINO",
+    "mae": "MAE",
+    "msn": "MSN",
     "supervised": "Supervised",
     "external": "External",
 }
@@ -52,6 +59,7 @@ def data_name(name: str) -> str:
 def row_name(method: Mapping[str, Any], plugins: Iterable[str]) -> str:
     """`BCL + S²LA`, or `rwSAM(SimSiam)` for a method that wraps another."""
     name = METHODS.get(method["type"], method["type"])
+    name = "PMSN" if name == "MSN" and method.get("power") else name
     if isinstance(base := method.get("base"), dict) and isinstance(base.get("type"), str):
         name += f"({row_name(base, ())})"
     return " + ".join([name, *(PLUGINS.get(plugin, plugin) for plugin in sorted(plugins))])

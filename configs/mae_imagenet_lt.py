@@ -1,0 +1,2 @@
+recipe = "imagenet_lt"
+method = dict(type="mae")

@@ -1,0 +1,34 @@
+"""Running a vision transformer on some of an image's patches."""
+
+from typing import Any
+
+import torch
+from timm.models.vision_transformer import VisionTransformer
+from torch import Tensor, nn
+
+from ltssl.errors import UserError
+
+
+def require_vit(backbone: nn.Module, why: str, otherwise: str = "") -> None:
+    """Refuse a backbone that cannot leave patches out. `why` says who needs that."""
+    if not (isinstance(backbone, VisionTransformer) and hasattr(backbone.patch_embed, "patch_size")):
+        raise UserError(
+            f"{why}, so it needs one of timm's plain vision transformers, and the backbone is a "
+            f"{type(backbone).__name__}. Set backbone=small_vit or backbone=vit_small_patch16_224{otherwise}."
+        )
+
+
+def patch_side(vit: Any) -> int:
+    return vit.patch_embed.patch_size[0]
+
+
+def pick(tokens: Tensor, places: Tensor) -> Tensor:
+    """From `tokens` [N, L, D], each row's `places` [N, K]."""
+    return tokens.gather(1, places[..., None].expand(-1, -1, tokens.shape[-1]))
+
+
+def encode_patches(vit: Any, images: Tensor, kept: Tensor) -> Tensor:
+    """The output tokens for the patches `kept` [N, K], after the class token. `forward_head` pools them."""
+    tokens, prefix = vit._pos_embed(vit.patch_embed(images)), vit.num_prefix_tokens
+    tokens = torch.cat([tokens[:, :prefix], pick(tokens[:, prefix:], kept)], 1)
+    return vit.norm(vit.blocks(vit.norm_pre(tokens)))
