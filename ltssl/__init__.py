@@ -7,7 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ltssl.api import evaluate, sweep, train
+    from ltssl.api import evaluate, features, sweep, train
     from ltssl.arguments import Added
     from ltssl.augment import ViewGroup
     from ltssl.checks import check
@@ -27,12 +27,13 @@ if TYPE_CHECKING:
     from ltssl.exporting import export, load_backbone
     from ltssl.nets import Teacher
     from ltssl.optim import ParameterGroup
-    from ltssl.registry import BACKBONES, DATASETS, METHODS, PLUGINS
+    from ltssl.registry import BACKBONES, DATASETS, EVALUATORS, METHODS, PLUGINS
     from ltssl.results import load_results
 
 __all__ = [
     "BACKBONES",
     "DATASETS",
+    "EVALUATORS",
     "METHODS",
     "PLUGINS",
     "Added",
@@ -53,6 +54,7 @@ __all__ = [
     "encode",
     "evaluate",
     "export",
+    "features",
     "load_backbone",
     "load_results",
     "sweep",
@@ -60,7 +62,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "api": ("evaluate", "sweep", "train"),
+    "api": ("evaluate", "features", "sweep", "train"),
     "arguments": ("Added",),
     "augment": ("ViewGroup",),
     "checks": ("check",),
@@ -68,7 +70,7 @@ _HOMES = {
     "exporting": ("export", "load_backbone"),
     "nets": ("Teacher",),
     "optim": ("ParameterGroup",),
-    "registry": ("BACKBONES", "DATASETS", "METHODS", "PLUGINS"),
+    "registry": ("BACKBONES", "DATASETS", "EVALUATORS", "METHODS", "PLUGINS"),
     "results": ("load_results",),
 }
 

@@ -4,11 +4,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ltssl.config import Overrides, load_config
+import numpy as np
+
+from ltssl.config import Overrides, import_custom, load_config
 from ltssl.device import joined, on_first_rank
 from ltssl.errors import UserError
 from ltssl.results import Record, gap_record, write_record
 from ltssl.runs import Request, RunFolder, evaluate_run, load_any, load_run, train_config
+from ltssl.runs.features import features_of
 from ltssl.sweeps import Outcome, Selection, read_suite, run_cells
 
 Source = str | Path | Mapping[str, Any]
@@ -44,6 +47,7 @@ def evaluate(
     config: Source | None = None,
     target: str | Path | None = None,
     target_root: str | Path | None = None,
+    target_options: Options = None,
     balanced: str | Path | None = None,
     label_free: bool = False,
     work_dir: str | Path | None = None,
@@ -55,11 +59,10 @@ def evaluate(
     """Evaluate a run's folder; or, with `config`, a checkpoint file, a timm name or "untrained"."""
     if (protocol == "gap") != (balanced is not None):
         raise UserError("A gap compares two runs. Pass both --protocol gap and --balanced RUN_DIR.")
-    if protocol == "gap":
-        request = Request("probe" if target is None else "transfer", target, target_root, reuse=True)
-    else:
-        request = Request(protocol, target, target_root)
     overrides = Overrides(data_root, seed, options=cfg_options or {}, custom_imports=custom_imports)
+    import_custom(overrides.custom_imports)
+    measured = protocol if protocol != "gap" else "probe" if target is None else "transfer"
+    request = Request(measured, target, target_root, protocol == "gap", target_options)
     run, network = load_any(backbone, config, overrides, label_free)
     twin = None if balanced is None else load_run(balanced, overrides)
     if work_dir is not None:
@@ -73,6 +76,20 @@ def evaluate(
         with run.folder.writing():
             on_first_rank(lambda: write_record(gap, run.place_of(gap)))
         return gap
+
+
+def features(
+    backbone: str | Path,
+    part: str = "test",
+    *,
+    config: Source | None = None,
+    data_root: str | Path | None = None,
+    cfg_options: Options = None,
+    custom_imports: Sequence[str] = (),
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """The features [n, D] and labels [n] of a whole `part`, for anything that `evaluate` takes."""
+    overrides = Overrides(data_root, options=cfg_options or {}, custom_imports=custom_imports)
+    return features_of(*load_any(backbone, config, overrides, False), part)
 
 
 def sweep(

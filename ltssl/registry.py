@@ -1,4 +1,4 @@
-"""The four registries. Each imports its built-in entries on first use, and a user's entry wins over them."""
+"""The registries. Each imports its built-in entries on first use, and a user's entry wins over them."""
 
 import importlib
 import inspect
@@ -98,6 +98,7 @@ PLUGINS = Registry(
     "etf_projector fixed_prior joint la_hard la_soft oracle posthoc_hard posthoc_soft s2la s2la_learned "
     "s2la_random",
 )
+EVALUATORS = Registry("protocol", "ltssl.evaluation", "")
 
 
 def entries(registry: Registry) -> dict[str, Any]:

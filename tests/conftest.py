@@ -48,7 +48,7 @@ def register(monkeypatch):
     from mmengine.registry import HOOKS, VISBACKENDS
 
     from ltssl.logs import warn_once
-    from ltssl.registry import BACKBONES, DATASETS, METHODS, PLUGINS
+    from ltssl.registry import BACKBONES, DATASETS, EVALUATORS, METHODS, PLUGINS
 
     def add(registry, name, kind, shipped=False):
         """A `shipped` class is registered as a later release would register it."""
@@ -59,7 +59,7 @@ def register(monkeypatch):
         return name
 
     tables = [HOOKS.module_dict, VISBACKENDS.module_dict]
-    for registry in (BACKBONES, DATASETS, METHODS, PLUGINS):
+    for registry in (BACKBONES, DATASETS, EVALUATORS, METHODS, PLUGINS):
         registry.import_from_location()
         tables += [registry.module_dict, registry.built_in]
     before = [dict(table) for table in tables]

@@ -34,7 +34,7 @@ def measure(case):
     """The revisions, each epoch's losses, and the length of every tensor of the components' own state."""
     method, plugin, sections = CASES[case]
     trial = Trial.of(method, plugin or "s2la")
-    optimizer = trial.config["optimizer"] | {"lr": 0.001}
+    optimizer = trial.config["optimizer"] | {"type": "sgd", "lr": 0.001}  # Adam would magnify rounding
     loop = trial.loop(optimizer=optimizer, **({} if plugin else {"plugins": {}}), **sections)
     # At ReLU's kink, another processor's rounding changes the gradient by a percent.
     for module in loop.learner.modules():

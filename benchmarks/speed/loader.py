@@ -29,18 +29,21 @@ from ltssl.data.streaming.streamed_set import StreamedSet
 
 SIZE, AREA, BATCH = 224, (0.08, 1.0), 50
 CROP = transforms.RandomResizedCrop(SIZE, AREA, interpolation=transforms.InterpolationMode.BICUBIC)
+TWO = Crop(SIZE, 2, AREA, interpolation="bicubic")
+LOCAL = Crop(96, 6, (0.05, 0.14), interpolation="bicubic")
+MULTI = Crop(SIZE, 2, (0.14, 1.0), interpolation="bicubic", further=(LOCAL,))
 
 
-class TwoViews(Dataset[Any]):
-    def __init__(self, files: list[Path], transform: Callable[[Image.Image], torch.Tensor]) -> None:
-        self.files, self.transform = files, transform
+class Views(Dataset[Any]):
+    def __init__(self, files: list[Path], views: list[Callable[[Image.Image], torch.Tensor]]) -> None:
+        self.files, self.views = files, views
 
     def __len__(self) -> int:
         return len(self.files)
 
     def __getitem__(self, index: int) -> list[torch.Tensor]:
         image = pil_loader(self.files[index])
-        return [self.transform(image), self.transform(image)]
+        return [view(image) for view in self.views]
 
 
 def blur(image: Image.Image) -> Image.Image:
@@ -60,13 +63,21 @@ FULL_AUGMENTATION = [
 
 
 def torchvision_loader(files: list[Path], steps: list[Any]) -> None:
-    for _ in DataLoader(TwoViews(files, transforms.Compose(steps)), BATCH, num_workers=1):
+    for _ in DataLoader(Views(files, [transforms.Compose(steps)] * 2), BATCH, num_workers=1):
         pass
 
 
-def ltssl_loader(files: list[Path]) -> None:
+def torchvision_multi_crop(files: list[Path]) -> None:
+    views = []
+    for crop in (MULTI, LOCAL):
+        cut = transforms.RandomResizedCrop(crop.size, crop.area, interpolation=CROP.interpolation)
+        views += [transforms.Compose([cut, transforms.PILToTensor()])] * crop.views
+    for _ in DataLoader(Views(files, views), BATCH, num_workers=1):
+        pass
+
+
+def ltssl_loader(files: list[Path], crop: Crop = TWO) -> None:
     images = StreamedSet(FoundFiles(Path("/"), map(str, files)), None)
-    crop = Crop(SIZE, 2, AREA, interpolation="bicubic")
     with closing(images.source(crop, torch.device("cpu"), 1)) as source:
         for _ in source.batches(torch.arange(len(images)), BATCH, 0):
             pass
@@ -99,6 +110,7 @@ def main() -> None:
     parser.add_argument("--images", type=int, default=600, help="a round; files repeat if there are fewer")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--enlarge", type=int, metavar="SIDE", help="first resave with this shorter side")
+    parser.add_argument("--multi-crop", action="store_true", help="add six 96 px crops, and only crop")
     arguments = parser.parse_args()
     folder = arguments.folder.absolute()
     files = [folder / name for name in walk(folder) if is_image(folder, name)][: arguments.images]
@@ -121,6 +133,11 @@ def main() -> None:
             "ltssl": partial(ltssl_loader, files),
             "ltssl, from a cache of 256 px JPEGs": partial(ltssl_loader, small),
         }
+        if arguments.multi_crop:
+            loaders = {
+                "torchvision, crops only": partial(torchvision_multi_crop, files),
+                "ltssl": partial(ltssl_loader, files, MULTI),
+            }
         rounds = np.array([[cpu_seconds(run) for run in loaders.values()] for _ in range(arguments.rounds)])
     print("| Loader | Images a second per core (range) | Speed-up |\n|---|---|---|")
     rates = arguments.images / rounds.T

@@ -1,7 +1,9 @@
 """The contract as tests that users can run on their own method or plug-in. See docs/api.md."""
 
 import logging
+import traceback
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from ltssl.checks.properties import CHECKS, Skipped, Violation
@@ -16,13 +18,26 @@ def check(
     method: str | Mapping[str, Any] = "simclr",
     plugin: str | Mapping[str, Any] = "s2la",
     *,
+    backbone: str | Mapping[str, Any] | None = None,
+    cfg_options: Mapping[str, Any] | None = None,
     custom_imports: Sequence[str] = (),
 ) -> list[str]:
     """Run every check on a tiny network, on the CPU. Returns a line for each, or raises with those that fail.
 
     Each component is a name, or a dict of `type` and arguments.
     """
-    trial, lines, failed = Trial.of(method, plugin, custom_imports), [], 0
+    trial, lines, failed = Trial.of(method, plugin, custom_imports, backbone, cfg_options), [], 0
+    try:
+        trial.loop()
+    except UserError as error:
+        raise UserError(f"{error}\nTo check with another network, pass --backbone NAME.") from None
+    except Exception as error:  # a method may take any part of a network for granted
+        cause = traceback.extract_tb(error.__traceback__)[-1]
+        raise UserError(
+            f"The method cannot be built or run on the backbone {trial.config['backbone']['type']}. "
+            f"{Path(cause.filename).name}, line {cause.lineno}: {type(error).__name__}: {error}\n"
+            "If it needs another network, pass --backbone NAME, such as small_vit."
+        ) from error
     for run in CHECKS.values():
         claim = str(run.__doc__)
         try:

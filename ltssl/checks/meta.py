@@ -21,6 +21,7 @@ from ltssl.checks.recorder import waits
 from ltssl.device import Placement
 from ltssl.engine.learner import Learner
 from ltssl.engine.step import Step
+from ltssl.optim import OptimizerSettings
 
 META = torch.device("meta")
 _aten = torch.ops.aten
@@ -85,12 +86,20 @@ def as_on_a_gpu() -> Iterator[None]:
         yield
 
 
-def step_on_meta(learner: Learner, images: Tensor) -> None:
+def step_on_meta(
+    learner: Learner, images: Tensor, *crops: Tensor, settings: OptimizerSettings | None = None
+) -> None:
     """Move `learner` to the meta device for good, and take one step on a batch shaped like `images`."""
     learner.placement = Placement(META)
     learner.placement.move(learner)
-    trained = [parameter for parameter in learner.parameters() if parameter.requires_grad]
-    step = Step(learner, torch.optim.SGD(trained, foreach=True))  # no fused optimizer takes meta tensors
-    batch = images.to(META), torch.empty(images.shape[-4], dtype=torch.long, device=META)
+    settings = settings or OptimizerSettings(lr=1.0)
+    groups = settings.parameter_groups([learner.parameters()], learner.method.parameter_groups())
+    # No fused optimizer takes meta tensors, so only what runs before its kernel is the real thing.
+    optimizer = torch.optim.SGD([group | {"lr": 1.0} for group in groups], foreach=True)
+    optimizer.register_step_pre_hook(
+        lambda *_: settings.before_step(mock.Mock(["param_groups"], param_groups=groups))
+    )
+    index = torch.empty(images.shape[-4], dtype=torch.long)
+    step, batch = Step(learner, optimizer), [tensor.to(META) for tensor in (images, index, *crops)]
     with as_on_a_gpu():
         step(*batch)

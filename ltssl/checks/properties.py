@@ -12,11 +12,14 @@ from ltssl.augment.rows import static_shapes
 from ltssl.checks.meta import HostUse, step_on_meta
 from ltssl.checks.ranks import comparable, on_two_ranks
 from ltssl.checks.recorder import TapeRecorder
+from ltssl.checks.streaming import streamed
 from ltssl.checks.trial import EPOCHS, State, Trial, differing, snapshot, stored, trained
 from ltssl.config.files import module_names
 from ltssl.contract import Batch, Component, Scheduled
+from ltssl.data import Splits
 from ltssl.device import Placement
 from ltssl.engine.loop import EpochLoop
+from ltssl.errors import UserError
 
 ROUNDING = 1e-3  # between sums taken in another order, after four steps
 
@@ -39,20 +42,20 @@ def _in_last_epoch(trial: Trial) -> tuple[EpochLoop, torch.Tensor, Batch]:
     trained(loop, EPOCHS - 1)
     loop.begin_epoch()
     images, index = next(loop.feed.batches(loop.epoch))
-    return loop, images, Batch(loop.learner.views(images, index), index)
+    return loop, images, loop.learner.batch(images, index)
 
 
 def gradients(trial: Trial) -> None:
     """The method's gradient reaches the backbone, and so does the plug-in's."""
     loop, _, batch = _in_last_epoch(trial)
-    out, weights = (
-        loop.learner.method(batch),
-        [p for p in loop.learner.backbone.parameters() if p.requires_grad],
-    )
+    method = loop.learner.method
+    # A method may have made its teacher the `backbone`, and train a copy.
+    copies = [module for module in method.modules() if type(module) is type(method.backbone)]
+    out, weights = method(batch), list({p: None for c in copies for p in c.parameters() if p.requires_grad})
     for name, loss in (("method", out.loss), ("plug-in", loop.learner.plugins[trial.plugin](batch, out))):
         grads = (
             torch.autograd.grad(loss.mean(), weights, retain_graph=True, allow_unused=True)
-            if loss.requires_grad
+            if loss.requires_grad and weights
             else ()
         )
         if not any(grad is not None and grad.any() for grad in grads):
@@ -138,11 +141,35 @@ def on_device(trial: Trial) -> None:
         loop.epoch = epoch
         loop.begin_epoch()
         try:
-            step_on_meta(loop.learner, next(loop.feed.batches(epoch))[0])
+            step_on_meta(loop.learner, next(loop.feed.batches(epoch))[0], settings=loop.settings)
         except HostUse as use:
             raise Violation(f"{use}. Keep constants in buffers, and pass `device=` to new tensors.") from None
         except NotImplementedError as error:
             raise Skipped(f"torch cannot simulate an operation: {str(error).splitlines()[0][:160]}") from None
+
+
+def streaming(trial: Trial) -> None:
+    """Images from disk give the same kinds of views as images in memory."""
+
+    def shapes(splits: Splits) -> dict[str, list[int]]:
+        augment = trial.config["augment"]
+        loop = trial.loop(splits=splits, augment=augment | {"crop_area": augment["crop_area"] or (0.3, 1.0)})
+        loop.begin_epoch()
+        batch = loop.learner.batch(*next(loop.feed.batches(0)))
+        return {name: list(views.shape) for name, views in ({"views": batch.views} | batch.groups).items()}
+
+    expected = shapes(trial.splits)
+    try:
+        found: Any = shapes(streamed(trial.splits))
+    except UserError as error:
+        raise Violation(str(error)) from None
+    except (RuntimeError, ValueError, IndexError) as error:
+        found = f"{type(error).__name__}: {error}"
+    if found != expected:
+        raise Violation(
+            f"In memory the views are {expected}, and from disk {found}. From disk, `views` gets crops "
+            "[V, b, 3, S, S]. Ask for the crops that you need with `declare_views`."
+        )
 
 
 def loss_scaling(trial: Trial) -> None:
@@ -159,6 +186,11 @@ def two_ranks(trial: Trial) -> None:
     modules = list(dict.fromkeys(type(component).__module__ for component in components))
     if "__main__" in modules:
         raise Skipped("Other processes cannot import a class of a script or notebook. Put it in a module.")
+    loop, _, batch = _in_last_epoch(trial)
+    before = torch.get_rng_state()
+    loop.learner(batch)
+    if not torch.equal(before, torch.get_rng_state()):
+        raise Skipped("`forward` draws random numbers, which differ by rank. `noise_shape` avoids that.")
     imports = {"imports": [*module_names(trial.config["custom_imports"]), *modules]}
     try:
         (state,) = on_two_ranks([Trial(trial.config | {"custom_imports": imports})])
@@ -172,6 +204,6 @@ CHECKS: dict[str, Callable[[Trial], None]] = {
     run.__name__: run
     for run in (
         *(gradients, pure_forward, zero_weight, resuming, labels),
-        *(compiling, replaying, on_device, loss_scaling, two_ranks),
+        *(compiling, replaying, on_device, streaming, loss_scaling, two_ranks),
     )
 }

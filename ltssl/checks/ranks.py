@@ -15,8 +15,10 @@ from torch.nn.modules.batchnorm import _BatchNorm
 
 from ltssl.checks.trial import EPOCHS, State, Trial, snapshot
 from ltssl.config import import_custom
+from ltssl.contract import Batch
 from ltssl.device import Placement
 from ltssl.device.global_norm import trained_norms
+from ltssl.engine.building import made_up_batch
 
 _TIMEOUT = 300
 
@@ -25,17 +27,23 @@ def comparable(trial: Trial, placement: Placement | None = None) -> State:
     """Gradients and state after one step of each epoch, with nothing in it that depends on the split.
 
     A frozen network's BatchNorm sees one rank's images only, so it is held in evaluation mode. Rounding
-    must stay small: the rate is low, and ReLU, whose gradient jumps at zero, gives way to a smooth function.
+    must stay small: SGD runs at a low rate, and a smooth function replaces ReLU, whose gradient jumps at 0.
     """
-    loop = trial.loop(placement, optimizer=trial.config["optimizer"] | {"lr": 0.002})
+    loop = trial.loop(placement, optimizer=trial.config["optimizer"] | {"type": "sgd", "lr": 0.002})
     for module in loop.learner.modules():
         module._modules |= {
             key: nn.SiLU() for key, child in module._modules.items() if type(child) is nn.ReLU
         }
-    method, size = loop.learner.method, loop.learner.method.augment.size
-    generator = torch.Generator().manual_seed(0)
-    views = torch.randn(method.num_views, len(trial.splits.train), 3, size, size, generator=generator)
-    loop.learner.views = lambda images, index: views[:, index]
+    torch.manual_seed(0)
+    fixed = made_up_batch(loop.learner.method, torch.arange(len(trial.splits.train)))
+
+    def batch(images: torch.Tensor, index: torch.Tensor) -> Batch:
+        groups = {name: views[:, index] for name, views in fixed.groups.items()}
+        return Batch(
+            fixed.views[:, index], index, groups, None if fixed.noise is None else fixed.noise[index]
+        )
+
+    vars(loop.learner)["batch"] = batch
     shared = {norm for _, _, norm in trained_norms(loop.learner)}
     for loop.epoch in range(EPOCHS):
         loop.begin_epoch()

@@ -7,11 +7,12 @@ from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
+import timm
 import torch
 from torch import Tensor
 
 from ltssl.config import Config, Overrides, load_config
-from ltssl.config.layers import typed
+from ltssl.config.layers import merged, typed
 from ltssl.data import Splits
 from ltssl.data.loading import load_splits
 from ltssl.device import Placement
@@ -21,6 +22,10 @@ from ltssl.errors import UserError
 
 EPOCHS, BATCH = 4, 16
 _TINY = 1e-4  # a tensor smaller than this is rounding alone
+_TINY_NETWORKS: dict[str, Config] = {
+    "cifar_resnet": {"channels": (8, 8, 16, 16)},
+    "small_vit": {"size": 16, "patch": 4, "width": 128, "depth": 1, "heads": 2},
+}
 State = dict[str, Tensor]
 
 
@@ -30,6 +35,18 @@ def _digits() -> Splits:
     return replace(splits, train=splits.train.subset(np.linspace(0, len(splits.train) - 1, 50).astype(int)))
 
 
+def _shrunk(config: Config) -> Config:
+    """What makes the network of `config` quick, and lets it take the small images."""
+    backbone = config["backbone"]
+    layer: Config = {"optimizer": {"lr": 0.05 if config["optimizer"]["type"] in ("sgd", "lars") else 0.001}}
+    if backbone["type"] in _TINY_NETWORKS:
+        return layer | {"backbone": {"type": backbone["type"], **_TINY_NETWORKS[backbone["type"]]}}
+    pretrained = timm.get_pretrained_cfg(backbone["name"]) if backbone["type"] == "timm" else None
+    if pretrained and pretrained.fixed_input_size:
+        return layer | {"backbone": {"options": {"img_size": 64}}, "augment": {"size": 64}}
+    return layer | {"augment": {"size": 32}}
+
+
 @dataclass(frozen=True)
 class Trial:
     """A plug-in that starts halfway is off for two epochs and on for two."""
@@ -37,7 +54,15 @@ class Trial:
     config: Config
 
     @classmethod
-    def of(cls, method: Any, plugin: Any, custom_imports: Sequence[str] = ()) -> "Trial":
+    def of(
+        cls,
+        method: Any,
+        plugin: Any,
+        custom_imports: Sequence[str] = (),
+        backbone: Any = None,
+        options: Mapping[str, Any] | None = None,
+    ) -> "Trial":
+        """`options` are dotted config keys, which override the trial's own."""
         arguments = typed(plugin, "plugin")
         if arguments.get("type", "none") == "none":
             raise UserError(
@@ -47,12 +72,12 @@ class Trial:
             "recipe": "digits_lt",
             "epochs": EPOCHS,
             "batch_size": BATCH,
-            "backbone": {"channels": (8, 8, 16, 16)},
-            "optimizer": {"lr": 0.05},
             "method": method,
             "plugins": {arguments.pop("type"): arguments},
+            **({} if backbone is None else {"backbone": backbone}),
         }
-        return cls(load_config(written, Overrides(custom_imports=custom_imports)))
+        overrides = Overrides(options=options or {}, custom_imports=custom_imports)
+        return cls(load_config(merged(_shrunk(load_config(written, overrides)), written), overrides))
 
     @property
     def splits(self) -> Splits:

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from ltssl.catalog import locate
-from ltssl.cli.flags import add_config_flags, config_flags, show
+from ltssl.cli.flags import add_config_flags, config_flags, key_values, show
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,11 +14,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--protocol",
         default="probe",
-        help="probe (default), standardized, balanced, finetune, transfer or gap",
+        help="probe (default), standardized, balanced, finetune, transfer, gap, or one that you registered",
     )
     parser.add_argument("--config", help="the data, backbone and evaluation for what is not a run")
     parser.add_argument("--target", metavar="NAME", help="of a transfer: a data set, or a folder of images")
     parser.add_argument("--target-root", type=Path, metavar="DIR", help="where that data set lies")
+    parser.add_argument(
+        "--target-options", nargs="+", default=[], metavar="KEY=VALUE", help="its keys, as in bit_depth=12"
+    )
     parser.add_argument(
         "--balanced", type=Path, metavar="RUN_DIR", help="of a gap: the run on balanced images"
     )
@@ -40,7 +43,9 @@ def run(args: argparse.Namespace) -> None:
     from ltssl.runs import RunFolder, summary
 
     own = ("protocol", "config", "target", "target_root", "balanced", "label_free", "work_dir", "seed")
-    records = [evaluate(args.backbone, **{name: getattr(args, name) for name in own}, **config_flags(args))]
+    given = {name: getattr(args, name) for name in own} | config_flags(args)
+    keys = key_values(args.target_options, "--target-options")
+    records = [evaluate(args.backbone, target_options=keys, **given)]
     if (
         args.protocol in ("standardized", "balanced")
         and (result := RunFolder(args.backbone).result).is_file()

@@ -10,6 +10,10 @@ from ltssl.errors import UserError
 
 def add_config_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data-root", type=Path, metavar="DIR", help="where the data set lies")
+    add_options_flags(parser)
+
+
+def add_options_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--cfg-options",
         nargs="+",
@@ -33,14 +37,18 @@ def add_imports_flag(parser: argparse.ArgumentParser) -> None:
 
 
 def cfg_options(args: argparse.Namespace) -> dict[str, Any]:
-    """`--cfg-options`, with the values read as mmengine reads them."""
+    return key_values(args.cfg_options)
+
+
+def key_values(items: list[str], flag: str = "--cfg-options") -> dict[str, Any]:
+    """With the values read as mmengine reads them."""
     from mmengine.config import DictAction
 
     options = {}
-    for item in args.cfg_options:
+    for item in items:
         key, equals, text = item.partition("=")
         if not equals:
-            raise UserError(f"--cfg-options takes KEY=VALUE, not {item!r}. Put the config before the flag.")
+            raise UserError(f"{flag} takes KEY=VALUE, not {item!r}. Put the config before the flag.")
         try:  # mmengine would drop a path's spaces, and split it at a comma
             is_path = (
                 key.endswith(("root", "_list", "checkpoint")) and text != "None" and text[:1] not in "[("

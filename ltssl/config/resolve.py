@@ -20,9 +20,10 @@ from ltssl.contract import Method, Plugin
 from ltssl.data.loading import AnyData
 from ltssl.errors import UserError, unknown
 from ltssl.evaluation import SECTIONS
+from ltssl.evaluation.own_protocols import settings_of
 from ltssl.logs import warn_once
 from ltssl.nets.backbones import AnyBackbone, is_timm_name
-from ltssl.registry import BACKBONES, DATASETS, METHODS, PLUGINS, entries, lookup
+from ltssl.registry import BACKBONES, DATASETS, EVALUATORS, METHODS, PLUGINS, entries, lookup
 
 _DEFAULT_METHOD = "simclr"
 _BLANK: Config = {"seed": 0, "plugins": {}, "custom_hooks": [], "vis_backends": [], "custom_imports": None}
@@ -166,9 +167,12 @@ def _backbone(section: Mapping[str, Any]) -> Config:
 
 
 def evaluation_section(section: Mapping[str, Any]) -> Config:
-    for key in section.keys() - SECTIONS.keys():
-        raise unknown("config key", f"evaluation.{key}", (f"evaluation.{name}" for name in SECTIONS))
-    return {key: complete(kind, section.get(key, {}), f"evaluation.{key}") for key, kind in SECTIONS.items()}
+    """A registered protocol has a section only if it was given one."""
+    known = [*SECTIONS, *entries(EVALUATORS)]
+    for key in section.keys() - known:
+        raise unknown("config key", f"evaluation.{key}", (f"evaluation.{name}" for name in known))
+    usual = {key: complete(kind, section.get(key, {}), f"evaluation.{key}") for key, kind in SECTIONS.items()}
+    return usual | {key: settings_of(key, given) for key, given in section.items() if key not in usual}
 
 
 def _absolute(path: str) -> str:

@@ -10,7 +10,7 @@ from ltssl.config.layers import Config
 from ltssl.config.sections import PLAIN_SECTIONS, Top
 from ltssl.evaluation import SECTIONS
 from ltssl.nets.backbones import about_weights
-from ltssl.registry import BACKBONES, DATASETS, METHODS, PLUGINS, Registry, entries
+from ltssl.registry import BACKBONES, DATASETS, EVALUATORS, METHODS, PLUGINS, Registry, entries
 from ltssl.results.stored.scrub import scrub
 
 _TYPED = {"data": DATASETS, "backbone": BACKBONES, "method": METHODS}
@@ -41,7 +41,10 @@ def _section(key: str, value: Any) -> Any:
     if key == "plugins":
         return {name: _component(PLUGINS, name, arguments) for name, arguments in value.items()}
     if key == "evaluation":
-        return {name: without_unset(SECTIONS[name], settings) for name, settings in value.items()}
+        kinds = entries(EVALUATORS) | SECTIONS  # a stored run's own protocol may not be imported
+        return {
+            name: without_unset(kinds[name], own) if name in kinds else own for name, own in value.items()
+        }
     return without_unset(PLAIN_SECTIONS[key], value) if key in PLAIN_SECTIONS and value else value
 
 

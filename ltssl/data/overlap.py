@@ -9,7 +9,7 @@ from ltssl.data.image_set import ArraySet, ImageSet
 from ltssl.data.readers.image_files import FoundFiles, ListedFiles
 from ltssl.data.streaming.streamed_set import StreamedSet
 
-_QUICK = 5_000  # files that a quick search reads in full
+QUICK = 5_000  # about as many files as a quick search reads in full
 
 
 def overlap(test: ImageSet, train: ImageSet, thorough: bool) -> list[str]:
@@ -31,15 +31,19 @@ def overlap(test: ImageSet, train: ImageSet, thorough: bool) -> list[str]:
     same = set(ours) & set(theirs)
     if thorough or isinstance(test.store, FoundFiles):
         left, right = _matching([path for path in ours if path not in same], theirs, os.path.getsize)
-        if not thorough and len(left) + len(right) > _QUICK:
-            left, right = _matching(left, right, lambda path: (os.path.basename(path), os.path.getsize(path)))
-        if thorough or len(left) + len(right) <= _QUICK:
-            same.update(_matching(left, right, _content)[0])
+        if not thorough and len(left) + len(right) > QUICK:
+            left, right = _matching(left, right, _name_and_size)
+            left, right = _matching(left[: QUICK // 2], right, _name_and_size)
+        same.update(_matching(left, right if thorough else right[:QUICK], _content)[0])
     return [path for path in ours if path in same]
 
 
 def _pixels(images: ArraySet) -> Iterable[bytes]:
     return (hashlib.sha256(image).digest() for image in images.images.cpu().numpy())
+
+
+def _name_and_size(path: str) -> tuple[str, int]:
+    return os.path.basename(path), os.path.getsize(path)
 
 
 def _content(path: str) -> bytes:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ltssl.data.image_set import ImageSet
-from ltssl.data.overlap import overlap
+from ltssl.data.overlap import QUICK, overlap
 from ltssl.data.splits import Splits
 from ltssl.data.streaming.streamed_set import StreamedSet
 from ltssl.errors import some
@@ -64,6 +64,8 @@ def _told(splits: Splits, peaks: list[int], thorough: bool) -> tuple[list[str], 
         if copies := [copy for copy in overlap(splits.test, part, thorough) if copy not in reported]:
             reported.update(copies)
             text = f"{len(copies):,} of the {len(splits.test):,} test images are also {what} images"
+            if not (thorough or splits.test.resident) and len(splits.test) > QUICK // 2:
+                text = f"At least {text}"
             if splits.test.resident and len(copies) < _NOTABLE * len(splits.test):
                 lines.append(f"Overlap: {text}")
             else:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from ltssl.arguments import without_unset
 from ltssl.data import ImageSet, Splits
-from ltssl.errors import UserError
+from ltssl.errors import UserError, unknown
 from ltssl.evaluation.features import Embedder
 from ltssl.evaluation.finetune import Finetune, Transfer, finetuned
 from ltssl.evaluation.linear import Probe, fit_linear, standardized
@@ -41,6 +41,26 @@ class Subject:
     settings: Mapping[str, Any]
     seed: int
     folder: Path | None = None
+
+    def features(self, part: str) -> tuple[np.ndarray, np.ndarray | None]:
+        """The features [n, D] and labels [n] of a whole part, in its own order and with no augmentation."""
+        if part not in self.splits.parts:
+            raise unknown("part", part, self.splits.parts)
+        if (images := self.splits.parts[part]) is None:
+            raise UserError(f"The images have no labels, so there is no {part} part. Ask for train.")
+        return self.embed(
+            self.backbone, images
+        ).numpy(), None if images.labels is None else images.labels.copy()
+
+    def accuracy(self, predictions: Any) -> dict[str, Any]:
+        """The accuracy summary of a predicted class for each test image."""
+        predictions, test = torch.as_tensor(predictions).cpu(), _labelled(self.splits)[1]
+        if predictions.shape != (len(test),) or predictions.is_floating_point():
+            raise UserError(
+                f"An accuracy needs a class number for each of the {len(test):,} test images, not "
+                f"{predictions.dtype} of shape {list(predictions.shape)}."
+            )
+        return _summary(predictions, self.splits)
 
 
 @dataclass

@@ -33,7 +33,8 @@ class MAE(Method):
         normalise: bool = True,
     ) -> None:
         super().__init__(setup)
-        require_vit(self.backbone, "MAE masks patches")
+        vit: Any = self.backbone
+        require_vit(vit, "MAE masks patches")
         self.patch, self.normalise = patch_side(self.backbone), normalise
         side = self.augment.size // self.patch
         self.noise_shape, self.visible = (side * side,), int(side * side * (1 - mask))
@@ -41,7 +42,7 @@ class MAE(Method):
             raise UserError(
                 f"MAE would mask all {side * side} patches. Lower `method.mask` or the patch size."
             )
-        if decoder_width % decoder_heads or self.backbone.attn_pool is not None:
+        if decoder_width % decoder_heads or vit.attn_pool is not None:
             raise UserError(
                 "MAE needs a `decoder_width` that `decoder_heads` divides, and a backbone without attention "
                 "pooling, which it would not train."

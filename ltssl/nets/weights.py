@@ -99,4 +99,6 @@ def _renamed(key: str, children: dict[str, str]) -> str:
 def _classifiers(backbone: nn.Module) -> list[str]:
     """The layers that timm leaves out of a model without classes. They may lie beside ones it keeps."""
     names = getattr(backbone, "pretrained_cfg", {}).get("classifier") or ()
-    return [names] if isinstance(names, str) else list(names)
+    names = [names] if isinstance(names, str) else list(names)
+    emptied = [name for name, module in backbone.named_modules() if isinstance(module, nn.Identity)]
+    return names + [parent for parent in emptied if any(name.startswith(f"{parent}.") for name in names)]

@@ -19,7 +19,8 @@ from ltssl.device.cards import explaining_memory
 from ltssl.device.environment import environment
 from ltssl.engine.building import suited
 from ltssl.errors import UserError
-from ltssl.evaluation import PROTOCOLS, Embedder, Measurement, Subject
+from ltssl.evaluation import Embedder, Measurement, Subject
+from ltssl.evaluation.own_protocols import measure
 from ltssl.evaluation.protocols import unlabelled
 from ltssl.logs import log
 from ltssl.results import Record, make_record, read_record, write_record
@@ -53,9 +54,14 @@ def evaluate_run(
             trained_on = run.training["data"]["fingerprints"]["train"] if run.training else None
             own = images_of_run(config["data"], trained_on, run.home or run.folder, load)
             splits, data = splits or own, _described(own, run)
+            if run.training and data["sizes"]["test"] != (then := run.training["data"]["sizes"]["test"]):
+                log.warning(
+                    f"The run began with {then or 0:,} test images, and has {data['sizes']['test']} now."
+                )
         if not told:
             for warning in overview(splits)[1]:
-                log.warning(warning)
+                hint = request.to is not None and "`data." in warning
+                log.warning(warning + " For a target, give such keys with --target-options." * hint)
         placement = suited(place(config["runtime"], training=False), backbone, config["augment"]["size"])
         placement.move(backbone)
         embed = Embedder(Augment(**config["augment"]), placement)
@@ -68,15 +74,29 @@ def evaluate_run(
         subject = Subject(
             backbone, splits, embed, config["evaluation"], config["seed"], run.folder.evaluations
         )
-        found = (unlabelled if nothing else PROTOCOLS[request.protocol])(subject)
+        found = unlabelled(subject) if nothing else measure(request.protocol, subject)
         seconds = time.perf_counter() - started
 
         def keep() -> Record:
             record = _record(run, found, data, seconds, environment(placement))
             _write(run, record, run.place_of(record, request), found)
+            _declare_label_free(run)
             return record
 
         return on_first_rank(keep)
+
+
+def _declare_label_free(run: Run) -> None:
+    """The declaration enters no hash, so it also holds for the run's earlier records."""
+    if not run.label_free_weights:
+        return
+    declared = {"uses_labels": run.uses_labels, "label_free_weights": True}
+    for path in filter(Path.exists, [run.folder.result, *run.folder.evaluations.glob("*.json")]):
+        with suppress(UserError), run.folder.writing():
+            record = read_record(path)
+            same = record["config"]["backbone"] == run.shared_config["backbone"]
+            if same and record["revisions"] == run.revisions and record | declared != record:
+                write_record(record | declared, path)
 
 
 def _check_place(run: Run, path: Path) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from ltssl.config import Config, data_section
 from ltssl.data import Splits
 from ltssl.errors import UserError, unknown
-from ltssl.evaluation import PROTOCOLS
+from ltssl.evaluation.own_protocols import protocol_names
 from ltssl.registry import DATASETS, entries
 
 
@@ -20,10 +20,13 @@ class Request:
     to: str | Path | None = None
     to_root: str | Path | None = None
     reuse: bool = False
+    to_options: Mapping[str, Any] | None = None  # keys of the target's `data` section
 
     def __post_init__(self) -> None:
-        if self.protocol not in PROTOCOLS:
-            raise unknown("protocol", self.protocol, [*PROTOCOLS, "gap"])
+        if self.protocol not in protocol_names():
+            raise unknown("protocol", self.protocol, [*protocol_names(), "gap"])
+        if self.to_options and self.to is None:
+            raise UserError("--target-options are keys of the data set that --target names. Pass that too.")
         if self.protocol == "transfer" and self.to is None:
             raise UserError(
                 "A transfer needs --target: a data set such as cub200, or a folder of class folders."
@@ -42,13 +45,15 @@ class Request:
                 if str(self.to) in entries(DATASETS)
                 else "--target"
             )
-            raise UserError(str(error).replace("--data-root", flag)) from None
+            keys = " For a target, give such keys with --target-options." * ("data." in str(error))
+            raise UserError(str(error).replace("--data-root", flag) + keys) from None
 
     def transfer_section(self) -> Config | None:
         if self.to is None:
             return None
+        keys = {key.removeprefix("data."): value for key, value in (self.to_options or {}).items()}
         if str(self.to) in entries(DATASETS):
-            return data_section({"type": str(self.to)}, self.to_root)
+            return data_section(keys | {"type": str(self.to)}, self.to_root)
         if not Path(self.to).expanduser().is_dir():
             raise unknown("data set or folder", str(self.to), entries(DATASETS))
-        return data_section({"type": "folder"}, self.to)
+        return data_section(keys | {"type": "folder"}, self.to)

@@ -20,6 +20,7 @@ _AS_RELEASED = (
     {"class_level": 1, "test_part": False},
     {"class_level": 1, "train_part": "."},
     {"test_part": False},
+    {"train_part": "*", "test_part": False},
 )
 
 

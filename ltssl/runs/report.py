@@ -24,17 +24,20 @@ def summary(*records: Record) -> str:
     metrics = {
         name: value for record in records for name, value in with_class_means(record)["metrics"].items()
     }
-    unbalanced = any(map(is_unbalanced, records))
+    own = {f"{name} ": value for name, value in metrics.get("own", {}).items()}
+    labels = _ROWS | {name: name for name, value in own.items() if isinstance(value, dict)}
+    numbers = _SCORES | {name: name.strip() for name in own if name not in labels}
+    metrics, unbalanced = metrics | own, any(map(is_unbalanced, records))
     title = f"{row_name(config['method'], config['plugins'])} on {data_name(records[0]['data']['name'])}"
     lines = [f"{title}, seed {config['seed']}" + (" (uses labels)" if may_use_labels(records[0]) else "")]
     leading = {"class_mean": "Class mean"} if unbalanced else {}
     for columns, rows in ((leading | _COLUMNS, metrics), (_GAPS, metrics.get("gap", {}))):
-        if shown := [name for name in _ROWS if name in rows]:
+        if shown := [name for name in labels if name in rows]:
             lines.append(" " * 18 + "".join(f"{heading:>10}" for heading in columns.values()))
         for name in shown:
             cells = ["-" if (value := rows[name].get(key)) is None else f"{value:.2f}" for key in columns]
-            lines.append(f"{_ROWS[name]:<18}" + "".join(f"{cell:>10}" for cell in cells))
-    if scores := [f"{label} {metrics[name]:.3f}" for name, label in _SCORES.items() if name in metrics]:
+            lines.append(f"{labels[name]:<18}" + "".join(f"{cell:>10}" for cell in cells))
+    if scores := [f"{label} {metrics[name]:.3f}" for name, label in numbers.items() if name in metrics]:
         lines.append(", ".join(scores))
     if unbalanced:
         lines.append("The test set is unbalanced, so Avg favours its large classes. Compare class means.")

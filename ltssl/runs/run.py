@@ -1,6 +1,7 @@
 """A run as its records describe it. Only this file decides where a record goes."""
 
 import hashlib
+import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self, TypedDict
@@ -8,7 +9,9 @@ from typing import Any, Self, TypedDict
 from ltssl.config import Config
 from ltssl.config.shared import shared, without_added
 from ltssl.evaluation import SECTIONS
+from ltssl.evaluation.own_protocols import is_registered, settings_of
 from ltssl.nets.backbones import about_weights
+from ltssl.registry import EVALUATORS
 from ltssl.results import Record, read_record
 from ltssl.results.stored.nested import digest
 from ltssl.results.stored.supervision import starts_from_weights
@@ -84,6 +87,10 @@ class Run:
         if request.protocol == "probe" and asked == self.default_evaluation:
             return self.folder.result
         name, to = request.protocol, request.transfer_section()
+        if is_registered(name):
+            settings = settings_of(name, self.config["evaluation"].get(name, {}))
+            asked["evaluation"] = shared({"evaluation": {name: settings}})["evaluation"]
+            name = re.sub(r"\W", "_", name) + ("" if EVALUATORS.mark(name) else "-own")
         if to is not None:
             name += f"-{to['type']}"
             asked["to"] = (without_added if to["type"] == "folder" else shared)({"data": to})["data"]

@@ -51,6 +51,7 @@ class Protocol:
     protocol: str
     target: str | None = None
     target_root: str | None = None
+    target_options: dict[str, Any] | None = None
     options: dict[str, Any] | None = None
 
 
@@ -221,7 +222,7 @@ def _evaluation(entry: str | Mapping[str, Any], config: Config) -> Evaluation:
     asked = Protocol(**complete(Protocol, given, "protocols"))
     if asked.protocol == "gap":
         raise UserError("A suite needs no gap protocol: `leaderboard --metric gap` pairs its balanced cells.")
-    request = Request(asked.protocol, asked.target, asked.target_root, reuse=True)
+    request = Request(asked.protocol, asked.target, asked.target_root, True, asked.target_options)
     request.transfer_section()
     options = {"data": config["data"], "runtime": config["runtime"]} | (asked.options or {})
     return Evaluation(request, changed_sections(config, Overrides(options=options)))

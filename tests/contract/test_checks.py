@@ -69,6 +69,39 @@ class Late(ltssl.Plugin):
         return (out.z * torch.rand(())).square().mean((0, 2))
 
 
+class OwnCrops(SimCLR):
+    def __init__(self, setup):
+        super().__init__(setup)
+        self.small = setup.augment.but(crop_area=(0.05, 0.14))
+
+    def views(self, images, index):
+        return self.small(images, 2)
+
+
+class OwnTeacher(ltssl.Method):
+    """It masks with its own draws, and evaluates its teacher by making that the backbone."""
+
+    def __init__(self, setup):
+        super().__init__(setup)
+        self.student, self.teacher = setup.backbone, ltssl.Teacher(setup.backbone)
+        self.backbone, self.head = self.teacher[0], torch.nn.Linear(self.student.embed_dim, setup.dim)
+
+    def forward(self, batch):
+        z = ltssl.encode(batch.views * torch.rand_like(batch.views), self.student, self.head)
+        return ltssl.Output((z - ltssl.encode(batch.views, self.teacher)).square().mean((0, 2)), z)
+
+
+def test_a_method_is_checked_on_the_backbone_that_it_needs(cli, register, monkeypatch):
+    chosen = {name: CHECKS[name] for name in ("gradients", "two_ranks")}
+    monkeypatch.setattr("ltssl.checks.CHECKS", chosen)
+    command = "check", "--method", register(ltssl.METHODS, "taught", OwnTeacher)
+    assert "embed_dim'\nIf it needs another network, pass --backbone" in cli(*command, status=1).err
+    said = cli(*command, "--backbone", "small_vit").out
+    assert "ok       The method's gradient" in said and "draws random numbers" in said
+    assert "MAE masks patches" in cli("check", "--method", "mae", "--backbone", "cifar_resnet", status=1).err
+    CHECKS["gradients"](Trial.of("mae", {"type": "s2la", "bins": 8}, backbone="test_vit"))
+
+
 class Reentrant(SimCLR):
     def embed(self, views):
         features = ltssl.encode(views, self.backbone)
@@ -92,6 +125,7 @@ class Reentrant(SimCLR):
             r"test_checks.py, line \d+: aten.mul.Tensor takes a tensor that is on the host",
         ),
         (Late, "on_device", "draws on the host"),
+        (OwnCrops, "streaming", "declare_views"),
         (Reentrant, "loss_scaling", "use_reentrant=False"),
     ],
 )
@@ -127,5 +161,5 @@ def test_statistics_of_one_rank_are_caught(cli, tmp_path):
         result = cli("check", "--method", "local_mean", "--custom-imports", "local_mean.py", status=1)
     finally:
         del ltssl.METHODS.module_dict["local_mean"]
-    assert "1 of 10 checks failed" in result.err
+    assert "1 of 11 checks failed" in result.err
     assert "FAILED   Two ranks" in result.err

@@ -11,6 +11,12 @@ from ltssl.checks.trial import differing
 from ltssl.registry import METHODS, PLUGINS, entries
 
 ALL_METHODS = [*entries(METHODS), {"type": "rwsam", "base": "moco"}, {"type": "simclr", "temperature": {}}]
+CROPS = {"local_crops": 2, "local_view": {"size": 8}}
+ALL_METHODS += [
+    {"type": "rwsam", "rho": 0.2, "base": {"type": "dino", "second_view": {"solarise": 0.5}, **CROPS}},
+    {"type": "swav", "queue_size": 24, "queue_start": 0.5, **CROPS},
+    {"type": "msn", "power": 0.25, **CROPS},
+]
 PAIRS = [(method, "s2la") for method in ALL_METHODS]
 PAIRS += [("simclr", plugin) for plugin in entries(PLUGINS) if plugin != "s2la"]
 QUICK = [("simclr", "s2la"), ("bcl", "s2la")]
@@ -43,5 +49,6 @@ def test_two_ranks_give_the_gradients_and_state_of_one_process(pairs):
     trials = [Trial.of(*pair) for pair in pairs]
     for pair, trial, state in zip(pairs, trials, on_two_ranks(trials), strict=True):
         expected = comparable(trial)
-        assert expected["method.backbone.conv1.grad"].norm() > 1e-4, pair
+        first = "conv1" if "method.backbone.conv1.grad" in expected else "patch_embed.proj"
+        assert expected[f"method.backbone.{first}.grad"].norm() > 1e-4, pair
         assert differing(expected, state, ROUNDING) == "", pair

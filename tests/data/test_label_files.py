@@ -8,6 +8,7 @@ import pytest
 import trees
 
 from ltssl.data import report
+from ltssl.data.reporting import overview
 from ltssl.errors import UserError
 
 COUNTS = {"ant": 25, "bee": 10, "café": 5, "NA": 2}
@@ -15,6 +16,11 @@ NAMES = sorted(COUNTS)
 ROWS = [
     (f"{serial:03d}.jpg", name) for serial, name in enumerate(n for n in COUNTS for _ in range(COUNTS[n]))
 ]
+
+
+def other_warnings(splits):
+    """One of the classes really is called NA."""
+    return [warning for warning in overview(splits)[1] if "has the class NA." not in warning]
 
 
 @pytest.fixture
@@ -79,7 +85,7 @@ def test_every_form_gives_the_counts_and_groups_of_class_folders(load, check_lab
     for name, text in (FORMS | {"plain.csv.gz": FORMS["plain.csv"]}).items():
         splits = load("folder", root=root, train_list=write(tmp_path, name, text))
         check_labels(splits)
-        assert figures(splits) == expected and splits.findings.warnings == [], name
+        assert figures(splits) == expected and other_warnings(splits) == [], name
         assert splits.class_names == (list("0123") if name in ("numbers.txt", "kaggle.csv") else NAMES)
         assert splits.name == f"folder:set/{name.partition('.')[0]}"
         prints.add(splits.test.fingerprint())
@@ -92,7 +98,7 @@ def test_hugging_faces_metadata_needs_no_key(load, check_labels, root, name):
     write(root, name, FORMS["rows.jsonl"] if name.endswith("l") else rows)
     splits = load("folder", root=root)
     check_labels(splits)
-    assert splits.class_counts == [1, 20, 8, 4] and splits.findings.warnings == []
+    assert splits.class_counts == [1, 20, 8, 4] and other_warnings(splits) == []
     assert load("folder", root=root, class_level=1).train.labels is None
 
 
@@ -135,7 +141,7 @@ def test_an_unlabelled_folder_with_a_few_labelled_images(load, root):
     splits = load("folder", root=root, probe_list=probe, test_list=test)
     assert splits.train.labels is None and splits.describe()["sizes"] == dict(train=33, probe=9, test=9)
     assert splits.groups == {"many": [1, 2], "medium": [0], "few": [3]}
-    assert "5 down to 1 probe images" in report(splits).text and "Warning" not in report(splits).text
+    assert "5 down to 1 probe images" in report(splits).text and other_warnings(splits) == []
 
 
 def test_a_column_of_parts_keeps_test_rows_out_of_training(load, root):

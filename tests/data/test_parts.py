@@ -170,3 +170,76 @@ def test_a_ratio_that_rounding_moves_is_said():
     section = {"type": "digits_lt", "imbalance_ratio": 20}
     assert load_splits(section).findings.warnings == []
     assert "ratio is 32, not 20" in load_splits(section | {"subsample": 0.27}).findings.warnings[0]
+
+
+def listing(root, name, pattern, label, heading=""):
+    paths = sorted(path.relative_to(root) for path in root.glob(pattern))
+    (root / name).write_text(heading + "".join(f"{path}{label(path)}\n" for path in paths))
+    return root / name
+
+
+def test_numbers_in_a_list_meet_numbered_folders(load, tmp_path):
+    for part, folder, row in itertools.product(("train", "test"), ("01", "02", "03"), range(2)):
+        trees.write(tmp_path / part / folder / f"{row}.jpg", trees.paint(0, next(SERIALS)))
+    from_zero = listing(tmp_path, "a.txt", "train/*/*", lambda path: f" {int(path.parent.name) - 1}")
+    splits = load("folder", root=tmp_path, train_list=from_zero, test_part="test")
+    assert splits.test.labels.tolist() == [0, 0, 1, 1, 2, 2]
+    (tmp_path / "b.txt").write_text("test/03/0.jpg 03\n")
+    assert load("folder", root=tmp_path, test_list=tmp_path / "b.txt").test.labels.tolist() == [2]
+
+
+def test_one_list_of_both_parts(load, tmp_path):
+    fill(tmp_path, train=4, test=2)
+    file = listing(tmp_path, "labels.csv", "*/*.jpg", lambda path: f",{path.name[0]}", "path,label\n")
+    assert "set `data.test_part`" in load("folder", root=tmp_path, train_list=file).findings.warnings[0]
+    splits = load("folder", root=tmp_path, train_list=file, test_part="test")
+    assert splits.class_counts == [4, 4, 4] and len(splits.test) == 6 and overview(splits)[1] == []
+
+
+@pytest.mark.parametrize(
+    ("label", "said"),
+    [
+        (lambda p: f" {p.name[0]} train", "third column"),
+        (lambda p: " NA" if "0" in p.name else " a", "class NA"),
+    ],
+)
+def test_suspect_classes_are_warned_of(load, tmp_path, label, said):
+    fill(tmp_path, images=3)
+    file = listing(tmp_path, "list.txt", "images/*", label)
+    assert said in load("folder", root=tmp_path, train_list=file).findings.warnings[0]
+
+
+def test_a_first_row_without_a_label_is_no_heading(load, tmp_path):
+    fill(tmp_path, images=3)
+    file = listing(
+        tmp_path, "a.csv", "images/*", lambda path: "," + "a" * (path.stem != "00"), "path,label\n"
+    )
+    with pytest.raises(UserError, match="line 2: images/00.jpg has no label"):
+        load("folder", root=tmp_path, train_list=file)
+
+
+def test_metadata_outlives_a_removed_image_and_withheld_labels(load, tmp_path):
+    fill(tmp_path, train=4, test=2)
+    for part in (tmp_path / "train", tmp_path / "test"):
+        listing(
+            part, "metadata.csv", "*.jpg", lambda p: f",{-1 if p.stem == '21' else p.name[0]}", "file,label\n"
+        )
+    before = load("folder", root=tmp_path)
+    (tmp_path / "test/00.jpg").unlink()
+    after = load("folder", root=tmp_path)
+    assert after.train.fingerprint() == before.train.fingerprint() and after.class_counts == [4, 4, 3]
+    assert len(after.test) == 4 and "names missing images (1): 00.jpg" in after.findings.warnings[0]
+
+
+def test_a_large_overlap_is_still_reported(load, tmp_path, monkeypatch):
+    fill(tmp_path, **{"train/*": 4})
+    shutil.copytree(tmp_path / "train", tmp_path / "test")
+    for module in ("overlap", "reporting"):
+        monkeypatch.setattr(f"ltssl.data.{module}.QUICK", 10)
+    assert overview(load("folder", root=tmp_path))[1][0].startswith("At least 5 of the 12 test images")
+
+
+def test_a_parquet_column_of_parts_is_warned_of(load, tmp_path):
+    rows = {"image": [trees.paint(0, row) for row in range(10)], "label": [0, 1] * 5, "split": ["test"] * 10}
+    pq.write_table(pa.table(rows), tmp_path / "data.parquet")
+    assert "The column split" in load("folder", root=tmp_path).findings.warnings[0]

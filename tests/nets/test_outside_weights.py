@@ -22,7 +22,7 @@ SHORT = tiny.CONFIG | dict(epochs=1, backbone=TINY)
 FAMILIES = ["convnext_atto", "regnetx_002", "deit_tiny_distilled_patch16_224", "levit_128s", "mobilevit_xxs"]
 
 
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", [*FAMILIES, "caformer_s18"])
 def test_timms_checkpoints_load_with_their_heads(name):
     with torch.device("meta"):
         stored, backbone = timm.create_model(name).state_dict(), timm.create_model(name, num_classes=0)
@@ -71,7 +71,8 @@ def test_training_from_weights_is_marked_unless_they_are_declared_label_free(din
     marked = ltssl.train(warm, work_dir="a")
     declared = ltssl.train(warm, work_dir="b", cfg_options={"backbone.label_free": True})
     assert marked["uses_labels"] and not declared["uses_labels"] and marked["hashes"] == declared["hashes"]
-    assert not ltssl.evaluate("a", label_free=True, work_dir="c")["uses_labels"]
+    assert not ltssl.evaluate("a", label_free=True)["uses_labels"]
+    assert not ltssl.load_results("a")["uses_labels"].any()
 
 
 def test_another_normalisation_than_the_weights_own_is_warned_of(cli, finished):

@@ -30,7 +30,7 @@ def by_folders(part: Part, level: int | None, known: Container[str] | None = Non
             f"{part.origin} holds both class folders and loose images, such as "
             f"{part.names[owners.index('')]}. Move those into a class folder or away."
         )
-    return Part(part.origin, part.folder, part.names, owners, classes)
+    return Part(part.origin, part.folder, part.names, owners, classes, by_folder=True)
 
 
 def _owners(names: list[str], level: int) -> list[str]:

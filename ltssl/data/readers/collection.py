@@ -1,6 +1,7 @@
 """What the readers of a user's folder are told, and what they find."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import compress
 from pathlib import Path
 from typing import Literal
 
@@ -40,7 +41,7 @@ class Part:
     """Image files by their `names` within `folder`, which is empty or ends in a slash.
 
     `classes` are the distinct `labels`, in order. If those are numbers that each stand for one class folder,
-    `folders` gives its name.
+    `folders` gives its name. If `by_folder`, the labels are themselves the names of folders.
     """
 
     origin: str
@@ -49,6 +50,18 @@ class Part:
     labels: list[str] | None = None
     classes: list[str] = field(default_factory=list)
     folders: dict[str, str] = field(default_factory=dict)
+    by_folder: bool = False
+
+    def only(self, kept: list[bool]) -> "Part":
+        labels = list(compress(self.labels, kept)) if self.labels else None
+        present = set(labels or ())
+        return replace(
+            self,
+            names=list(compress(self.names, kept)),
+            labels=labels,
+            classes=[label for label in self.classes if label in present],
+            folders={label: name for label, name in self.folders.items() if label in present},
+        )
 
     @property
     def paths(self) -> list[str]:
@@ -62,7 +75,8 @@ def renumber(labels: Integers, names: list[str], class_names: list[str], where: 
     if strangers := [names[label] for label in np.unique(labels) if table[label] < 0]:
         raise UserError(
             f"{where} has classes that the training images lack ({len(strangers):,} in all): "
-            f"{some(strangers)}. Remove them, or name them as in the training part."
+            f"{some(strangers)}. Remove them, or name them as in the training part, whose classes are "
+            f"{some(class_names)}. If those are no classes, set `data.train_part` or `data.class_level`."
         )
     return table[labels]
 
@@ -73,6 +87,9 @@ def collect(root: Path, parts: dict[str, Part], findings: Findings) -> Collectio
     if leader is None:
         leader, parts = parts["train"], {"train": parts["train"]}
     class_names = sorted(leader.folders.values()) or leader.classes
+    # A file's 3 is the folder 003.
+    padded = {str(int(name)): name for name in class_names if name.isdecimal()}
+    padded = {} if len(padded) < len(class_names) else padded
     sets = {}
     for role, part in parts.items():
         store, labels = FoundFiles(root / part.folder, part.names), None
@@ -81,7 +98,8 @@ def collect(root: Path, parts: dict[str, Part], findings: Findings) -> Collectio
         if part.labels:
             numbers = {label: number for number, label in enumerate(part.classes)}
             own = part.folders if part.folders and set(part.folders.values()) <= set(class_names) else None
-            names = [(own or leader.folders).get(label, label) for label in part.classes]
+            meanings = {} if part.by_folder else own or leader.folders or padded
+            names = [meanings.get(label, label) for label in part.classes]
             given = np.array([numbers[label] for label in part.labels], dtype=np.int64)
             labels = renumber(given, names, class_names, part.origin.rstrip("/"))
         sets[role] = StreamedSet(store, labels)

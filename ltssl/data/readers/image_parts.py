@@ -8,10 +8,10 @@ from pathlib import Path
 from ltssl.data.readers.class_folders import by_folders, merged_folders
 from ltssl.data.readers.collection import Part, Reading
 from ltssl.data.readers.label_files import read_label_file
-from ltssl.data.readers.label_rows import LabelFile, Row, clean_labels, group_alike
+from ltssl.data.readers.label_rows import WITHHELD, LabelFile, Row, clean_labels, group_alike
 from ltssl.data.readers.listed_images import Finder, listed_part
 from ltssl.data.readers.part_folders import given_folder, part_folders
-from ltssl.data.readers.part_words import HELD_OUT
+from ltssl.data.readers.part_words import HELD_OUT, is_plain, part_of
 from ltssl.data.splits import Findings
 from ltssl.errors import UserError, some
 
@@ -35,13 +35,30 @@ class ImageParts:
             parts = self._from_folders(parts)
         elif self.reading.test_part and "test" not in parts:
             folder = given_folder(self.images, "test_part", self.reading.test_part)
-            parts |= self._test_part([[folder]], parts)
+            train = parts["train"]
+            inside = [path.startswith(folder) for path in train.paths]
+            if any(inside) and not all(inside):  # one list has the labels of both parts
+                parts["train"] = train.only([not held for held in inside])
+                parts |= {"test": replace(train.only(inside), origin=folder)} if train.labels else {}
+            else:
+                parts |= self._test_part([[folder]], parts)
+        elif "test" not in parts and self.reading.test_part is None:
+            self._warn_of_parts(parts["train"])
         if "test" in parts and not any(parts[role].labels for role in parts if role != "test"):
             self.findings.warnings.append(
                 f"The labels of {parts['test'].origin} are not used, because the training images have none. "
                 "To evaluate, name labelled images for the probe with `data.probe_list`."
             )
         return parts
+
+    def _warn_of_parts(self, train: Part) -> None:
+        folders = {name for path in train.paths for name in path.split("/")[:-1]}
+        named = {part_of(name): name for name in sorted(filter(is_plain, folders))}
+        if "train" in named and (held := next((named[part] for part in HELD_OUT if part in named), None)):
+            self.findings.warnings.append(
+                f"{train.origin} lists images of both {named['train']}/ and {held}/, and they are pooled. To "
+                f"test on those in {held}/, set `data.test_part` to that folder."
+            )
 
     def _from_lists(self) -> dict[str, Part]:
         reading, parts = self.reading, {}
@@ -167,8 +184,9 @@ class ImageParts:
                 continue
             try:
                 file = read_label_file(self.root / name, self.reading)
-                labelled = [row for row in file.rows if row.label]
+                labelled = self._present(name, [row for row in file.rows if row.label not in WITHHELD])
                 paths = self.finder.locate(file.path, labelled, "train_part", posixpath.dirname(name))
+                listed_part(file, labelled, paths, Findings())  # refuses an image with two labels
             except UserError as error:
                 if self.reading.label_column:
                     raise
@@ -180,6 +198,13 @@ class ImageParts:
                     f"{name} names each image's part, and that column is not used. To use it, name the file "
                     "as `data.train_list`."
                 )
-            listed_part(file, labelled, paths, Findings())  # refuses an image with two labels
             found.append((file, dict(zip(paths, labelled, strict=True))))
         return found
+
+    def _present(self, name: str, rows: list[Row]) -> list[Row]:
+        """A broken image may have been removed, and that must not cost the labels of the others."""
+        kept = [row for row in rows if self.finder.at(posixpath.dirname(name), row.path)]
+        if kept and len(kept) < len(rows):
+            gone = sorted({row.path for row in rows} - {row.path for row in kept})
+            self.findings.warnings.append(f"{name} names missing images ({len(gone):,}): {some(gone, 3)}.")
+        return kept or rows

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ltssl.errors import UserError
 
 _NUMBER = re.compile(r"\+?([0-9]{1,18})(?:[.,]0+)?")
-_WITHHELD = ("", "-1", "-1.0")
+WITHHELD = ("", "-1", "-1.0")
 
 
 class Row(NamedTuple):
@@ -40,7 +40,7 @@ def clean_path(text: str) -> str:
 def clean_labels(rows: list[Row], file: Path) -> list[str] | None:
     """The label of each row, or None if no row has one. Numbers are written one way: 03 and 3.0 are 3."""
     labels = [unicodedata.normalize("NFC", row.label.strip()) for row in rows]
-    blank = [row for row, label in zip(rows, labels, strict=True) if label in _WITHHELD]
+    blank = [row for row, label in zip(rows, labels, strict=True) if label in WITHHELD]
     if len(blank) == len(rows):
         return None
     if blank:

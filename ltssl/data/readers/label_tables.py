@@ -16,7 +16,7 @@ Lines = list[tuple[int, list[str]]]  # the cells of each line that has any, with
 
 _PATH = re.compile(r"(?:image|img|file|imagefile|photo|rel|relative)?(?:path|name|file|filename|id)?s?")
 _LABEL = re.compile(r"(?:fine)?(?:labels?|class|category|target)(?:name|id|index|idx|number)?")
-_PART = re.compile(r"(?:data)?(?:split|set|subset|partition|part|usage)s?")
+_PART = re.compile(r"(?:data)?(?:split|set|subset|partition|part|usage)s?|is(?:valid|val|train|test)")
 _TITLE_LINES = 30  # that may stand above the headings
 
 
@@ -27,6 +27,10 @@ def heading(text: str) -> str:
 
 def is_label_heading(text: str) -> bool:
     return bool(_LABEL.fullmatch(heading(text)))
+
+
+def is_part_heading(text: str) -> bool:
+    return bool(_PART.fullmatch(heading(text)))
 
 
 def split_cells(text: str, file: Path) -> Lines:
@@ -65,7 +69,7 @@ def read_table(lines: Lines, file: Path, reading: Reading) -> LabelFile:
     others = [place for place in range(width) if place != paths and names[place]]
     labels = _label_column(names, columns, others, file, reading.label_column)
     parts, warnings = [None] * len(body), []
-    for place in (place for place in others if place != labels and _PART.fullmatch(heading(names[place]))):
+    for place in (place for place in others if place != labels and is_part_heading(names[place])):
         named = {value: part_of(value) for value in set(columns[place])}
         if not {None, MIXED} & set(named.values()):
             parts = [named[value] for value in columns[place]]  # type: ignore[misc]
@@ -80,9 +84,7 @@ def read_table(lines: Lines, file: Path, reading: Reading) -> LabelFile:
             raise UserError(f"{file}, line {number}: {names[paths]} is empty. Name an image, or remove it.")
         label = "" if labels is None else columns[labels][row]
         rows.append(Row(f"line {number}", clean_path(columns[paths][row]), label, parts[row]))
-    unused = [
-        names[place] for place in others if labels is None and not _PART.fullmatch(heading(names[place]))
-    ]
+    unused = [names[place] for place in others if labels is None and not is_part_heading(names[place])]
     return LabelFile(file, rows, unused, warnings)
 
 
@@ -91,9 +93,7 @@ def _headings(lines: Lines, file: Path, path_column: str | None) -> tuple[list[s
     start = lines[:_TITLE_LINES]
     filled = [sum(map(bool, cells)) for _, cells in start]
     for place, (_, cells) in enumerate(start):
-        if filled[place] < min(2, max(filled)):
-            continue
-        if any(map(has_image_extension, cells)):
+        if any(map(has_image_extension, cells)) and max(filled[place], len(cells)) >= min(2, max(filled)):
             if place and filled[place - 1] >= min(2, max(filled)):
                 return start[place - 1][1], lines[place:]
             if len(cells) > 2:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ltssl.data.readers.collection import Part
 from ltssl.data.readers.label_rows import LabelFile, Row, are_numbers, clean_labels, group_alike
-from ltssl.data.readers.part_words import part_of, part_of_path
+from ltssl.data.readers.part_words import is_plain, part_of, part_of_path
 from ltssl.data.splits import Findings
 from ltssl.errors import UserError, some
 
@@ -110,6 +110,15 @@ def listed_part(file: LabelFile, rows: list[Row], paths: list[str], findings: Fi
             spellings[name.casefold()].append(name)
         if twins := [" and ".join(alike) for alike in spellings.values() if len(alike) > 1]:
             findings.warnings.append(f"{file.path.name} has classes that differ only in case: {some(twins)}.")
+        if blanks := [name for name in classes if name.casefold() in ("na", "n/a", "#n/a", "nan", "null")]:
+            findings.warnings.append(
+                f"{file.path.name} has the class {blanks[0]}. If that means no label, remove those rows."
+            )
+        if all(" " in name and is_plain(name.rpartition(" ")[2]) for name in classes):
+            findings.warnings.append(
+                f"Every class of {file.path.name} ends in the name of a part, like {classes[0]!r}. If that "
+                "is a third column, save the list as CSV with the headings path, label and split."
+            )
         return Part(file.path.name, "", names, labels, classes)
     owners = [_composed(posixpath.basename(posixpath.dirname(path))) for path in names]
     in_folders = len(classes) > 1 and all(owners) and group_alike(labels, owners)

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from ltssl.data.readers.collection import Collection, Reading, renumber
-from ltssl.data.readers.label_tables import is_label_heading
+from ltssl.data.readers.label_tables import is_label_heading, is_part_heading
 from ltssl.data.readers.parquet import Shards
 from ltssl.data.readers.part_words import HELD_OUT, MIXED, part_of_path
 from ltssl.data.splits import Findings
@@ -41,6 +41,11 @@ def read_parquet(
             test, used = StreamedSet(open_shards(shards), labels), used + files
             findings.origins["test"] = some(files, 2)
             break
+    if test is None and (columns := list(filter(is_part_heading, train.other_columns))):
+        findings.warnings.append(
+            f"The column {columns[0]} of {used[0]} is not used, so all rows are pooled. To keep its parts, "
+            "save them as train.parquet and test.parquet."
+        )
     return Collection(StreamedSet(open_shards(train), train.labels), test, train.class_names), used
 
 

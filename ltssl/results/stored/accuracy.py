@@ -55,7 +55,8 @@ def with_class_means(record: dict[str, Any]) -> dict[str, Any]:
 def is_unbalanced(record: Mapping[str, Any]) -> bool:
     """Whether the classes of a record's test set differ in size, as far as its figures show."""
     size = (record["evaluator"].get("target") or record["data"])["sizes"]["test"] or 0
-    for summary in filter(None, map(record["metrics"].get, ACCURACIES)):
+    own = [value for value in (record["metrics"].get("own") or {}).values() if isinstance(value, dict)]
+    for summary in filter(None, [*map(record["metrics"].get, ACCURACIES), *own]):
         tested = sum(value is not None for value in summary["per_class"])
         if (tested and size % tested) or abs(class_mean(summary) - summary["avg"]) > 1e-6:
             return True

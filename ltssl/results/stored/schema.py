@@ -45,6 +45,7 @@ class Metrics(Part):
     nmi: Share | None = None
     geometric_nmi: Share | None = None
     gap: dict[str, Gap] | None = None
+    own: dict[str, Accuracy | float] | None = None
 
 
 class Fingerprints(Part):

@@ -8,7 +8,7 @@ from ltssl.results.stored.loading import Found, distinct
 from ltssl.results.stored.record import Record
 from ltssl.results.tables.filters import Filters
 from ltssl.results.tables.measured import explain_differences, measured_tables
-from ltssl.results.tables.metrics import CLASS_MEAN, DEFAULT, METRICS, Metric, metrics_named
+from ltssl.results.tables.metrics import CLASS_MEAN, DEFAULT, Metric, metrics_named
 from ltssl.results.tables.published import add_beside, published_tables
 from ltssl.results.tables.table import LABELS_MARK, MISSING, Table
 
@@ -20,7 +20,7 @@ def make_tables(
     whole_papers: bool = True,
 ) -> list[Table]:
     """The measured tables of each metric, then the papers' own unless `whole_papers` is off."""
-    filters, wanted = filters or Filters(), metrics_named(metrics)
+    filters, wanted = filters or Filters(), metrics_named(metrics, found.records)
     records = distinct(found.records)
     kept = filters.records(_with_gaps(records, wanted))
     papers = list({paper["name"]: paper for paper in found.papers}.values())
@@ -91,7 +91,7 @@ def _nothing_to_show(records: list[Record], kept: list[Record], wanted: Sequence
             if records
             else "No published figure has that metric and passes the filters. Try --metric all alone."
         )
-    held = [name for name, metric in METRICS.items() if any(metric.read(record) for record in kept)]
+    held = [metric.name for metric in metrics_named(["all"], kept) if any(map(metric.read, kept))]
     remedy = f" Choose --metric from: {', '.join(held)}." if held else ""
     if any(metric.name.startswith("gap") for metric in wanted):
         remedy += " A gap needs a run with data.profile=balanced, of the same size and seed."

@@ -37,6 +37,8 @@ class Metric:
         for key in self.path:
             if (value := value.get(key)) is None:
                 return None
+        if self.path[:2] == _OWN and isinstance(value, dict) != (self.stats == ACCURACY):
+            return None  # another protocol's metric of the same name
         if CLASS_MEAN in self.stats:
             value = value | {CLASS_MEAN.key: class_mean(value)}
         return {stat.key: value[stat.key] if isinstance(value, dict) else value for stat in self.stats}
@@ -66,6 +68,7 @@ GAP = (
     Stat("absolute", "Gap", better=-1),
     Stat("relative", "Gap %", better=-1),
 )
+_OWN = ("metrics", "own")
 NMI = (Stat("nmi", "NMI", digits=3),)
 _ACCURACIES = {
     "linear": "linear probe",
@@ -102,10 +105,26 @@ METRICS = {
 DEFAULT = ("linear", "linear_balanced")  # only records of unbalanced data have the second
 
 
-def metrics_named(names: Iterable[str]) -> list[Metric]:
-    """The metrics called `names`; `all` stands for every one."""
-    names = list(dict.fromkeys(names))
+def own_metrics(records: Iterable[Record]) -> list[Metric]:
+    """Those of users' protocols. Whether a higher number is better is known only for an accuracy."""
+    found = {
+        (name, isinstance(value, dict))
+        for record in records
+        for name, value in (record["metrics"].get("own") or {}).items()
+    }
+    return [
+        Metric(f"own.{name}", f"{name} accuracy (%)", (*_OWN, name), ACCURACY)
+        if accuracy
+        else Metric(f"own.{name}", name, (*_OWN, name), (Stat("value", name, better=0, digits=3),))
+        for name, accuracy in sorted(found)
+    ]
+
+
+def metrics_named(names: Iterable[str], records: Iterable[Record] = ()) -> list[Metric]:
+    """The metrics called `names`, among the built-in ones and those of `records`. `all` is every one."""
+    names, known = list(dict.fromkeys(names)), [*METRICS.values(), *own_metrics(records)]
+    found = {name: [metric for metric in known if metric.name in (name, f"own.{name}")] for name in names}
     for name in names:
-        if name not in METRICS and name != "all":
-            raise unknown("metric", name, [*METRICS, "all"])
-    return list(METRICS.values()) if "all" in names else [METRICS[name] for name in names]
+        if not found[name] and name != "all":
+            raise unknown("metric", name, [*(metric.name.removeprefix("own.") for metric in known), "all"])
+    return known if "all" in names else list(dict.fromkeys(sum(found.values(), [])))

@@ -1,0 +1,62 @@
+"""The network that a method names is the one that is scored, exported and loaded."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tiny
+import torch
+import trees
+from safetensors.torch import load_file
+
+import ltssl
+from ltssl.checks import Trial
+from ltssl.methods.byol import BYOL
+from ltssl.nets import build_backbone
+from ltssl.runs import load_run
+
+DINO = dict(type="dino", dim=8, hidden=8, prototypes=8, local_crops=2)
+
+
+def test_dinos_teacher_is_evaluated_exported_and_started_from(cli):
+    record = ltssl.train(tiny.CONFIG | dict(method=DINO, plugins=[], epochs=2), work_dir="run")
+    saved = tiny.checkpoint("run")
+    teacher, student = (
+        saved["state_dict"][f"method.{name}.conv1.weight"] for name in ("teacher.0", "backbone")
+    )
+    assert saved["version"] == 2 and not torch.equal(teacher, student)
+    assert torch.equal(load_file(ltssl.export("run"))["conv1.weight"], teacher)
+    assert ltssl.evaluate("run")["metrics"] == record["metrics"]
+    warm = build_backbone(saved["config"]["backbone"] | {"checkpoint": "run/checkpoint.pth"})
+    assert torch.equal(warm.conv1.weight, teacher)
+
+
+def test_a_checkpoint_of_version_2_opens(tmp_path):
+    shutil.copy(Path(__file__).parent / "later_formats/checkpoint-v2.pth", tmp_path / "checkpoint.pth")
+    teacher = tiny.checkpoint(tmp_path)["state_dict"]["method.teacher.0.conv1.weight"]
+    assert torch.equal(load_run(tmp_path)[1].conv1.weight, teacher)
+
+
+def test_an_evaluated_network_with_a_head_is_refused(register):
+    class Whole(BYOL):
+        def evaluated_network(self):
+            return self.teacher
+
+    with pytest.raises(ltssl.UserError, match="without any head"):
+        Trial.of(register(ltssl.METHODS, "whole", Whole), "s2la").loop()
+
+
+def test_a_vit_trains_from_disk_fine_tunes_and_exports(cli):
+    trees.folder("mine", counts=(12, 8, 6))
+    vit = dict(type="small_vit", size=16, width=16, depth=1, heads=2)
+    msn = dict(DINO, type="msn", local_view=dict(size=8))
+    config = tiny.CONFIG | dict(method=msn, plugins=[], epochs=1, batch_size=8, backbone=vit)
+    ltssl.train(config | dict(data=dict(type="folder", root="mine")), work_dir="run")
+    settings = ltssl.evaluate("run", protocol="finetune")["evaluator"]["settings"]["finetune"]
+    assert (settings["optimizer"], settings["layer_decay"]) == ("adamw", 0.75)
+    keys = {"test_part": False, "train_part": "train"}
+    moved = ltssl.evaluate("run", protocol="transfer", target="mine", target_options=keys)
+    assert moved["evaluator"]["target"]["sizes"]["train"] == 21
+    exported, x = ltssl.load_backbone(ltssl.export("run"))[0], torch.randn(2, 3, 16, 16)
+    np.testing.assert_allclose(exported(x).detach(), load_run("run")[1].eval()(x).detach())
