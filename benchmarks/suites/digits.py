@@ -1,4 +1,4 @@
-# Every method with and without S²LA on digits, in minutes on a CPU. Not the paper's protocol.
+# The methods of the two papers with and without S²LA on digits, in minutes on a CPU. Not their protocol.
 config = "simclr_digits_lt"
 seeds = [0, 1, 2]
 parts = [

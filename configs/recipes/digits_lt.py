@@ -42,6 +42,7 @@ tuning = dict(optimizer="adamw", lr=1e-3, weight_decay=0.05, layer_decay=0.75)
 vit = dict(
     adamw,
     backbone=dict(type="small_vit", size=16, patch=4, width=128, depth=2, heads=4, pool="avg"),
+    augment=dict(rotate=10, translate=0.06, scale=(0.9, 1.1), shear=5),
     evaluation=dict(finetune=tuning, transfer=dict(tuning, backbone_lr=1e-3)),
 )
 method_presets.update(
@@ -53,7 +54,12 @@ method_presets.update(
     mae=dict(
         vit, arguments=dict(mask=0.5, decoder_width=64, decoder_depth=1, decoder_heads=4, normalise=False)
     ),
-    msn=dict(vit, arguments=dict(dim=128, hidden=256, prototypes=32, momentum=0.9)),
+    msn=dict(
+        vit,
+        arguments=dict(dim=128, hidden=256, prototypes=32, momentum=0.9),
+        backbone=dict(vit["backbone"], patch=8, pool="token"),
+        optimizer=dict(adamw["optimizer"], lr=1e-3),
+    ),
 )
 del adamw, tuning, vit
 plugin_presets = dict(s2la=dict(schedule=dict(knee=0.5, knee_factor=0.6)))

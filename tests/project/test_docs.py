@@ -39,11 +39,20 @@ def test_tutorial(cli, monkeypatch, ranks):
         for command in commands(text):
             cli(*command, *{"train": short, "sweep": ["--jobs", ranks, *short]}.get(command[0], []))
     finally:
-        ltssl.METHODS.module_dict.pop("dcl", None)
-        sys.modules.pop("dcl", None)
+        for name in ("dcl", "mean_teacher"):
+            ltssl.METHODS.module_dict.pop(name, None)
+            sys.modules.pop(name, None)
     assert r"\toprule" in Path("table.tex").read_text()
     frame = ltssl.load_results("work_dirs/my_suite")
     assert frame.groupby("config.method.type").size().to_dict() == {"dcl": 12, "simclr": 12}
+
+
+def test_the_protocol_of_the_api_page(cli, register, finished):
+    exec(
+        re.search(r"# centroids.py\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.S)[1], {"__name__": "x"}
+    )
+    cli("evaluate", finished, "--protocol", "centroids", "--work-dir", "out")
+    assert "centroid accuracy (%)" in cli("leaderboard", "out", "--metric", "centroid", "variance").out
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
