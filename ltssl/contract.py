@@ -42,6 +42,7 @@ class Setup:
     epochs: int
     seed: int
     labels: Tensor | None  # only for a class that sets `uses_labels`
+    num_pool: int = field(default=0, kw_only=True)  # the last so many of `num_samples` are the pool's
 
 
 @dataclass(frozen=True)
@@ -50,13 +51,26 @@ class MethodSetup(Setup):
     augment: Augment
 
 
+def _no_embedding(part: str = "all") -> Tensor:
+    raise RuntimeError("Only an Epoch that the training loop made can embed images.")
+
+
 @dataclass(frozen=True)
 class Epoch:
-    """Where the run stands. `features(backbone)` embeds the whole training set, and changes no state."""
+    """Where the run stands. `features(backbone, part)` and `embedding(part)` change no state.
+
+    A `part` is "train", "pool" or by default "all", which has a row for each of `Setup.num_samples`.
+    """
 
     number: int
     epochs: int
-    features: Callable[[nn.Module], Tensor]
+    features: Callable[..., Tensor]
+    embedding: Callable[..., Tensor] = _no_embedding
+    in_use: Tensor | None = None  # a mask of the samples in this epoch, unless those are all
+
+    def used(self, mask: Tensor) -> Tensor:
+        """`mask` over all samples, less those that this epoch leaves out."""
+        return mask if self.in_use is None else mask & self.in_use
 
     @property
     def progress(self) -> float:
@@ -90,8 +104,16 @@ class Scheduled(nn.Module):
         self.value.fill_(self.at(epoch))
 
 
+def first_copies(index: Tensor) -> Tensor:
+    """For each entry, the place of the first equal one. Copies that write the same value cannot race."""
+    return (index[:, None] == index).byte().argmax(1)
+
+
 class SampleState(nn.Module):
-    """A moving average for each training sample. The first value seen starts it."""
+    """A moving average for each training sample. The first value seen starts it.
+
+    Of a sample that a batch holds several times, the first copy counts.
+    """
 
     value: Tensor
     seen: Tensor
@@ -102,6 +124,7 @@ class SampleState(nn.Module):
         self.register_buffer("seen", torch.zeros(num_samples, dtype=torch.bool))
 
     def update(self, index: Tensor, new: Tensor, momentum: Tensor | float) -> None:
+        new = new[first_copies(index)]
         seen = self.seen[index].view(-1, *[1] * (new.dim() - 1))
         average = momentum * self.value[index] + (1 - momentum) * new
         self.value.index_copy_(0, index, torch.where(seen, average, new))
@@ -113,11 +136,16 @@ class Component(nn.Module):
 
     revision: ClassVar[int] = 1  # raise it when a change alters results: records then get a new row
     uses_labels: ClassVar[bool] = False
+    uses_pool: ClassVar[bool] = False
 
     @property
     def phase(self) -> Any:
         """Any Python state that changes which operations a step runs. A new value is a new CUDA graph."""
         return None
+
+    def epoch_images(self, ctx: Epoch, images: Tensor) -> Tensor:
+        """The index of the epoch's images, on the CPU, given those so far. It may hold repeats."""
+        return images
 
     def begin_epoch(self, ctx: Epoch) -> None:
         """Write buffers in place. Runs eagerly, without gradient."""
@@ -177,6 +205,11 @@ class Method(Component):
         """What is evaluated and exported: the backbone, or a copy of it such as a teacher's."""
         return self.backbone
 
+    def embedding_network(self) -> nn.Module:
+        """What gives `Output.z` for one view."""
+        head = getattr(self, "projector", None)
+        return nn.Sequential(self.backbone, head) if isinstance(head, nn.Module) else self.backbone
+
 
 class Plugin(Component):
     """A loss added to any method's. Its weight rises from 0 at `start` to `weight` over `ramp`."""
@@ -190,6 +223,10 @@ class Plugin(Component):
     def forward(self, batch: Batch, out: Output) -> Tensor:
         """The unweighted loss of each sample, [b]. Runs in fp32, and only while the weight is not 0."""
         raise NotImplementedError
+
+
+def chooses_images(component: Any) -> bool:
+    return type(component).epoch_images is not Component.epoch_images
 
 
 def encode(views: Tensor, *networks: nn.Module) -> Tensor:

@@ -84,21 +84,23 @@ DATASETS = Registry(
     "ltssl.data",
     "aircraft cifar100_lt cifar10_lt cub200 digits_lt folder imagenet_lt oxford_pets places_lt "
     "stanford_cars stl10",
+    later="imagenet100_lt inaturalist2018",
 )
 BACKBONES = Registry("backbone", "ltssl.nets", "cifar_resnet resnet50 timm", later="small_vit")
 METHODS = Registry(
     "method",
     "ltssl.methods",
     "bcl bcl_d focal moco rwsam sdclr sela simclr simsiam supervised",
-    later="barlow_twins byol dino mae msn swav vicreg",
+    later="barlow_twins byol dino hcl isogclr mae msn swav vicreg",
 )
 PLUGINS = Registry(
     "plug-in",
     "ltssl.plugins",
     "etf_projector fixed_prior joint la_hard la_soft oracle posthoc_hard posthoc_soft s2la s2la_learned "
     "s2la_random",
+    later="colt colt_random equal_steps",
 )
-EVALUATORS = Registry("protocol", "ltssl.evaluation", "")
+EVALUATORS = Registry("protocol", "ltssl.evaluation", "", later="long_tail sgd_probe")
 
 
 def entries(registry: Registry) -> dict[str, Any]:

@@ -14,6 +14,22 @@ method_presets = dict(
         epochs=1600, optimizer=dict(lr=0.06), schedule=dict(warmup=0), augment=dict(crop_area=(0.2, 1.0))
     ),
     moco=dict(optimizer=dict(lr=0.06), schedule=dict(warmup=0), augment=dict(crop_area=(0.2, 1.0))),
+    # These two are their authors' recipes for balanced CIFAR-100.
+    hcl=dict(
+        arguments=dict(class_prior=0.05),
+        epochs=400,
+        batch_size=256,
+        optimizer=dict(type="adam", lr=1e-3, weight_decay=1e-6),
+        schedule=dict(warmup=0, final_lr=1e-3),
+    ),
+    isogclr=dict(
+        arguments=dict(hidden=(8192, 8192), dim=8192),
+        epochs=400,
+        batch_size=128,
+        optimizer=dict(type="lars", lr=0.8),
+        schedule=dict(warmup=0.025),
+        augment=dict(crop_area=(0.2, 1.0), blur=0.5),
+    ),
     supervised=dict(
         epochs=200,
         batch_size=128,

@@ -12,6 +12,8 @@ evaluation = dict(
 runtime = dict(knn_every=10, cpu_fallback=True)
 
 method_presets = dict(
+    hcl=dict(arguments=dict(class_prior=0.05)),
+    isogclr=dict(optimizer=dict(lr=0.6)),
     bcl=dict(augment=dict(interpolation="bicubic")),
     simsiam=dict(arguments=dict(dim=512, predictor_dim=128), augment=dict(crop_area=(0.2, 1.0))),
     moco=dict(optimizer=dict(lr=0.06), augment=dict(crop_area=(0.2, 1.0))),
@@ -23,10 +25,12 @@ adamw = dict(
     schedule=dict(by_step=True),
     augment=dict(crop_area=(0.2, 1.0)),
 )
+slower = dict(adamw, optimizer=dict(adamw["optimizer"], lr=1e-3))
 tuning = dict(optimizer="adamw", lr=1e-3, weight_decay=0.05, layer_decay=0.75)
 vit = dict(
     adamw,
-    backbone=dict(type="small_vit", patch=8, width=128, depth=3, heads=4, pool="avg"),
+    backbone=dict(type="small_vit", patch=4, width=128, depth=2, heads=2, pool="avg"),
+    augment=dict(crop_area=(0.5, 1.0), jitter=0, grey=0),
     evaluation=dict(finetune=tuning, transfer=dict(tuning, backbone_lr=1e-3)),
 )
 method_presets.update(
@@ -34,11 +38,23 @@ method_presets.update(
     vicreg=dict(adamw, arguments=dict(dim=512)),
     barlow_twins=dict(adamw, arguments=dict(dim=512, redundancy=0.02)),
     swav=dict(adamw, arguments=dict(hidden=512, prototypes=128, queue_size=0)),
-    dino=dict(adamw, arguments=dict(dim=128, hidden=512, head_norm=True, prototypes=512, momentum=0.9)),
-    mae=dict(
-        vit, arguments=dict(mask=0.5, decoder_width=64, decoder_depth=1, decoder_heads=4, normalise=False)
+    dino=dict(
+        slower,
+        arguments=dict(
+            dim=128,
+            hidden=512,
+            head_norm=True,
+            prototypes=512,
+            momentum=0.98,
+            teacher_temperature=(0.03, 0.03),
+        ),
     ),
-    msn=dict(vit, arguments=dict(dim=128, hidden=512, prototypes=128, momentum=0.9)),
+    mae=dict(vit, arguments=dict(decoder_width=32, decoder_depth=1, decoder_heads=1, normalise=False)),
+    # A ViT learns next to nothing in so few steps, so MSN keeps the ResNet and drops no patches.
+    msn=dict(slower, arguments=dict(dim=128, hidden=512, prototypes=128, momentum=0.98, drop=0)),
 )
-del adamw, tuning, vit
-plugin_presets = dict(s2la=dict(schedule=dict(knee=0.5, knee_factor=0.6)))
+del adamw, slower, tuning, vit
+plugin_presets = dict(
+    s2la=dict(schedule=dict(knee=0.5, knee_factor=0.6)),
+    colt=dict(arguments=dict(budget=3000, start=0.3, interval=0.2)),
+)

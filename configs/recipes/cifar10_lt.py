@@ -1,3 +1,4 @@
 # The CIFAR-100-LT recipe on CIFAR-10-LT.
 _base_ = "cifar100_lt.py"
 data = dict(type="cifar10_lt")
+method_presets = dict(hcl=dict(arguments=dict(class_prior=0.1)))

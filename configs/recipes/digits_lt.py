@@ -29,6 +29,7 @@ runtime = dict(cpu_fallback=True)
 
 # Sizes that suit 486 images in ten classes. MoCo takes its CIFAR rate: at 0.3 its embedding collapses.
 method_presets = dict(
+    isogclr=dict(optimizer=dict(lr=0.6)),
     sela=dict(arguments=dict(clusters=32)),
     simsiam=dict(arguments=dict(dim=256, predictor_dim=64)),
     moco=dict(arguments=dict(queue_size=256, momentum=0.9, key_batches=2), optimizer=dict(lr=0.06)),
@@ -62,4 +63,7 @@ method_presets.update(
     ),
 )
 del adamw, tuning, vit
-plugin_presets = dict(s2la=dict(schedule=dict(knee=0.5, knee_factor=0.6)))
+plugin_presets = dict(
+    s2la=dict(schedule=dict(knee=0.5, knee_factor=0.6)),
+    colt=dict(arguments=dict(budget=150, start=0.2, interval=0.1)),
+)

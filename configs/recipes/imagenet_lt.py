@@ -104,8 +104,9 @@ method_presets.update(
 )
 del lars, adamw, warm, views, second, tuning, vit
 plugin_presets = dict(
+    colt=dict(arguments=dict(weight=0.01, start=0.2, interval=0.05)),
     s2la=dict(
         arguments=dict(tau=0.02, smoothing=100, start=0.8, ramp=0.06),
         schedule=dict(knee=0.8, knee_factor=0.2),
-    )
+    ),
 )

@@ -12,11 +12,12 @@ from ltssl.augment.rows import static_shapes
 from ltssl.checks.meta import HostUse, step_on_meta
 from ltssl.checks.ranks import comparable, on_two_ranks
 from ltssl.checks.recorder import TapeRecorder
-from ltssl.checks.streaming import streamed
 from ltssl.checks.trial import EPOCHS, State, Trial, differing, snapshot, stored, trained
 from ltssl.config.files import module_names
-from ltssl.contract import Batch, Component, Scheduled
+from ltssl.contract import Batch, Component, Scheduled, chooses_images
 from ltssl.data import Splits
+from ltssl.data.streaming.stores import ArrayStore
+from ltssl.data.streaming.streamed_set import StreamedSet
 from ltssl.device import Placement
 from ltssl.engine.loop import EpochLoop
 from ltssl.errors import UserError
@@ -52,7 +53,10 @@ def gradients(trial: Trial) -> None:
     # A method may have made its teacher the `backbone`, and train a copy.
     copies = [module for module in method.modules() if type(module) is type(method.backbone)]
     out, weights = method(batch), list({p: None for c in copies for p in c.parameters() if p.requires_grad})
-    for name, loss in (("method", out.loss), ("plug-in", loop.learner.plugins[trial.plugin](batch, out))):
+    plugin = loop.learner.plugins[trial.plugin]
+    for name, loss in (("method", out.loss), ("plug-in", plugin(batch, out))):
+        if name == "plug-in" and chooses_images(plugin) and not loss.any():
+            continue  # choosing is all that it does
         grads = (
             torch.autograd.grad(loss.mean(), weights, retain_graph=True, allow_unused=True)
             if loss.requires_grad and weights
@@ -77,6 +81,8 @@ def pure_forward(trial: Trial) -> None:
 def zero_weight(trial: Trial) -> None:
     """The plug-in at weight 0 leaves the run as it is without it."""
     silent = trial.loop()
+    if chooses_images(silent.learner.plugins[trial.plugin]):
+        raise Skipped("It chooses the epoch's images.")
     silent.learner.plugins[trial.plugin].weight = Scheduled(lambda epoch: 0.0)
     remedy = "Give the plug-in a torch.Generator of its own, and let it change nothing of the method's."
     _require_equal(trained(trial.loop(plugins={})), trained(silent), remedy)
@@ -158,9 +164,13 @@ def streaming(trial: Trial) -> None:
         batch = loop.learner.batch(*next(loop.feed.batches(0)))
         return {name: list(views.shape) for name, views in ({"views": batch.views} | batch.groups).items()}
 
-    expected = shapes(trial.splits)
+    def encoded(images: Any) -> StreamedSet:
+        return StreamedSet(ArrayStore(images.images.permute(0, 2, 3, 1).numpy()), images.labels)
+
+    splits: Any = trial.splits
+    expected = shapes(splits)
     try:
-        found: Any = shapes(streamed(trial.splits))
+        found: Any = shapes(replace(splits, train=encoded(splits.train), pool=lambda: encoded(splits.pool())))
     except UserError as error:
         raise Violation(str(error)) from None
     except (RuntimeError, ValueError, IndexError) as error:

@@ -35,7 +35,7 @@ def comparable(trial: Trial, placement: Placement | None = None) -> State:
             key: nn.SiLU() for key, child in module._modules.items() if type(child) is nn.ReLU
         }
     torch.manual_seed(0)
-    fixed = made_up_batch(loop.learner.method, torch.arange(len(trial.splits.train)))
+    fixed = made_up_batch(loop.learner.method, torch.arange(len(loop.feed.dataset)))
 
     def batch(images: torch.Tensor, index: torch.Tensor) -> Batch:
         groups = {name: views[:, index] for name, views in fixed.groups.items()}

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -32,7 +32,10 @@ State = dict[str, Tensor]
 @cache
 def _digits() -> Splits:
     splits = load_splits({"type": "digits_lt"})
-    return replace(splits, train=splits.train.subset(np.linspace(0, len(splits.train) - 1, 50).astype(int)))
+    rows = np.linspace(0, len(splits.train) - 1, 50).astype(int)
+    return replace(
+        splits, train=splits.train.subset(rows), pool=partial(splits.train.subset, rows[:-1:2] + 1)
+    )
 
 
 def _shrunk(config: Config) -> Config:

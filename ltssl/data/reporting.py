@@ -24,7 +24,7 @@ class Report:
 
 def report(splits: Splits, workers: int = 0) -> Report:
     """Count the images and classes, and decode every image once."""
-    parts = [part for part in splits.parts.values() if part is not None and not part.resident]
+    parts = [part for part in _all_parts(splits).values() if part is not None and not part.resident]
     unreadable: list[str] = []
     peaks: list[int] = []
     for part in {part.fingerprint(): part for part in parts}.values():
@@ -45,11 +45,15 @@ def overview(splits: Splits) -> tuple[list[str], list[str]]:
     return _told(splits, peaks, thorough=False)
 
 
+def _all_parts(splits: Splits) -> dict[str, ImageSet | None]:
+    return splits.parts | {"validation": splits.validation, "pool": splits.pool() if splits.pool else None}
+
+
 def _told(splits: Splits, peaks: list[int], thorough: bool) -> tuple[list[str], list[str]]:
     origins, warnings = splits.findings.origins, list(splits.findings.warnings)
     lines = [
         f"{role.capitalize()}: {len(part):,} images" + (f" ({origins[role]})" if role in origins else "")
-        for role, part in splits.parts.items()
+        for role, part in _all_parts(splits).items()
         if part is not None
     ]
     if splits.class_names:
@@ -58,7 +62,11 @@ def _told(splits: Splits, peaks: list[int], thorough: bool) -> tuple[list[str], 
         lines.append("The images have no labels: they serve to pre-train and export, with no probe or test.")
     lines += [f"Ignored: {what}" for what in splits.findings.ignored]
     reported: set[str] = set()
-    for what, part in (("training", splits.train), ("probe", splits.probe)):
+    for what, part in (
+        ("training", splits.train),
+        ("probe", splits.probe),
+        ("pool", _all_parts(splits)["pool"]),
+    ):
         if splits.test is None or part is None or (what == "probe" and _same_rows(part, splits.train)):
             continue
         if copies := [copy for copy in overlap(splits.test, part, thorough) if copy not in reported]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -34,6 +35,8 @@ class Splits:
     """`probe` trains the evaluators. Unlabelled data has no probe, test, class names or groups.
 
     `group_counts` are the class sizes that decide the groups, where those differ from `class_counts`.
+    `validation` is there only if the config asks for it. The last three fields load on demand: `data.pool`,
+    the images that the cut leaves out, and the data set's own validation list.
     """
 
     name: str
@@ -45,6 +48,10 @@ class Splits:
     group_counts: list[int] | None = None
     findings: Findings = field(default_factory=Findings)
     draw: Draw | None = None
+    validation: ImageSet | None = None
+    pool: Callable[[], ImageSet] | None = None
+    unused: Callable[[], ImageSet] | None = None
+    listed_validation: Callable[[], ImageSet] | None = None
 
     @property
     def parts(self) -> dict[str, ImageSet | None]:
@@ -68,7 +75,12 @@ class Splits:
             "class_counts": self.class_counts,
             "groups": {name: list(classes) for name, classes in self.groups.items()},
             "decode": " | ".join(dict.fromkeys(part.decode for _, part in parts if part is not None)),
+            **({} if self.validation is None else {"validation": describe_part(self.validation)}),
         }
+
+
+def describe_part(images: ImageSet) -> dict[str, Any]:
+    return {"fingerprint": images.fingerprint(), "size": len(images)}
 
 
 class Pool(Protocol):
@@ -87,4 +99,6 @@ def cut_splits(
     rows, groups = cut.apply(pool.labels, len(class_names))
     probe = pool.subset(few_shot(pool.labels, probe_shots, cut.seed))
     counts = cut.long_tail(pool.labels, len(class_names)).tolist()
-    return Splits(name, pool.subset(rows), probe, test, list(class_names), groups, counts)
+    others = np.setdiff1d(np.arange(len(pool.labels)), rows)
+    unused = partial(pool.subset, others) if len(others) else None
+    return Splits(name, pool.subset(rows), probe, test, list(class_names), groups, counts, unused=unused)

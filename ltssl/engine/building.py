@@ -13,7 +13,7 @@ from ltssl.augment import Augment
 from ltssl.config import Config
 from ltssl.config.components import Named, components, wrapped_methods
 from ltssl.contract import Batch, Method, MethodSetup, Output, Plugin, Setup
-from ltssl.data import Splits
+from ltssl.data import ImageSet, Splits
 from ltssl.device import Placement
 from ltssl.device.global_norm import synchronise_norms
 from ltssl.engine.learner import Learner
@@ -87,14 +87,27 @@ def suited(placement: Placement, backbone: nn.Module, size: int) -> Placement:
     return replace(placement, bf16=False, fp16=False, reasons={**placement.reasons, "precision": why})
 
 
+def pool_of(config: Config, splits: Splits) -> ImageSet | None:
+    """`data.pool`, if a component uses it."""
+    users = [component.name for component in components(config) if component.kind.uses_pool]
+    if users and splits.pool is None:
+        raise UserError(
+            f"{users[0]} trains on extra images. Set `data.pool` to a folder, a list, a .parquet or a .npy "
+            "file, or to `unused` for the images that the long-tailed cut leaves out."
+        )
+    return splits.pool() if users and splits.pool else None
+
+
 def build_learner(config: Config, splits: Splits, placement: Placement) -> Learner:
     """The untrained learner, on its device. The seed alone decides its weights, on every rank."""
-    known = len(splits.train), config["epochs"], config["seed"], None
+    pool = pool_of(config, splits)
+    extra = 0 if pool is None else len(pool)
+    known = len(splits.train) + extra, config["epochs"], config["seed"], None
 
     def built(section: Mapping[str, Any]) -> tuple[nn.Module, Method]:
         set_random_seed(config["seed"])
         backbone, augment = build_backbone(section), Augment(**config["augment"])
-        setup = MethodSetup(feature_width(backbone, augment.size), *known, backbone, augment)
+        setup = MethodSetup(feature_width(backbone, augment.size), *known, backbone, augment, num_pool=extra)
         return backbone, _method(config["method"], setup, splits)
 
     backbone, method = built(config["backbone"])
@@ -112,7 +125,9 @@ def build_learner(config: Config, splits: Splits, placement: Placement) -> Learn
     plugins = {}
     for name, arguments in config["plugins"].items():
         kind = lookup(PLUGINS, name)
-        plugins[name] = kind(_told(Setup(out.z.shape[-1], *known), name, kind, splits), **arguments)
+        plugins[name] = kind(
+            _told(Setup(out.z.shape[-1], *known, num_pool=extra), name, kind, splits), **arguments
+        )
         _try_plugin(name, plugins[name], batch, out)
     if placement.synchronised:
         synchronise_norms(nn.ModuleList([method, *plugins.values()]))
@@ -165,6 +180,8 @@ def _told(setup: Setup, name: str, kind: Any, splits: Splits) -> Setup:
     """`setup`, with the labels if the class declares that it uses them."""
     if not kind.uses_labels:
         return setup
+    if setup.num_pool:
+        raise UserError(f"{name} trains with labels, so it cannot train on the unlabelled `data.pool`.")
     if splits.train.labels is None:
         raise UserError(
             f"{name} trains with labels, and these images have none. Sort them into class folders."

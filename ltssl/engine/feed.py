@@ -59,13 +59,14 @@ class Feed:
             _mark_augments(method, main)
         self._main, self._further = len(main) - 1, (*main[1:], *named)
         self.source = images.source(replace(main[0], further=self._further), at.device, at.workers)
+        self.chosen = torch.arange(len(images))  # the index of the coming epoch's images
         self.waited = 0.0
 
     def __len__(self) -> int:
-        return len(self.dataset) // self.batch_size
+        return len(self.chosen) // self.batch_size
 
     def batches(self, epoch: int) -> Batches:
-        order = local_part(epoch_order(len(self.dataset), self.batch_size, self.seed, epoch), 1)
+        order = local_part(self.chosen[epoch_order(len(self.chosen), self.batch_size, self.seed, epoch)], 1)
         seed = derive_seed(self.seed, epoch, rank(), 1)
         batches = self.source.batches(order.flatten(), self.batch_size // world_size(), seed)
         if self._further and not self.dataset.resident:

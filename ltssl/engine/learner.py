@@ -67,6 +67,12 @@ class Learner(nn.Module):
         return any(module.uses_labels for module in self.modules() if isinstance(module, Component))
 
     @torch.no_grad()
+    def epoch_images(self, ctx: Epoch, images: Tensor) -> Tensor:
+        for component in self.components.values():
+            images = torch.as_tensor(component.epoch_images(ctx, images)).cpu()
+        return images
+
+    @torch.no_grad()
     def begin_epoch(self, ctx: Epoch) -> None:
         self.train()
         for module in self.modules():

@@ -2,6 +2,7 @@
 
 import math
 import time
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -11,10 +12,12 @@ from torch import Tensor, nn
 from ltssl.config import Config
 from ltssl.contract import Epoch, Scheduled
 from ltssl.data import Splits
+from ltssl.data.pool import joined
+from ltssl.engine.building import pool_of
 from ltssl.engine.feed import Feed
 from ltssl.engine.learner import Learner
 from ltssl.engine.step import Step
-from ltssl.errors import UserError
+from ltssl.errors import UserError, unknown
 from ltssl.evaluation import Embedder
 from ltssl.ops import rank
 from ltssl.ops.ranks import anywhere
@@ -28,7 +31,11 @@ class EpochLoop(BaseLoop):
     """`history` has a row for each finished epoch. `seconds` leaves out compiling, monitoring and saving."""
 
     def __init__(self, config: Config, splits: Splits, learner: Learner) -> None:
-        feed = Feed(splits.train, learner.method, config["batch_size"], config["seed"], learner.placement)
+        self.pool = pool_of(config, splits)
+        images = splits.train if self.pool is None else joined(splits.train, self.pool)
+        feed = Feed(images, learner.method, config["batch_size"], config["seed"], learner.placement)
+        feed.chosen = torch.arange(len(splits.train))
+        self.plain_steps = len(feed)
         super().__init__(None, feed)
         self.config, self.splits, self.learner, self.feed = config, splits, learner, feed
         self.embed = Embedder(learner.method.augment, learner.placement, fast=True)
@@ -43,6 +50,7 @@ class EpochLoop(BaseLoop):
         self.step = Step(learner, self.optimizer)
         self.history: list[dict[str, Any]] = []
         self.seconds = 0.0
+        self.pause: int | None = None
         self.epoch, self.max_epochs = 0, config["epochs"]
         self.iter, self.max_iters = 0, config["epochs"] * len(feed)
 
@@ -81,11 +89,15 @@ class EpochLoop(BaseLoop):
         if "loss_scale" in state:
             self.step.scale.load_state_dict(state["loss_scale"])
         self.history, self.seconds = list(state["history"]), state["seconds"]
-        self.epoch, self.iter = state["epoch"], state["epoch"] * len(self.feed)
+        self.epoch, self.iter = (
+            state["epoch"],
+            sum(row.get("steps", self.plain_steps) for row in self.history),
+        )
 
     def run(self) -> nn.Module:
+        """Up to the end of the run, or to the epoch `pause`."""
         self._call_hook("before_train")
-        while self.epoch < self.max_epochs:
+        while self.epoch < (self.pause or self.max_epochs):
             self._call_hook("before_train_epoch")
             self.history.append(self.run_epoch())
             self._call_hook("after_train_epoch")
@@ -117,6 +129,8 @@ class EpochLoop(BaseLoop):
             )
         if self.step.scale.enabled:
             averages["loss_scale"] = float(self.step.scale.scale)
+        if len(self.feed) != self.plain_steps:
+            averages["steps"] = len(self.feed)
         return {"epoch": self.epoch + 1, **averages, "lr": rate, "data_wait": self.feed.waited / seconds}
 
     def begin_epoch(self) -> float:
@@ -124,7 +138,9 @@ class EpochLoop(BaseLoop):
         seed, rate = self.config["seed"], self._set_optimizer(self.epoch)
         # Alike on all ranks, whose state must stay equal, and unlike the seeds of the order and the views.
         set_random_seed(derive_seed(seed, self.epoch, 0, 2))
-        self.learner.begin_epoch(Epoch(self.epoch, self.max_epochs, self._features))
+        ctx = Epoch(self.epoch, self.max_epochs, self._features, self._embedding)
+        in_use = self._choose(self.learner.epoch_images(ctx, torch.arange(len(self.splits.train))))
+        self.learner.begin_epoch(replace(ctx, in_use=in_use))
         self.step.begin_epoch()
         set_random_seed(derive_seed(seed, self.epoch, rank()))
         return rate
@@ -137,8 +153,29 @@ class EpochLoop(BaseLoop):
             set_decay(self.optimizer, cosine(settings.weight_decay, last, now / self.max_epochs))
         return rate
 
-    def _features(self, backbone: nn.Module) -> Tensor:
-        return self.embed(backbone, self.splits.train).to(self.learner.placement.device)
+    def _choose(self, index: Tensor) -> Tensor | None:
+        """Make `index` the epoch's images, and return their mask unless they are all there are."""
+        count, batch_size = len(self.feed.dataset), self.feed.batch_size
+        if index.dtype != torch.long or index.dim() != 1 or len(index) < batch_size:
+            raise UserError(
+                f"`epoch_images` gave {index.dtype} of shape {list(index.shape)}. It must give an int64 "
+                f"index of at least one batch, which is {batch_size} images."
+            )
+        if not 0 <= index.min() <= index.max() < count:
+            raise UserError(f"`epoch_images` gave an index outside the {count:,} samples.")
+        self.feed.chosen = index
+        self.max_iters = self.iter + (self.max_epochs - self.epoch) * len(self.feed)
+        in_use = index.bincount(minlength=count) > 0
+        return None if in_use.all() else in_use.to(self.learner.placement.device)
+
+    def _features(self, backbone: nn.Module, part: str = "all") -> Tensor:
+        parts = {"all": self.feed.dataset, "train": self.splits.train, "pool": self.pool}
+        if (images := parts.get(part)) is None:
+            raise unknown("part", part, [name for name in parts if parts[name] is not None])
+        return self.embed(backbone, images).to(self.learner.placement.device)
+
+    def _embedding(self, part: str = "all") -> Tensor:
+        return self._features(self.learner.method.embedding_network(), part)
 
     @torch.no_grad()
     def _weights_are_finite(self) -> bool:

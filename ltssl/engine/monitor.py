@@ -4,8 +4,10 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
 from mmengine.hooks import Hook
 
+from ltssl.engine.loop import EpochLoop
 from ltssl.engine.runner import LoopRunner
 from ltssl.errors import UserError
 from ltssl.evaluation import Subject, quick_knn
@@ -15,6 +17,17 @@ from ltssl.ops import rank
 
 _REPORTS = 100  # points on the curves of components' reports
 _KNN_POINTS = 10
+
+
+def _pool_shares(loop: EpochLoop) -> dict[str, float]:
+    """How much of the epoch's selection from the pool each class group has, where labels are known."""
+    chosen = loop.feed.chosen.numpy() - len(loop.splits.train)
+    if loop.pool is None or loop.pool.labels is None or chosen.max() < 0:
+        return {}
+    labels = loop.pool.labels[chosen[chosen >= 0]]
+    return {
+        f"pool/{name}": float(np.isin(labels, group).mean()) for name, group in loop.splits.groups.items()
+    }
 
 
 class MonitorHook(Hook):
@@ -46,7 +59,8 @@ class MonitorHook(Hook):
                     for key, value in component.report().items():
                         row[f"{name}/{key}"] = value.tolist() if hasattr(value, "tolist") else value
                     if labels is not None and (bins := component.assignments()) is not None:
-                        row[f"{name}/nmi"] = float(nmi(labels, bins.cpu().numpy()))
+                        row[f"{name}/nmi"] = float(nmi(labels, bins[: len(labels)].cpu().numpy()))
+        row |= _pool_shares(loop)
         every = config["runtime"]["knn_every"]
         if every == "auto":
             every = max(math.ceil(loop.max_epochs / _KNN_POINTS), 10)

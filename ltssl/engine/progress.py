@@ -25,6 +25,7 @@ class ProgressHook(Hook):
         self.warned: set[str] = set()
 
     def after_train_iter(self, runner: LoopRunner, *_: Any, **__: Any) -> None:
+        self.bar.total = runner.max_iters  # a component may have changed the epoch's length
         self.bar.update()
 
     def after_train_epoch(self, runner: LoopRunner) -> None:

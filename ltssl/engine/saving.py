@@ -61,7 +61,7 @@ class SavingHook(Hook):
         done, every = runner.epoch + 1, runner.loop.config["runtime"]["checkpoint_every"]
         stopping = anywhere(bool(self.signal_number))
         due = anywhere(time.monotonic() >= self.due) if every == "auto" else done % every == 0
-        if due or stopping or done == runner.max_epochs:
+        if due or stopping or done in (runner.max_epochs, runner.loop.pause):
             started = time.monotonic()
             on_first_rank(self.save)
             self.saved, self.due = done, time.monotonic() + _PATIENCE * (time.monotonic() - started)

@@ -1,5 +1,6 @@
 """Measuring a backbone. See docs/evaluation.md."""
 
+from ltssl.evaluation import field  # noqa: F401
 from ltssl.evaluation.features import Embedder, View
 from ltssl.evaluation.protocols import PROTOCOLS, SECTIONS, Measurement, Subject, quick_knn
 

@@ -84,11 +84,17 @@ class Embedder:
     fast: bool = False
 
     def __call__(
-        self, backbone: nn.Module, images: ImageSet, view: View = PLAIN, everywhere: bool = True
+        self,
+        backbone: nn.Module,
+        images: ImageSet,
+        view: View = PLAIN,
+        everywhere: bool = True,
+        draw: int = 0,
     ) -> Tensor:
         """Features [n, D] on the CPU, as one process gives them. Ranks share the batches.
 
-        Unless `everywhere`, only the first rank keeps the features, and the others get no rows.
+        Unless `everywhere`, only the first rank keeps the features, and the others get no rows. Each
+        `draw` gives other random views.
         """
         device, size = self.placement.device, self.augment.size
         viewer = Viewer(view, self.augment, self.placement)
@@ -106,14 +112,14 @@ class Embedder:
         ):
             width = backbone(torch.zeros(1, 3, size, size, device=device)).shape[1]
             features = torch.empty(len(images) if everywhere or rank() == 0 else 0, width)
-            batches = source.batches(order, batch_size, seed=0)
+            batches = source.batches(order, batch_size, seed=draw)
             for first in range(0, len(blocks), world_size()):
                 own = torch.zeros(batch_size, width)
                 with failing_together():
                     for rows in blocks[first + rank() :][:1]:  # the last round may have none for this rank
                         batch, _ = next(batches)
                         if view != PLAIN:
-                            torch.manual_seed(derive_seed(int(rows[0])))
+                            torch.manual_seed(derive_seed(int(rows[0]) + draw * len(images)))
                         x = viewer(batch)
                         with self.placement.autocast() if self.fast else nullcontext():
                             own[: len(rows)] = backbone(x)

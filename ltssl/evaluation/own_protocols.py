@@ -33,14 +33,12 @@ def measure(name: str, subject: Subject) -> Measurement:
     if not is_registered(name):
         return PROTOCOLS[name](subject)
     settings = settings_of(name, subject.settings.get(name, {}))
-    found = Measurement({"name": name, "revision": 1, "settings": {name: settings}})
-    values = entries(EVALUATORS)[name](subject, **settings)
+    found = entries(EVALUATORS)[name](subject, **settings)
     if EVALUATORS.mark(name):
-        found.metrics = dict(values) if rank() == 0 else {}
-    else:  # kept apart from the built-in protocols and metrics, including those of later releases
-        found.evaluator["own"] = True
-        found.metrics = {"own": _checked(name, values)} if rank() == 0 else {}
-    return found
+        return found
+    # A user's is kept apart from the built-in protocols and metrics, including those of later releases.
+    evaluator = {"name": name, "revision": 1, "settings": {name: settings}, "own": True}
+    return Measurement(evaluator, {"own": _checked(name, found)} if rank() == 0 else {})
 
 
 def _checked(name: str, values: Any) -> dict[str, Any]:

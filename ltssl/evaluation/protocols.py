@@ -44,9 +44,10 @@ class Subject:
 
     def features(self, part: str) -> tuple[np.ndarray, np.ndarray | None]:
         """The features [n, D] and labels [n] of a whole part, in its own order and with no augmentation."""
-        if part not in self.splits.parts:
-            raise unknown("part", part, self.splits.parts)
-        if (images := self.splits.parts[part]) is None:
+        parts = self.splits.parts | ({"validation": self.splits.validation} if self.splits.validation else {})
+        if part not in parts:
+            raise unknown("part", part, parts)
+        if (images := parts[part]) is None:
             raise UserError(f"The images have no labels, so there is no {part} part. Ask for train.")
         return self.embed(
             self.backbone, images
@@ -54,7 +55,7 @@ class Subject:
 
     def accuracy(self, predictions: Any) -> dict[str, Any]:
         """The accuracy summary of a predicted class for each test image."""
-        predictions, test = torch.as_tensor(predictions).cpu(), _labelled(self.splits)[1]
+        predictions, test = torch.as_tensor(predictions).cpu(), labelled(self.splits)[1]
         if predictions.shape != (len(test),) or predictions.is_floating_point():
             raise UserError(
                 f"An accuracy needs a class number for each of the {len(test):,} test images, not "
@@ -81,20 +82,20 @@ def _measurement(name: str, subject: Subject, *sections: str) -> Measurement:
     return Measurement({"name": name, "revision": _REVISION, "settings": settings})
 
 
-def _labelled(splits: Splits) -> tuple[ImageSet, ImageSet]:
+def labelled(splits: Splits) -> tuple[ImageSet, ImageSet]:
     if splits.probe is None or splits.test is None:
         raise UserError("These images have no labels to evaluate with. Sort them into class folders.")
     return splits.probe, splits.test
 
 
-def _summary(predictions: Tensor, splits: Splits) -> dict[str, Any]:
-    labels = np.asarray(_labelled(splits)[1].labels)
+def _summary(predictions: Tensor, splits: Splits, images: ImageSet | None = None) -> dict[str, Any]:
+    labels = np.asarray((labelled(splits)[1] if images is None else images).labels)
     return accuracy_summary(predictions.numpy(), labels, len(splits.class_names), splits.groups)
 
 
 def _features(subject: Subject) -> tuple[Tensor, Tensor, Tensor]:
     """Of the probe's images, their labels, and of the test images. Only the first rank gets features."""
-    train, test = _labelled(subject.splits)
+    train, test = labelled(subject.splits)
     bank = subject.embed(subject.backbone, train, Probe(**subject.settings["probe"]), everywhere=False)
     queries = subject.embed(subject.backbone, test, everywhere=False)
     if anywhere(not (bank.sum().isfinite() and queries.sum().isfinite())):
@@ -102,12 +103,15 @@ def _features(subject: Subject) -> tuple[Tensor, Tensor, Tensor]:
     return bank, torch.as_tensor(train.labels), queries
 
 
+def _head(subject: Subject, bank: Tensor, labels: Tensor, balanced: bool = False) -> nn.Module:
+    classes, settings = len(subject.splits.class_names), Probe(**subject.settings["probe"])
+    return fit_linear(bank, labels, classes, settings, subject.embed.placement, balanced)
+
+
 def _linear(
     subject: Subject, bank: Tensor, labels: Tensor, queries: Tensor, balanced: bool = False
 ) -> dict[str, Any]:
-    classes, settings = len(subject.splits.class_names), Probe(**subject.settings["probe"])
-    head = fit_linear(bank, labels, classes, settings, subject.embed.placement, balanced)
-    return _summary(head(queries).argmax(1), subject.splits)
+    return _summary(_head(subject, bank, labels, balanced)(queries).argmax(1), subject.splits)
 
 
 def _knn(subject: Subject, bank: Tensor, labels: Tensor, queries: Tensor) -> dict[str, Any]:
@@ -129,11 +133,16 @@ def probe(subject: Subject) -> Measurement:
     """The linear probe, kNN and NMI, on frozen features. On unbalanced data, also a class-balanced probe."""
     found, splits = _measurement("probe", subject, "probe", "knn"), subject.splits
     bank, labels, queries = _features(subject)
+    held_out = splits.validation
+    checks = None if held_out is None else subject.embed(subject.backbone, held_out, everywhere=False)
     if rank() == 0:
-        truth, knn = np.asarray(_labelled(splits)[1].labels), Knn(**subject.settings["knn"])
+        truth, knn = np.asarray(labelled(splits)[1].labels), Knn(**subject.settings["knn"])
         if knn.clamped(labels) < knn.k:
             log.info(f"kNN uses k = {knn.clamped(labels)}, the probe's images per class, not {knn.k}.")
-        found.metrics = {"linear": _linear(subject, bank, labels, queries)}
+        head = _head(subject, bank, labels)
+        found.metrics = {"linear": _summary(head(queries).argmax(1), splits)}
+        if checks is not None:
+            found.metrics["validation"] = {"linear": _summary(head(checks).argmax(1), splits, held_out)}
         if _skew(labels) >= _SKEWED or (_skew(labels) > 1 and _skew(truth) > 1):
             found.metrics["linear_balanced"] = _linear(subject, bank, labels, queries, balanced=True)
         found.metrics["knn"] = _knn(subject, bank, labels, queries)
@@ -174,7 +183,7 @@ def _tuned(name: str, subject: Subject) -> Measurement:
     if world_size() > 1:
         raise UserError("Fine-tuning runs in one process. Start it without torchrun.")
     found, splits, embed = _measurement(name, subject, name), subject.splits, subject.embed
-    _, test = _labelled(splits)
+    _, test = labelled(splits)
     settings = SECTIONS[name](**subject.settings[name])
     images, classes, state = splits.train, len(splits.class_names), None
     if images.labels is None:
@@ -204,7 +213,7 @@ def transfer(subject: Subject) -> Measurement:
 
 def quick_knn(subject: Subject, bank: int | Literal["all"] = "all") -> float | None:
     """kNN's class mean among at most `bank` probe images, to follow training. None on other ranks."""
-    images = _labelled(subject.splits)[0]
+    images = labelled(subject.splits)[0]
     if bank != "all" and len(images) > bank:
         splits = replace(subject.splits, probe=images.subset(_sample(len(images), bank)))
         subject = replace(subject, splits=splits)

@@ -36,7 +36,7 @@ class BCL(SimCLR):
 
     def begin_epoch(self, ctx: Epoch) -> None:
         super().begin_epoch(ctx)
-        seen = self.losses.seen
+        seen = ctx.used(self.losses.seen)
         self.score.zero_()
         if seen.any():
             excess = (self.losses.value - self.losses.value[seen].mean()) * seen

@@ -51,6 +51,9 @@ class RwSAM(Method):
     def phase(self) -> Any:
         return self.started, self.base.phase
 
+    def epoch_images(self, ctx: Epoch, images: Tensor) -> Tensor:
+        return self.base.epoch_images(ctx, images)
+
     def begin_epoch(self, ctx: Epoch) -> None:
         self.base.begin_epoch(ctx)
         self.started = ctx.number >= self.first_epoch
@@ -106,3 +109,6 @@ class RwSAM(Method):
 
     def evaluated_network(self) -> nn.Module:
         return self.base.evaluated_network()
+
+    def embedding_network(self) -> nn.Module:
+        return self.base.embedding_network()

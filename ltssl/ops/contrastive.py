@@ -31,3 +31,12 @@ def info_nce(queries: Tensor, keys: Tensor, negatives: Tensor, temperature: Tens
         queries = unit(queries)
         positive = (queries * unit(keys)).sum(-1) / temperature
         return torch.logaddexp(positive, (queries @ negatives.T / temperature).logsumexp(-1)) - positive
+
+
+def negative_similarities(z: Tensor) -> tuple[Tensor, Tensor]:
+    """Each view's cosines [2, b, 2B] with the global batch, and a mask [b, 2B] of other images' views."""
+    with torch.autocast(z.device.type, enabled=False):
+        z = unit(z)
+        everyone = gather(z, dim=1)
+        images = torch.arange(everyone.shape[1], device=z.device)
+        return z @ everyone.flatten(0, 1).T, local_part(images)[:, None] != images.repeat(2)

@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor
 
 from ltssl.arguments import Count, Fraction, NonNegative, Positive
-from ltssl.contract import Batch, Epoch, Output, Plugin, SampleState, Scheduled, Setup
+from ltssl.contract import Batch, Epoch, Output, Plugin, SampleState, Scheduled, Setup, first_copies
 from ltssl.errors import UserError
 from ltssl.ops import gather, learned_prototypes, local_part, random_prototypes, simplex_etf, sinkhorn, unit
 from ltssl.registry import PLUGINS
@@ -72,7 +72,7 @@ class S2LA(Plugin):
             return unit(z.float() @ self.prototypes)
 
     def begin_epoch(self, ctx: Epoch) -> None:
-        logits = self.memory.value[self.memory.seen]
+        logits = self.memory.value[ctx.used(self.memory.seen)]
         if len(logits):
             counts = logits.argmax(1).bincount(minlength=self.bins) + self.smoothing
             # An empty bin counts as one sample, which keeps the adjustment finite for any tau.
@@ -97,7 +97,7 @@ class S2LA(Plugin):
     def update(self, index: Tensor, out: Output) -> None:
         logits = self.logits(out.z)
         self.memory.update(index, logits[0], self.momentum.value)
-        self.predicted.index_copy_(0, index, logits.mean(0).argmax(1))
+        self.predicted.index_copy_(0, index, logits.mean(0).argmax(1)[first_copies(index)])
 
     def assignments(self) -> Tensor:
         # Not the memory's argmax: at momentum 0.999 that mostly recalls the network before the start.

@@ -19,6 +19,7 @@ ALL_METHODS += [
 ]
 PAIRS = [(method, "s2la") for method in ALL_METHODS]
 PAIRS += [("simclr", plugin) for plugin in entries(PLUGINS) if plugin != "s2la"]
+PAIRS += [("bcl_d", "colt"), ("sela", "colt")]
 QUICK = [("simclr", "s2la"), ("bcl", "s2la")]
 READ_LABELS = {"supervised", "oracle", "fixed_prior"}
 
@@ -31,7 +32,9 @@ READ_LABELS = {"supervised", "oracle", "fixed_prior"}
 def test_contract(method, plugin):
     trial = Trial.of(method, plugin)
     for name in sorted(CHECKS.keys() - {"labels", "two_ranks"}):
-        CHECKS[name](trial)
+        skipped = name == "zero_weight" and plugin in ("colt", "colt_random", "equal_steps")
+        with pytest.raises(Skipped) if skipped else nullcontext():
+            CHECKS[name](trial)
 
 
 @pytest.mark.parametrize(("method", "plugin"), PAIRS, ids=str)

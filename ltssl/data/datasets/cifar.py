@@ -1,18 +1,28 @@
 """CIFAR-10-LT and CIFAR-100-LT, from the original archives, parquet files or class folders."""
 
 import tempfile
-from functools import lru_cache
+from functools import lru_cache, partial
 from http.client import HTTPException
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from filelock import FileLock
+from pydantic import Field
 
+from ltssl.arguments import Added
 from ltssl.data.image_set import ArraySet, ImageSet, Integers
-from ltssl.data.longtail import Cut, Profile, Ratio, Seed, Share, Shots
+from ltssl.data.longtail import Cut, Profile, Ratio, Seed, Share, Shots, few_shot, groups_by_rank
+from ltssl.data.readers.cifar_indices import (
+    FEW_SHOTS,
+    of_all_splits,
+    of_split,
+    read_indices,
+    require_original_order,
+)
 from ltssl.data.readers.collection import Reading
 from ltssl.data.readers.folder_reader import read_collection
+from ltssl.data.readers.list_downloads import Published, fetch
 from ltssl.data.readers.parquet import LoadedShards
 from ltssl.data.roots import default_root, find_root, nothing_usable
 from ltssl.data.splits import Findings, Pool, Splits, cut_splits
@@ -40,7 +50,19 @@ class _Cifar:
         subsample: Share = 1.0,
         split_seed: Seed = 0,
         probe_shots: Shots = "all",
+        published_split: Added[Annotated[int, Field(ge=1, le=5)] | None] = None,
+        train_list: Added[str | None] = None,
+        probe_list: Added[str | None] = None,
+        validation_list: Added[str | None] = None,
     ) -> None:
+        self.split = published_split
+        self.given = {"train": train_list, "probe": probe_list, "validation": validation_list}
+        cutting = imbalance_ratio != 100 or subsample != 1 or profile not in ("exp", "balanced")
+        if (published_split or train_list) and cutting:
+            raise UserError(
+                "`data.published_split` and `data.train_list` fix the training images. Leave "
+                "`data.imbalance_ratio` and `data.subsample` out, and `data.profile` unless it is balanced."
+            )
         self.root = root
         self.cut = Cut(imbalance_ratio, profile, subsample, split_seed)
         self.cut.check(50_000 // self.classes)
@@ -52,7 +74,52 @@ class _Cifar:
             default_root(name) if self.root is None else find_root(self.root, name, _expected(self.classes))
         )
         parts = _read(root, self.classes, download=self.root is None)
-        return cut_splits(f"{name}_lt", *parts, self.cut, self.probe_shots)
+        if self.split is None and not any(self.given.values()):
+            return cut_splits(f"{name}_lt", *parts, self.cut, self.probe_shots)
+        return self._indexed(root, *parts)
+
+    def _indexed(self, root: Path, pool: Pool, test: ImageSet, names: list[str]) -> Splits:
+        """From files of indices: the user's, or else those of the published split."""
+        labels, classes, split = np.asarray(pool.labels), self.classes, self.split
+        require_original_order(labels, classes, root)
+
+        def rows(role: str, published: Published | None) -> Integers | None:
+            given = self.given[role]
+            path = (
+                Path(given)
+                if given
+                else fetch(published, f"data.{role}_list")
+                if split and published
+                else None
+            )
+            return None if path is None else read_indices(path, len(labels))
+
+        tail = train = rows("train", of_split(classes, split or 1, "D_i"))
+        if self.cut.profile == "balanced":
+            train = rows("train", of_split(classes, split or 1, "D_b"))
+        if tail is None or train is None:
+            train, counts = self.cut.apply(labels, classes)[0], self.cut.long_tail(labels, classes)
+        else:
+            counts = np.bincount(labels[tail], minlength=classes)
+        kind = "S_b" if self.probe_shots == FEW_SHOTS[classes] else f"test_{self.probe_shots}shot"
+        probe = rows("probe", of_split(classes, split or 1, kind) or of_all_splits(classes, "train"))
+        probe = np.arange(len(labels)) if probe is None else probe
+        probe = probe[np.sort(few_shot(labels[probe], self.probe_shots, self.cut.seed))]
+
+        def validation() -> ImageSet:
+            return pool.subset(np.asarray(rows("validation", of_all_splits(classes, "val"))))
+
+        return Splits(
+            f"cifar{classes}_lt",
+            pool.subset(train),
+            pool.subset(probe),
+            test,
+            list(names),
+            groups_by_rank(counts),
+            counts.tolist(),
+            unused=partial(pool.subset, np.setdiff1d(np.arange(len(labels)), train)),
+            listed_validation=validation if split or self.given["validation"] else None,
+        )
 
 
 @DATASETS.register_module("cifar10_lt")

@@ -5,14 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from ltssl.data.datasets.listed import listed_set
 from ltssl.data.image_set import Integers
 from ltssl.data.longtail import Cut, Profile, Ratio, Seed, Share, Shots, few_shot, groups_by_count
 from ltssl.data.readers import layouts, list_downloads
-from ltssl.data.readers.image_files import ListedFiles, require_files
 from ltssl.data.readers.split_lists import ImageList, make_list, read_list
 from ltssl.data.roots import find_root, nothing_usable
 from ltssl.data.splits import Splits
-from ltssl.data.streaming.crops import DECODE
 from ltssl.data.streaming.streamed_set import StreamedSet
 from ltssl.errors import UserError
 from ltssl.registry import DATASETS
@@ -93,11 +92,7 @@ class _Listed:
         return rows, listed.labels_as_in(train, rows)
 
     def _set(self, root: Path, listed: ImageList, rows: Integers, labels: Integers) -> StreamedSet:
-        layout = self.conventions.layout(root, listed.names)
-        store = ListedFiles(listed.names, layout)
-        remedy = f"Restore them, or pass --data-root with a folder that holds {self.conventions.expected}."
-        require_files(store, rows, f"in {listed.origin}", remedy)
-        return StreamedSet(store, labels, rows, f"{DECODE}; full-size Places" if layout.full_size else DECODE)
+        return listed_set(self.conventions, root, listed, rows, labels)
 
 
 @DATASETS.register_module("imagenet_lt")

@@ -106,6 +106,11 @@ IMAGENET = Conventions(
         "val": (("val", "classes"), ("val", "flat"), ("ILSVRC2012_img_val", "flat")),
     },
 )
+INATURALIST = Conventions(
+    "iNaturalist 2018's unpacked train_val2018/, train2018.json and val2018.json",
+    (),
+    {"train_val2018": (("train_val2018", "classes"),)},
+)
 PLACES = Conventions(
     "Places365's unpacked train/<class>/ and val/<class>/, or data_256/ and val_256/, "
     "or data_large/ and val_large/",

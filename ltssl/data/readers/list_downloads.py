@@ -1,4 +1,4 @@
-"""The published ImageNet-LT and Places-LT lists: downloaded once, verified and cached."""
+"""Published lists of images: downloaded once, verified and cached."""
 
 import hashlib
 import os
@@ -15,15 +15,22 @@ URL = (
     "https://raw.githubusercontent.com/MediaBrain-SJTU/Geometric-Harmonization/"
     "9f7057ce38438c53a8b4bff92b02e0cbb5f09e62/split"
 )
+SDCLR_URL = (
+    "https://raw.githubusercontent.com/VITA-Group/SDCLR/f1490fce26e6bb67d2c21b450db5a6e3184e6bc3/split"
+)
+BCL_URL = (
+    "https://raw.githubusercontent.com/MediaBrain-SJTU/BCL/a2342f86fa3e2f8c5efc5b98334126133b0b360b/split"
+)
 _TIMEOUT_SECONDS = 30
 
 
 @dataclass(frozen=True)
 class Published:
-    """A list's path under `URL`, and its git blob id."""
+    """A list's path under `url`, and its git blob id."""
 
     path: str
     blob: str
+    url: str = URL
 
 
 IMAGENET = {
@@ -40,6 +47,17 @@ PLACES = {
     ),
     "test": Published("Places_LT/Places_val.txt", "c8e49df7c2cad8cdad7974724d37e40be74a846e"),
 }
+IMAGENET100 = {
+    role: Published(f"imagenet-100/{name}.txt", blob, SDCLR_URL)
+    for role, name, blob in (
+        ("train", "imageNet_100_LT_train", "d6329e5180f805c53ef70836f6b40abc74dcadc4"),
+        ("balanced", "imageNet_100_BL_train", "c100809c30bb470eb7ccf344760d6cea0066a918"),
+        ("probe", "ImageNet_100_train", "e5d699dd72aa0a125d42cc81e4dacd1049aa2123"),
+        ("few", "imageNet_100_sub_balance_train_0.01", "7e29e5943614985524b692af2e5f715c3ca269a5"),
+        ("validation", "ImageNet_100_val", "4b580a0c2f3ddf9acf75c6a2cbbb101c3c2431a5"),
+        ("test", "ImageNet_100_test", "d57bf12fb49e8117a3cbd6939d948426593e624c"),
+    )
+}
 PROBE_SHOTS = 100
 
 
@@ -53,7 +71,7 @@ def fetch(wanted: Published, key: str) -> Path:
     path = cache_folder("splits") / Path(wanted.path).name
     if path.is_file() and blob_id(path.read_bytes()) == wanted.blob:
         return path
-    url = f"{os.environ.get('LTSSL_SPLITS_URL', URL).rstrip('/')}/{wanted.path}"
+    url = f"{os.environ.get('LTSSL_SPLITS_URL', wanted.url).rstrip('/')}/{wanted.path}"
     stale = f"{path} is not the published list. " if path.is_file() else ""
     remedy = f"Fetch it on another machine and save it, unchanged, as {path}; or set `{key}` to a local list."
     try:

@@ -26,9 +26,16 @@ class Shards:
     """The parquet files of one part of a data set. Without labels, `labels` is None.
 
     If `label_column` is `optional`, files that lack it may have labels in one of the usual columns, or none.
+    Unless `labelled`, no column of labels is read.
     """
 
-    def __init__(self, files: list[Path], label_column: str | None = None, optional: bool = False) -> None:
+    def __init__(
+        self,
+        files: list[Path],
+        label_column: str | None = None,
+        optional: bool = False,
+        labelled: bool = True,
+    ) -> None:
         import pyarrow.parquet as pq
 
         self.files = files
@@ -38,7 +45,8 @@ class Shards:
         features = info.get("features", {})
         self._column = _image_column(schema, files[0])
         given = None if optional and label_column not in schema.names else label_column
-        label_column = self.label_column = _label_column(schema.names, features, given, files[0])
+        label_column = _label_column(schema.names, features, given, files[0]) if labelled else None
+        self.label_column = label_column
         self.other_columns = [name for name in schema.names if name not in (self._column, label_column)]
         sizes, values = [], []
         for file in files:

@@ -127,7 +127,9 @@ class _StreamedSource:
 
     def batches(self, order: torch.Tensor, batch_size: int, seed: int) -> Iterator[tuple[torch.Tensor, ...]]:
         indices = order.numpy()
-        tasks = ((indices[start : start + batch_size], seed) for start in range(0, len(order), batch_size))
+        seeds = _earlier_copies(indices)  # a repeat of an image must not repeat its crops
+        spans = (slice(start, start + batch_size) for start in range(0, len(order), batch_size))
+        tasks = ((indices[span], seed, seeds[span]) for span in spans)
         for batch in self.workers.map(tasks):
             yield tuple(map(self._send, batch))
 
@@ -146,13 +148,24 @@ class _StreamedSource:
         self.workers.close()
 
 
-def _cut_batch(images: StreamedSet, crop: Crop, task: tuple[Integers, int]) -> tuple[torch.Tensor, ...]:
-    indices, seed = task
+def _earlier_copies(indices: Integers) -> Integers:
+    order = np.argsort(indices, kind="stable")
+    copies = np.empty_like(indices)
+    copies[order] = np.arange(len(order)) - np.searchsorted(indices[order], indices[order])
+    return copies
+
+
+def _cut_batch(
+    images: StreamedSet, crop: Crop, task: tuple[Integers, int, Integers]
+) -> tuple[torch.Tensor, ...]:
+    indices, seed, copies = task
     shapes = ((each.views, len(indices), 3, each.size, each.size) for each in (crop, *crop.further))
     out = [_sendable(torch.empty(shape, dtype=torch.uint8)) for shape in shapes]
     for slot, index in enumerate(indices.tolist()):
         with opened(images.store, int(images.rows[index]), images.bit_depth) as picture:
-            cut_views(picture, crop, seed, index, *(group[:, slot] for group in out))
+            cut_views(
+                picture, crop, seed + (int(copies[slot]) << 32), index, *(group[:, slot] for group in out)
+            )
     return out[0], _sendable(torch.tensor(indices, dtype=torch.int64)), *out[1:]
 
 

@@ -32,6 +32,7 @@ def gap_record(imbalanced: Record, balanced: Record) -> Record:
         revisions=imbalanced["revisions"],
         uses_labels=may_use_labels(imbalanced) or may_use_labels(balanced),
         label_free_weights=imbalanced.get("label_free_weights", False),
+        relative_steps=imbalanced.get("relative_steps", 1),
         data=imbalanced["data"],
         evaluator={"name": "gap", "revision": 1, "settings": settings}
         | ({"target": target} if target else {}),

@@ -28,6 +28,14 @@ class Found:
 
     records: list[Record] = field(default_factory=list)
     papers: list[Paper] = field(default_factory=list)
+    files: dict[int, Path] = field(default_factory=dict)  # by each record's id
+
+    def whereabouts(self, record: Record) -> dict[str, str]:
+        """The record's `file`, from the current folder. A page that is passed on shows no other path."""
+        if (path := self.files.get(id(record))) is None:
+            return {}
+        inside = path.absolute().is_relative_to(Path.cwd())
+        return {"file": str(path.absolute().relative_to(Path.cwd())) if inside else path.name}
 
 
 def as_paths(paths: Paths) -> list[Path]:
@@ -57,7 +65,7 @@ def find(paths: Paths, warn: Warn = warnings.warn) -> Found:
                     _add(file, found, named=False)
             except UserError as error:
                 warn(str(error))
-    return Found(distinct(found.records), found.papers)
+    return Found(distinct(found.records), found.papers, found.files)
 
 
 def _add(file: Path, found: Found, named: bool) -> None:
@@ -67,6 +75,7 @@ def _add(file: Path, found: Found, named: bool) -> None:
         found.papers.append(check_paper(document, file))
     elif named or kind == "ltssl-record" or not kind.startswith("ltssl-"):
         found.records.append(check_record(document, file))
+        found.files[id(found.records[-1])] = file
 
 
 def distinct(records: Iterable[Record]) -> list[Record]:

@@ -28,6 +28,7 @@ def make_record(
     time: Mapping[str, Any],
     environment: Mapping[str, Any],
     label_free_weights: bool = False,
+    relative_steps: float = 1,
 ) -> Record:
     """A validated record with its hashes and without local paths. The arguments are not changed."""
     record: Record = {
@@ -38,6 +39,7 @@ def make_record(
         "revisions": plain(revisions),
         "uses_labels": uses_labels,
         **({"label_free_weights": True} if label_free_weights else {}),
+        **({} if relative_steps == 1 else {"relative_steps": relative_steps}),
         "data": plain(data),
         "evaluator": plain(evaluator),
         "metrics": {name: value for name, value in plain(metrics).items() if value is not None},

@@ -12,7 +12,7 @@ from ltssl.results.stored.nested import canonical, flatten
 from ltssl.results.stored.record import Record
 
 VERSION = 1
-_CELL = ("table", "metric", "data", "ratio", "profile", "shots", "method", "variant")
+_CELL = ("table", "metric", "data", "ratio", "profile", "shots", "split", "method", "variant")
 
 Paper = dict[str, Any]
 
@@ -34,7 +34,8 @@ def check_paper(document: Any, path: str | Path) -> Paper:
 @cache
 def built_in_papers() -> tuple[Paper, ...]:
     """The figures that ship with the package."""
-    files = sorted(Path(str(resources.files("ltssl.reported"))).glob("*.json"))
+    folder = Path(str(resources.files("ltssl.reported")))
+    files = sorted(folder.glob("*.json"), key=lambda file: (file.stem != "s2la", file.stem))
     return tuple(check_paper(read_json(file), file) for file in files)
 
 

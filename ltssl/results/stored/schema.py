@@ -9,7 +9,19 @@ Share = Annotated[float, Field(ge=0, le=1 + 1e-6)]  # rounding can lift a perfec
 Count = Annotated[int, Field(ge=0)]
 Seconds = Annotated[float, Field(ge=0)]
 
-AccuracyName = Literal["linear", "linear_balanced", "knn", "linear_standardized", "finetune", "transfer"]
+AccuracyName = Literal[
+    "linear",
+    "linear_balanced",
+    "knn",
+    "linear_standardized",
+    "finetune",
+    "transfer",
+    "linear_sgd",
+    "knn1",
+    "knn10",
+    "svm_few_shot",
+    "svm",
+]
 ACCURACIES: tuple[str, ...] = get_args(AccuracyName)
 GROUPS = ("many", "medium", "few")
 
@@ -42,9 +54,15 @@ class Metrics(Part):
     linear_standardized: Accuracy | None = None
     finetune: Accuracy | None = None
     transfer: Accuracy | None = None
+    linear_sgd: Accuracy | None = None
+    knn1: Accuracy | None = None
+    knn10: Accuracy | None = None
+    svm_few_shot: Accuracy | None = None
+    svm: Accuracy | None = None
     nmi: Share | None = None
     geometric_nmi: Share | None = None
     gap: dict[str, Gap] | None = None
+    validation: dict[str, Accuracy] | None = None
     own: dict[str, Accuracy | float] | None = None
 
 
@@ -66,6 +84,11 @@ class Groups(Part):
     few: list[Count] = []
 
 
+class ExtraPart(Part):
+    fingerprint: str
+    size: Count
+
+
 class Data(Part):
     name: str
     fingerprints: Fingerprints
@@ -74,6 +97,7 @@ class Data(Part):
     class_counts: list[Count]
     groups: Groups
     decode: Any
+    validation: ExtraPart | None = None
 
 
 class Evaluator(Part):
@@ -98,6 +122,7 @@ class Config(Part):
     augment: dict[str, Any]
     method: Component
     plugins: dict[str, dict[str, Any] | None]
+    pool: ExtraPart | None = None
 
 
 class Time(Part):
@@ -116,6 +141,7 @@ class Record(Part):
     revisions: dict[str, int]
     uses_labels: bool
     label_free_weights: bool = False
+    relative_steps: Annotated[float, Field(gt=0)] = 1
     data: Data
     evaluator: Evaluator
     metrics: Metrics
@@ -141,12 +167,13 @@ class HeldOut(Part):
 
 class Figure(Part):
     model_config = ConfigDict(extra="forbid")  # people type these, and a mistyped field would vanish
-    table: int
+    table: int | str
     metric: AccuracyName
     data: str
     ratio: float | None = None
     profile: str | None = None
     shots: int | str | None = None
+    split: int | None = None
     method: str
     plugins: list[str]
     variant: str | None = None

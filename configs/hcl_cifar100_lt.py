@@ -1,0 +1,2 @@
+recipe = "cifar100_lt"
+method = dict(type="hcl")

@@ -1,0 +1,2 @@
+recipe = "cifar100_lt_cpu"
+method = dict(type="hcl")

@@ -1,0 +1,2 @@
+recipe = "digits_lt"
+method = dict(type="isogclr")

@@ -1,0 +1,4 @@
+# SDCLR's recipe on the official splits of CIFAR-10-LT.
+_base_ = "cifar100_splits.py"
+data = dict(type="cifar10_lt")
+method_presets = dict(hcl=dict(arguments=dict(class_prior=0.1)))

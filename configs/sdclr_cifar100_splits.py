@@ -1,0 +1,2 @@
+recipe = "cifar100_splits"
+method = dict(type="sdclr")

@@ -1,0 +1,2 @@
+recipe = "cifar10_splits"
+method = dict(type="sdclr")

@@ -1,0 +1,2 @@
+recipe = "imagenet100_lt"
+method = dict(type="sdclr")

@@ -1,0 +1,4 @@
+recipe = "digits_lt"
+data = dict(pool="unused")
+method = dict(type="simclr")
+plugins = dict(colt=dict())

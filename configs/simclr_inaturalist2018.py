@@ -1,0 +1,2 @@
+recipe = "inaturalist2018"
+method = dict(type="simclr")
