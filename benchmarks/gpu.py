@@ -10,6 +10,7 @@ import re
 import signal
 import sys
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -36,14 +37,15 @@ ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT / sharing.FOLDER
 PYTHON = [sys.executable, "-P"]  # or a checkout's sources would hide the installed package
 FIRST, SECOND = ("simclr_s2la", "bcl_s2la"), ("bcl", "simclr")
+CONTROLS = "s2la_controls"  # its first cell is also Table 1's
 GUESSED_PACE = 0.015  # seconds a step, until one has been timed
 MINIATURE = {
-    "epochs": 1,
+    "epochs": 2,
     "batch_size": 256,
     "backbone.channels": [8, 8, 8, 8],
     "backbone.layers": [1, 1, 1, 1],
     "backbone.stem_stride": 2,
-    "data.subsample": 0.2,
+    "data.subsample": 0.1,
     "data.probe_shots": 2,
     "evaluation.probe.epochs": 2,
 }
@@ -69,6 +71,7 @@ class Plan:
         self.use({})
         overrides = Overrides(args.data_root, options=self.options)
         self.cells = read_suite("table1", self.out / "runs", overrides, Selection())
+        self.controls = read_suite(CONTROLS, self.out / "runs", overrides, Selection())
         self.shared = find([SHARED] if SHARED.is_dir() else []).records
 
     def use(self, fallback: dict[str, Any]) -> None:
@@ -103,9 +106,13 @@ class Plan:
         yield from self.checks()
         for name in FIRST:
             yield self.step(name)
+            if name == FIRST[0]:
+                yield self.shared_start()
             yield self.run(main[name])
         yield self.baseline()
         yield from (self.run(main[name]) for name in SECOND)
+        for name, cell in zip(("schedule_control", "tau0"), self.controls[1:], strict=False):
+            yield replace(self.run(cell, CONTROLS), name=name)
         yield from self.imagenet()
         yield self.tests()
         rest = [cell for cell in self.cells if cell not in [main[name] for name in (*FIRST, *SECOND)]]
@@ -194,9 +201,25 @@ class Plan:
         timed = [json.loads(path.read_text())["step"] for path in paths if path.exists()]
         return max(timed, default=GUESSED_PACE)
 
-    def run(self, cell: Cell) -> Stage:
-        shard = f"{self.cells.index(cell)}/{len(self.cells)}"
-        command = [*PYTHON, "-m", "ltssl", "sweep", "table1", "--shard", shard]
+    def shared_start(self) -> Stage:
+        """It begins only if all of the first run would fit, since half a run is no result."""
+        cells, root = self.controls[:3], self.args.data_root
+        case = {"suite": CONTROLS, "work_dir": str(self.out / "runs"), "data_root": root and str(root)}
+        command = [
+            *PYTHON,
+            str(ROOT / "benchmarks/shared_start.py"),
+            json.dumps(case | {"options": self.options}),
+        ]
+
+        def held() -> str | None:
+            waiting = [cell for cell in cells if cell.state == "new" and not self.result(cell)]
+            return None if len(waiting) > 1 else "the first half of SimCLR + S²LA and its two controls"
+
+        return Stage("shared-start", lambda: command, lambda: self.seconds(cells[0]), held)
+
+    def run(self, cell: Cell, suite: str = "table1") -> Stage:
+        cells = self.controls if suite == CONTROLS else self.cells
+        command = [*PYTHON, "-m", "ltssl", "sweep", suite, "--shard", f"{cells.index(cell)}/{len(cells)}"]
         command += ["--work-dir", str(self.out / "runs")]
         command += ["--data-root", str(self.args.data_root)] if self.args.data_root else []
         command += ["--cfg-options", *(f"{key}={value}" for key, value in self.options.items())]

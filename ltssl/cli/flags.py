@@ -51,7 +51,9 @@ def key_values(items: list[str], flag: str = "--cfg-options") -> dict[str, Any]:
             raise UserError(f"{flag} takes KEY=VALUE, not {item!r}. Put the config before the flag.")
         try:  # mmengine would drop a path's spaces, and split it at a comma
             is_path = (
-                key.endswith(("root", "_list", "checkpoint")) and text != "None" and text[:1] not in "[("
+                key.endswith(("root", "_list", "checkpoint", "data.pool"))
+                and text != "None"
+                and text[:1] not in "[("
             )
             options[key] = text if is_path else DictAction._parse_iterable(text)
         except AssertionError:

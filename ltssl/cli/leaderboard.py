@@ -18,6 +18,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, help="write to this file instead of the terminal")
     parser.add_argument("--reported", action="store_true", help="also show published figures")
 
+    for flag, help in (
+        ("--compare", "one table for the same data and evaluator, whatever the network and the budget"),
+        ("--pool-splits", "average over cuts of equal settings, such as the five official splits"),
+        ("--select", "show only each method's best setting on the validation part"),
+    ):
+        parser.add_argument(flag, action="store_true", help=help)
+    parser.add_argument(
+        "--name",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("RUN", "TEXT"),
+        help="call the row of this run name or recipe hash TEXT",
+    )
+
     def several(flag: str, help: str, metavar: str = "NAME", type: type = str) -> None:
         parser.add_argument(
             flag, nargs="+", action="extend", default=[], type=type, metavar=metavar, help=help
@@ -26,7 +41,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     several(
         "--metric",
         "linear and linear_balanced (the default; all for HTML), knn, linear_standardized, finetune, "
-        "transfer, nmi, geometric_nmi, time, gap, gap.knn and so on, or all",
+        "transfer, linear_sgd, knn1, knn10, svm, svm_few_shot, "
+        "nmi, geometric_nmi, time, gap, gap.knn and so on, or all",
     )
     several("--method", "keep these methods")
     several("--plugin", "keep runs with one of these plug-ins; `none` keeps those without")
@@ -41,7 +57,7 @@ def run(args: argparse.Namespace) -> None:
     from ltssl.results.stored.reported import built_in_papers
     from ltssl.results.tables.filters import Filters
     from ltssl.results.tables.formats import render
-    from ltssl.results.tables.leaderboard import make_tables
+    from ltssl.results.tables.leaderboard import Layout, make_tables
     from ltssl.results.tables.metrics import DEFAULT
 
     if not args.paths and not args.reported:
@@ -56,9 +72,9 @@ def run(args: argparse.Namespace) -> None:
         found.papers += built_in_papers()
     format = args.format or SUFFIXES[suffix]
     filters = Filters(args.method, args.plugin, args.data, args.ratio, args.seed, args.where)
-    text = render(
-        make_tables(found, args.metric or (["all"] if format == "html" else DEFAULT), filters), format
-    )
+    layout = Layout(args.compare, args.pool_splits, args.select, dict(args.name), page=format == "html")
+    metrics = args.metric or (["all"] if layout.page else DEFAULT)
+    text = render(make_tables(found, metrics, filters, layout=layout), format)
     if args.out is None:
         sys.stdout.write(text)
         return

@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> None:
     from ltssl.results import read_record
     from ltssl.results.stored.loading import find
     from ltssl.results.tables.formats import render
-    from ltssl.results.tables.leaderboard import make_tables
+    from ltssl.results.tables.leaderboard import Layout, make_tables
     from ltssl.sweeps import Selection, read_suite, run_cells
 
     flags = Overrides(
@@ -59,7 +59,8 @@ def run(args: argparse.Namespace) -> None:
     outcomes = run_cells(cells, args.gpus, args.jobs)
     measured = [done.cell.path for done in outcomes if done.records and done.records[0]["metrics"]]
     if measured:
-        print(render(make_tables(find(measured)), "md"), end="")
+        layout = Layout(select=any(cell.selecting for cell in cells))
+        print(render(make_tables(find(measured), layout=layout), "md"), end="")
     if failed := [done for done in outcomes if done.error]:
         listing = "".join(f"\n  {done.cell.label}: {str(done.error).splitlines()[-1]}" for done in failed)
         raise UserError(

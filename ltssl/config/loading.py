@@ -7,6 +7,7 @@ from typing import Any
 
 from ltssl.config.components import components, wrapped_methods
 from ltssl.config.files import import_custom, module_names, read_config
+from ltssl.config.from_record import config_of_record
 from ltssl.config.layers import Config, Overrides, expanded, merged, typed
 from ltssl.config.origins import Traced
 from ltssl.config.recipes import Recipe, same
@@ -29,6 +30,9 @@ def load_traced(source: str | Path | Mapping[str, Any], overrides: Overrides | N
         content, file = dict(source), "your config"
     else:
         content, path = read_config(source)
+        if content.get("format") == "ltssl-record":
+            import_custom(overrides.custom_imports)
+            content = config_of_record(path)
         content.setdefault("name", path.stem)
         file = path.name
     user = written = Traced.of(expanded(content), file)

@@ -6,7 +6,7 @@ from typing import Any
 
 import timm
 
-from ltssl.arguments import complete, complete_with, parameters
+from ltssl.arguments import complete, complete_with, not_taken, parameters
 from ltssl.augment import Augment
 from ltssl.catalog import built_in
 from ltssl.config.components import Named, wrapped_methods
@@ -18,6 +18,7 @@ from ltssl.config.recipes import Preset, Recipe, read_recipe, recipe_name
 from ltssl.config.sections import PLAIN_SECTIONS, Top
 from ltssl.contract import Method, Plugin
 from ltssl.data.loading import AnyData
+from ltssl.data.pool import UNUSED
 from ltssl.errors import UserError, unknown
 from ltssl.evaluation import SECTIONS
 from ltssl.evaluation.own_protocols import settings_of
@@ -142,7 +143,8 @@ def data_section(section: Mapping[str, Any], root: str | Path | None = None) -> 
     elif root is not None:
         warn_once(f"{name} reads no folder, so {root} is not used. For your own images, see simclr_folder.")
     for key, value in given.items():
-        if (key == "root" or key.endswith("_list")) and isinstance(value, str):
+        pooled = key in not_taken(AnyData, target, given) and key.startswith("pool") and value != UNUSED
+        if (key == "root" or key.endswith("_list") or pooled) and isinstance(value, str):
             given[key] = _absolute(value)
     arguments, common = complete_with(AnyData, target, given, "data")
     target(**arguments)  # it checks what it can without the data, like an impossible ratio

@@ -47,9 +47,9 @@ def curves(runs: Sequence[Run], titles: Mapping[str, str]) -> Figure | None:
     for axes, (wanted, found) in zip(panels, lines.items(), strict=True):
         for run, key, label in found:
             epochs, values = run.series(key)
-            marker = "o" if len(epochs) <= 20 else ""
+            every = 1 if len(epochs) <= 20 else len(epochs) // 8
             handles[label] = axes.plot(
-                epochs, values, marker=marker, markersize=2.5, linewidth=1.2, **pens[label]
+                epochs, values, markevery=every, markersize=3, linewidth=1.2, **pens[label]
             )[0]
         axes.set(xlabel="Epoch", ylabel=titles[wanted])
         axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))

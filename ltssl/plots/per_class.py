@@ -41,9 +41,7 @@ def per_class(records: Sequence[Record], metric: Metric, warn: Warn) -> Figure |
             # Classes of one size share a bin.
             bins = (classes["images"].rank(method="min") - 1) * TREND_BINS // len(classes)
             trend = classes.groupby(bins).agg({"images": "median", "accuracy": "mean"})
-            handles[label] = axes.plot(
-                trend["images"], trend["accuracy"], marker="o", markersize=4, **pens[label]
-            )[0]
+            handles[label] = axes.plot(trend["images"], trend["accuracy"], markersize=4, **pens[label])[0]
         epochs = by_protocol[column.key][0]["config"]["epochs"]
         axes.set(title=style.wrap(f"{column.title}, {epochs} epochs"), xscale="log")
         axes.set(xlabel="Training images in the class", ylabel=metric.title)

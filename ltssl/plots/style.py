@@ -1,6 +1,5 @@
 """The look that all figures share."""
 
-import itertools
 import math
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping
@@ -35,7 +34,8 @@ STYLE: dict[Any, Any] = {
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 MAX_PANELS = 9
-_PENS = list(itertools.product(("-", "--", "-.", ":"), COLOURS))
+_MARKERS = "osD^vPX*<>hp"
+_DASHES = "-", "--", "-.", ":"
 _taken: ContextVar[dict[str, int]] = ContextVar("taken")
 
 
@@ -51,10 +51,17 @@ def applied() -> Iterator[None]:
 
 
 def pens(labels: Iterable[str]) -> dict[str, dict[str, Any]]:
-    """A colour and a line style for each distinct label."""
-    taken = _taken.get({})
-    chosen = {label: _PENS[taken.setdefault(label, len(taken)) % len(_PENS)] for label in labels}
-    return {label: {"linestyle": dashes, "color": colour} for label, (dashes, colour) in chosen.items()}
+    """A colour, a line style and a marker for each distinct label.
+
+    Colour and marker alone tell 84 labels apart, as points without a line must. With the line, it is 336.
+    """
+    taken, found = _taken.get({}), {}
+    for label in labels:
+        number = taken.setdefault(label, len(taken))
+        dashes = _DASHES[(number // len(COLOURS) + number // 84) % len(_DASHES)]
+        marker = _MARKERS[number % len(_MARKERS)]
+        found[label] = {"linestyle": dashes, "color": COLOURS[number % len(COLOURS)], "marker": marker}
+    return found
 
 
 def panels(count: int, width: float = 3.8, height: float = 2.9) -> tuple[Figure, list[Axes]]:

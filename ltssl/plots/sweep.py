@@ -54,13 +54,18 @@ def sweep(records: Sequence[Record], name: str, metric: Metric) -> Figure:
         for label, runs in frame.groupby("label"):
             points = runs.groupby("x")[stat.key].agg(["mean", "std"])
             if len(level := runs.loc[runs["x"].isna(), stat.key]):
-                line = axes.axhline(level.mean(), color=pens[label]["color"], linestyle=(0, (1, 1)))
+                pen: dict[str, Any] = pens[label] | {
+                    "linestyle": (0, (1, 1)),
+                    "markersize": 4,
+                    "fillstyle": "none",
+                }
+                line = axes.axhline(level.mean(), **pen)
                 handles[f"{label}, without {name}" if len(points) else label] = line
             if len(points):
                 pen = pens[label] if numeric else {**pens[label], "linestyle": ""}
                 spread = points["std"] if points["std"].notna().any() else None
                 handles[label] = axes.errorbar(
-                    points.index, points["mean"], spread, marker="o", markersize=4, capsize=2, **pen
+                    points.index, points["mean"], spread, markersize=4, capsize=2, **pen
                 )
         axes.set(xlabel=style.wrap(TITLES.get(key, key)), ylabel=stat.title)
         _ticks(axes, values, numeric)

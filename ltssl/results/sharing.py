@@ -12,7 +12,16 @@ from ltssl.results.tables.leaderboard import make_tables
 
 FOLDER = Path("benchmarks/results")
 BEGIN, END = "<!-- tables: written by `ltssl share` -->", "<!-- end of tables -->"
-METRICS = ("linear", "linear_balanced", "knn", "linear_standardized", "finetune", "transfer", "gap")
+METRICS: tuple[str, ...] = (
+    "linear",
+    "linear_balanced",
+    "knn",
+    "linear_standardized",
+    "finetune",
+    "transfer",
+    "gap",
+)
+METRICS += ("linear_sgd", "knn1", "knn10", "svm_few_shot", "svm")
 
 
 def _refuse(problem: str) -> None:

@@ -61,7 +61,7 @@ def check_resumable(saved: Checkpoint, wanted: Checkpoint, path: Path) -> None:
 
 def _binding(checkpoint: Checkpoint) -> dict[str, Any]:
     config = identity(shared(checkpoint["shared_config"]))
-    images = {"train": checkpoint["data"]["fingerprints"]["train"]}
+    images = {"train": checkpoint["data"]["fingerprints"]["train"], "pool": checkpoint.get("pool")}
     return config | {
         "data": binding_keys(config["data"]),
         "revisions": checkpoint["revisions"],

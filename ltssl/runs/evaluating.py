@@ -2,7 +2,9 @@
 
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from mmengine.runner import set_random_seed
@@ -26,7 +28,7 @@ from ltssl.logs import log
 from ltssl.results import Record, make_record, read_record, write_record
 from ltssl.runs.evaluation_request import Request
 from ltssl.runs.images import Load, images_of_run
-from ltssl.runs.run import Run
+from ltssl.runs.run import Run, Training
 
 
 @explaining_memory(
@@ -59,7 +61,7 @@ def evaluate_run(
                     f"The run began with {then or 0:,} test images, and has {data['sizes']['test']} now."
                 )
         if not told:
-            for warning in overview(splits)[1]:
+            for warning in overview(replace(splits, pool=None))[1]:
                 hint = request.to is not None and "`data." in warning
                 log.warning(warning + " For a target, give such keys with --target-options." * hint)
         placement = suited(place(config["runtime"], training=False), backbone, config["augment"]["size"])
@@ -124,8 +126,12 @@ def _record(
     last = training["history"][-1] if training and found.evaluator["name"] == "probe" else {}
     # A plug-in's bins come after the method's own, and so win.
     nmis = [None, *(value for key, value in last.items() if key.endswith("/nmi"))]
+    if training:  # as a key of the config, the pool enters the recipe hash
+        config = config | {"runtime": training["shared_config"]["runtime"]}
+        config |= {"pool": training["pool"]} if "pool" in training else {}
     return make_record(
-        config=config | {"runtime": training["shared_config"]["runtime"]} if training else config,
+        config=config,
+        relative_steps=_relative_steps(training) if training else 1,
         revisions=run.revisions,
         uses_labels=run.uses_labels,
         label_free_weights=run.label_free_weights,
@@ -135,6 +141,12 @@ def _record(
         time={"train_seconds": training["seconds"] if training else None, "evaluate_seconds": seconds},
         environment=training["environment"] if training else machine,
     )
+
+
+def _relative_steps(training: Training) -> float:
+    """Over those of plain epochs. The history has `steps` only where a component changed them."""
+    plain = training["data"]["sizes"]["train"] // training["config"]["batch_size"]
+    return fmean(row.get("steps", plain) / plain for row in training["history"])
 
 
 def _write(run: Run, record: Record, path: Path, found: Measurement) -> None:

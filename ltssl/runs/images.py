@@ -12,7 +12,7 @@ from ltssl.runs.folder import RunFolder
 Load = Callable[[Mapping[str, Any]], Splits]
 
 # These keys say where the images are or how they are tested. The fingerprint shows if training is affected.
-_NOT_BINDING = ("probe_shots", "group_by")
+_NOT_BINDING = ("probe_shots", "group_by", "validation", "pool", "pool_root")
 _NOT_BINDING_IN_FOLDER = ("name", "train_part", "test_part", "class_level", "label_column", "path_column")
 # How release 1a990d0 read the layouts that are now read differently.
 _AS_RELEASED = (

@@ -12,6 +12,12 @@ _ROWS = {
     "knn": "kNN",
     "finetune": "Fine-tuned",
     "transfer": "Transfer",
+    "linear_sgd": "SGD probe",
+    "knn1": "kNN@1",
+    "knn10": "kNN@10",
+    "svm_few_shot": "Few-shot SVM",
+    "svm": "Long-tailed SVM",
+    "validation": "Validation probe",
 }
 _COLUMNS = {"many": "Many", "medium": "Medium", "few": "Few", "group_std": "Std", "avg": "Avg"}
 _GAPS = {"balanced": "Balanced", "imbalanced": "Long tail", "absolute": "Gap", "relative": "Gap %"}
@@ -24,6 +30,8 @@ def summary(*records: Record) -> str:
     metrics = {
         name: value for record in records for name, value in with_class_means(record)["metrics"].items()
     }
+    if "validation" in metrics:
+        metrics["validation"] = metrics["validation"]["linear"]
     own = {f"{name} ": value for name, value in metrics.get("own", {}).items()}
     labels = _ROWS | {name: name for name, value in own.items() if isinstance(value, dict)}
     numbers = _SCORES | {name: name.strip() for name in own if name not in labels}

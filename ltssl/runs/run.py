@@ -4,7 +4,7 @@ import hashlib
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self, TypedDict
+from typing import Any, NotRequired, Self, TypedDict
 
 from ltssl.config import Config
 from ltssl.config.shared import shared, without_added
@@ -27,6 +27,7 @@ class Training(TypedDict):
     revisions: dict[str, int]
     uses_labels: bool
     data: dict[str, Any]
+    pool: NotRequired[dict[str, Any]]
     resident: bool
     environment: dict[str, Any]
     epoch: int

@@ -6,13 +6,17 @@ from typing import Any, cast
 from ltssl.config import Config
 from ltssl.config.recipes import describe_presets
 from ltssl.config.shared import shared
+from ltssl.data import Splits
 from ltssl.data.loading import load_splits
 from ltssl.data.reporting import overview
+from ltssl.data.splits import describe_part
 from ltssl.data.streaming.workers import explaining_workers
 from ltssl.device import joined, on_first_rank, place
 from ltssl.device.cards import explaining_memory
 from ltssl.device.environment import continued, environment
-from ltssl.engine.building import build_learner, check_batch_size, revisions
+from ltssl.device.placement import Function
+from ltssl.engine.building import build_learner, check_batch_size, pool_of, revisions
+from ltssl.engine.learner import Learner
 from ltssl.engine.loop import EpochLoop
 from ltssl.engine.monitor import MonitorHook
 from ltssl.engine.progress import ProgressHook
@@ -32,13 +36,19 @@ from ltssl.runs.folder import RunFolder
 from ltssl.runs.images import Load, images_of_run
 from ltssl.runs.run import Run, Training
 
-
-@explaining_memory(
+_MEMORY = (
     "Pass --cfg-options runtime.activation_checkpointing=True, which keeps the results, or share the batch "
     "among more GPUs with torchrun. `runtime.precision=fp32` and `runtime.compile=False` cost memory, and "
     "`runtime.graph=False` saves some. A lower --batch-size or `augment.size` changes the recipe."
 )
-@explaining_workers()
+
+
+def explaining_training(function: Function) -> Function:
+    """With plain words for a lack of memory and for a worker that was killed."""
+    return explaining_memory(_MEMORY)(explaining_workers()(function))
+
+
+@explaining_training
 def train_config(
     config: Config,
     folder: RunFolder,
@@ -56,16 +66,7 @@ def train_config(
         splits = images_of_run(config["data"], on_first_rank(lambda: _trained_on(folder)), folder, load)
         check_batch_size(config["batch_size"], len(splits.train))
         learner = build_learner(config, splits, placement)
-        about: Checkpoint = {
-            "config": config | {"vis_backends": []},  # people share checkpoints, and it may hold a password
-            "shared_config": shared(config),
-            "revisions": revisions(config),
-            "uses_labels": learner.uses_labels,
-            "data": splits.describe(),
-            "resident": splits.train.resident,
-            **({} if learner.backbone is learner.method.backbone else {"evaluated": learner.backbone_name}),
-            "environment": environment(learner.placement),
-        }
+        about = describe_training(config, splits, learner)
         stack.enter_context(folder.locked())
         on_first_rank(lambda: folder.check_usable(resume))
         loop = EpochLoop(config, splits, learner)
@@ -86,7 +87,7 @@ def train_config(
                 on_first_rank(lambda: _prepare(folder, loop))
                 stack.enter_context(log_to(folder.log))
                 with learner.placement.memory():
-                    _run(loop, folder, about, hooks, tracker)
+                    run_loop(loop, folder, about, hooks, tracker)
             else:
                 log.info(f"{folder.path} has finished its {loop.max_epochs} epochs.")
         run = Run.trained(cast(Training, about | loop.progress()), folder)
@@ -95,6 +96,22 @@ def train_config(
         if tracked:
             tracker.result(record["metrics"], loop.max_epochs)
         return record
+
+
+def describe_training(config: Config, splits: Splits, learner: Learner) -> Checkpoint:
+    """What a checkpoint holds beside its tensors and its progress."""
+    pool = pool_of(config, splits)
+    return {
+        "config": config | {"vis_backends": []},  # people share checkpoints, and it may hold a password
+        "shared_config": shared(config),
+        "revisions": revisions(config),
+        "uses_labels": learner.uses_labels,
+        "data": splits.describe(),
+        **({} if pool is None else {"pool": describe_part(pool)}),
+        "resident": splits.train.resident,
+        **({} if learner.backbone is learner.method.backbone else {"evaluated": learner.backbone_name}),
+        "environment": environment(learner.placement),
+    }
 
 
 def _trained_on(folder: RunFolder) -> str | None:
@@ -116,7 +133,9 @@ def _prepare(folder: RunFolder, loop: EpochLoop) -> None:
         folder.write_held_out(draw.names())
 
 
-def _run(loop: EpochLoop, folder: RunFolder, about: Checkpoint, hooks: list[Any], tracker: Tracker) -> None:
+def run_loop(
+    loop: EpochLoop, folder: RunFolder, about: Checkpoint, hooks: list[Any], tracker: Tracker
+) -> None:
     config = loop.config
     label = row_name(config["method"], config["plugins"])
 

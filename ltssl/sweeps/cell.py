@@ -18,6 +18,7 @@ from ltssl.results import Record, read_record
 from ltssl.runs import Busy, Request, Run, RunFolder, evaluate_run, load_run, train_config
 from ltssl.runs.images import images_of_run
 from ltssl.runs.opening import load_outside
+from ltssl.runs.shared_start import Member, train_together
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class Cell:
     evaluations: list[Evaluation]
     label: str = ""
     revisions: dict[str, int] | None = None  # of the code that the folder was named for
+    siblings: tuple[Member, ...] = ()  # the cells that start as it does, itself included
+    selecting: bool = False  # its suite chooses among settings, so no test figure is shown on the way
 
     def record_paths(self) -> list[Path]:
         run = Run.planned(self.config, RunFolder(self.path))
@@ -90,6 +93,8 @@ def run_cell(cell: Cell, wait: bool) -> Outcome:
             _load(cell.config["data"])  # so that missing data leaves no folder behind
         for asked in cell.evaluations:
             asked.request.transfer_splits(_load)
+        if cell.siblings and cell.state == "new":
+            train_together(cell.siblings, _load, wait)
         with RunFolder(cell.path).locked(wait):
             finished = cell.state == "finished"
             return Outcome(cell, _kept(cell) if finished else _run(cell), skipped=finished)
@@ -107,6 +112,9 @@ def _kept(cell: Cell) -> list[Record]:
     now = images_of_run(cell.config["data"], then["train"], folder, _load).describe()["fingerprints"]
     if now["train"] != then["train"]:
         raise UserError(f"{cell.path} holds a run on other images. Pass another --work-dir.")
+    pool = records[0]["config"].get("pool")
+    if pool and (load := _load(cell.config["data"]).pool) and load().fingerprint() != pool["fingerprint"]:
+        raise UserError(f"{cell.path} holds a run on another `data.pool`. Pass another --work-dir.")
     if now != then:
         raise UserError(
             f"The test or probe images have changed. Remove {cell.record_paths()[0]} to measure again, "

@@ -17,7 +17,7 @@ from ltssl.device.launch import launched_ranks
 from ltssl.device.placement import usable_cores
 from ltssl.errors import Interrupted, UserError
 from ltssl.logs import log, quiet
-from ltssl.results.stored.accuracy import headline, is_unbalanced
+from ltssl.results.stored.accuracy import class_mean, headline, is_unbalanced
 from ltssl.sweeps.cell import Cell, Outcome, forget_data, run_cell
 
 _DIED = "Its process died, most often for lack of memory. Run fewer jobs at once."
@@ -50,6 +50,8 @@ def _verdict(outcome: Outcome) -> str:
     if outcome.error is not None:
         return f"FAILED. {outcome.error}"
     record, verdict = outcome.records[0], "already finished" if outcome.skipped else "finished"
+    if outcome.cell.selecting and "validation" in record["metrics"]:
+        return f"{verdict}, validation {class_mean(record['metrics']['validation']['linear']):.2f}"
     if "linear" not in record["metrics"]:
         return verdict
     return f"{verdict}, probe {headline(record, 'linear'):.2f}" + " (class mean)" * is_unbalanced(record)

@@ -25,6 +25,7 @@ from ltssl.results.tables.names import distinctions, row_name
 from ltssl.runs import Request
 from ltssl.runs.opening import UNTRAINED, changed_sections, without_training
 from ltssl.runs.run import identity
+from ltssl.runs.shared_start import start_of
 from ltssl.sweeps.cell import Cell, Evaluation
 
 Values = Annotated[list[Any], Field(min_length=1)]
@@ -42,6 +43,8 @@ class Part:
     grid: dict[str, Values] | None = None
     options: dict[str, Any] | None = None
     protocols: list[str | dict[str, Any]] | None = None
+    select: bool = False
+    shared_start: bool = True
 
 
 @dataclass(frozen=True)
@@ -104,7 +107,24 @@ def read_suite(
             raise UserError(
                 f"No cell has the plug-in {name}, and its keys do not add it. Pass --plugins {name}."
             )
-    return sorted(_told_apart(list(cells.values())), key=lambda cell: cell.config["seed"])[index::count]
+    ordered = sorted(_told_apart(list(cells.values())), key=lambda cell: cell.config["seed"])[index::count]
+    return with_siblings(ordered) if all(part.shared_start for part in checked) else ordered
+
+
+def with_siblings(cells: list[Cell]) -> list[Cell]:
+    """`cells`, where each knows the others that differ from it only in their plug-ins."""
+    starts, groups = [start_of(cell.config) for cell in cells], defaultdict(list)
+    for cell, start in zip(cells, starts, strict=True):
+        groups[start].append((cell.config, cell.path))
+    siblings = {
+        start: tuple(sorted(group, key=lambda member: member[1]))
+        for start, group in groups.items()
+        if start and len(group) > 1
+    }
+    return [
+        replace(cell, siblings=siblings.get(start or "", ()))
+        for cell, start in zip(cells, starts, strict=True)
+    ]
 
 
 def _laid_over(suite: Config, part: Mapping[str, Any]) -> Config:
@@ -168,7 +188,12 @@ def _cells(part: Part, beside: Path, root: Path, flags: Overrides) -> Iterator[C
         code = revisions(config) if config["epochs"] else None
         flat = flatten(config)  # a flag may have overruled the grid
         shown = {key: flat.get(key, value) for key, value in varied.items() if _applies(key, config)}
-        yield Cell(config, _folder(root, config, code), evaluations, _label(config, shown), code)
+        if part.select and not config["data"].get("validation"):
+            raise UserError(
+                "`select` needs a validation part. Add options={'data.validation': 0.2} to the suite."
+            )
+        label = _label(config, shown)
+        yield Cell(config, _folder(root, config, code), evaluations, label, code, selecting=part.select)
 
 
 def _folder(root: Path, config: Config, code: dict[str, int] | None) -> Path:

@@ -57,7 +57,7 @@ def test_the_base_has_the_same_schedule_or_the_difference_is_shown():
     runs = [record(avg=50), record(plugins=S2LA, avg=55, config=TWO_STAGE)]
     (table,) = tables(runs)
     assert entry(table, "Improv. ‡").cells["avg"].mean == 5
-    assert "schedule.knee: 0.5 != None" in table.notes[-1]
+    assert "schedule.knee is 0.5 in the run and not set in its base" in table.notes[-1]
     (table,) = tables([*runs, record(avg=52, config=TWO_STAGE)])
     assert labels(table) == ["SimCLR", "SimCLR (knee=0.5)", "SimCLR + S²LA", "Improv. over SimCLR (knee=0.5)"]
     assert entry(table, labels(table)[-1]).cells["avg"].mean == 3
@@ -105,7 +105,7 @@ def test_protocols_are_kept_apart_and_the_difference_is_said():
     assert sorted(cell.mean for cell in cells) == [30, 31, 32, 33, 50]
     assert not any(cell.best for cell in cells)
     assert "differ in: training images." in first.notes[-1]
-    assert labels(second) == ["BCL"] and "epochs: 5 != 60" in second.notes[-1]
+    assert labels(second) == ["BCL"] and "epochs is 5 here and 60 there" in second.notes[-1]
 
 
 def test_best_is_the_lowest_std_and_never_a_run_with_labels():

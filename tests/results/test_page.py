@@ -94,8 +94,17 @@ def test_charts_follow_the_table(page):
     assert len(dots()) == 2
 
 
+def test_it_opens_on_the_papers_protocol_and_says_what_is_missing(page):
+    titles = shown(page, "h2")
+    assert "Table 1" in titles[0] and "Paper's settings" in titles[1] and "Published" in titles[2]
+    assert [title.partition(". ")[2] for title in titles[1:]] == shown(page, "nav a")
+    assert "ltssl sweep table1 --methods bcl --plugins s2la --ratios 50" in shown(page, "#wanted code")
+    page.find_element(CSS, "summary").click()
+    assert page.find_element(CSS, "details code").text.startswith("ltssl train result.json --work-dir")
+
+
 def test_odd_names_stay_text(page):
-    Select(page.find_element("id", "data")).select_by_index(2)
+    Select(page.find_element("id", "data")).options[-1].click()
     assert sorted(shown(page, "tbody th")) == sorted(HOSTILE)
     assert set(HOSTILE[:2]) <= set(shown(page, "svg text"))
     assert shown(page, "h2")[0].endswith(HOSTILE[5])

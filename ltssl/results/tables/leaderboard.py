@@ -1,16 +1,34 @@
 """From records and published figures to numbered tables."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
-from ltssl.errors import UserError
+from ltssl.errors import UserError, unknown
 from ltssl.results.stored.gap import derive_gaps
 from ltssl.results.stored.loading import Found, distinct
 from ltssl.results.stored.record import Record
+from ltssl.results.tables import notes
+from ltssl.results.tables.commands import add_commands, table1
+from ltssl.results.tables.comparison import STANDING, compared
 from ltssl.results.tables.filters import Filters
 from ltssl.results.tables.measured import explain_differences, measured_tables
-from ltssl.results.tables.metrics import CLASS_MEAN, DEFAULT, Metric, metrics_named
+from ltssl.results.tables.metrics import DEFAULT, Metric, metrics_named
+from ltssl.results.tables.pooling import pooled
+from ltssl.results.tables.protocol_columns import PAPER
 from ltssl.results.tables.published import add_beside, published_tables
-from ltssl.results.tables.table import LABELS_MARK, MISSING, Table
+from ltssl.results.tables.selection import choose, contest_of
+from ltssl.results.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The flags of `ltssl leaderboard` that arrange its tables. `page` arranges them for the HTML page."""
+
+    compare: bool = False
+    pool_splits: bool = False
+    select: bool = False
+    names: Mapping[str, str] = field(default_factory=dict)
+    page: bool = False
 
 
 def make_tables(
@@ -18,33 +36,74 @@ def make_tables(
     metrics: Iterable[str] = DEFAULT,
     filters: Filters | None = None,
     whole_papers: bool = True,
+    layout: Layout | None = None,
 ) -> list[Table]:
     """The measured tables of each metric, then the papers' own unless `whole_papers` is off."""
-    filters, wanted = filters or Filters(), metrics_named(metrics, found.records)
+    filters, layout, wanted = filters or Filters(), layout or Layout(), metrics_named(metrics, found.records)
     records = distinct(found.records)
+    if layout.page:
+        records = [record | found.whereabouts(record) for record in records]
     kept = filters.records(_with_gaps(records, wanted))
+    kept = list(map(pooled, kept)) if layout.pool_splits else kept
+    choices = choose(kept) if layout.select else {}
+    kept = [r for r in kept if not choices or choices[contest_of(r)].recipe == r["hashes"]["recipe"]]
+    kept = _named(kept, layout.names)
     papers = list({paper["name"]: paper for paper in found.papers}.values())
+    papers.sort(key=lambda paper: (paper["name"] != "S²LA", paper["name"]))
 
-    tables: list[Table] = []
+    by_metric = []
     for metric in wanted:
         drafts = measured_tables(kept, metric)
-        explain_differences(drafts, len(tables) + 1)
         for draft in drafts:
             for paper in papers:
                 add_beside(draft, paper)
-            tables.append(draft.table)
-    if whole_papers:
-        tables += [
-            table
-            for paper in papers
-            for metric in wanted
-            for table in published_tables(paper, metric, filters)
-        ]
+            if layout.page and not layout.pool_splits:
+                add_commands(draft, records)
+        by_metric.append(compared(drafts) if layout.compare else drafts)
+    tables = [draft.table for drafts in by_metric for draft in drafts]
+    for paper in papers if whole_papers else ():
+        own = [table for metric in wanted for table in published_tables(paper, metric, filters)]
+        if layout.page and own and paper["name"] == "S²LA":
+            own[0].wanted = table1(paper, records)
+        tables += own
     if not tables:
         raise _nothing_to_show(records, kept, wanted)
+    if layout.page:  # it opens on what can be compared with the papers
+        tables.sort(key=lambda table: (table.standing not in (PAPER, STANDING), not table.published))
+    numbers = {id(table): number for number, table in enumerate(tables, 1)}
+    for drafts in by_metric:
+        if not layout.compare:
+            explain_differences(drafts, [numbers[id(draft.table)] for draft in drafts])
+        for draft in drafts:
+            draft.table.remarks += notes.marks(draft) + notes.chosen_settings(draft, choices)
     for table in tables:
-        table.legend = _legend(table)
+        table.legend = notes.legend(table, "cuts" if layout.pool_splits and not table.published else "seeds")
     return tables
+
+
+def _named(records: list[Record], names: Mapping[str, str]) -> list[Record]:
+    """With the `label` that the user gave a run's name or the start of a recipe hash."""
+    labels: dict[tuple[str, str], str] = {}
+    for given, label in names.items():
+        recipes = {r["hashes"]["recipe"] for r in records if given == r["config"]["name"]}
+        recipes = recipes or {
+            r["hashes"]["recipe"] for r in records if r["hashes"]["recipe"].startswith(given)
+        }
+        if not recipes:
+            raise unknown(
+                "run name or recipe hash for --name:", given, {r["config"]["name"] for r in records}
+            )
+        labels |= {(given, recipe): label for recipe in recipes}
+
+    def label_of(record: Record) -> dict[str, str]:
+        for (given, recipe), label in labels.items():
+            if recipe == record["hashes"]["recipe"] and (
+                given == record["config"]["name"] or recipe.startswith(given)
+            ):
+                return {"label": label}
+        return {}
+
+    return [record | label_of(record) for record in records] if labels else records
 
 
 def _with_gaps(records: list[Record], metrics: Sequence[Metric]) -> list[Record]:
@@ -53,35 +112,6 @@ def _with_gaps(records: list[Record], metrics: Sequence[Metric]) -> list[Record]
         if any(metric.name.startswith("gap") for metric in metrics)
         else records
     )
-
-
-def _legend(table: Table) -> str:
-    lines = table.lines
-    entries = [entry for row in lines for entry in row.entries.values()]
-    cells = [cell for entry in entries for cell in entry.cells.values()]
-    words = []
-    if not table.published:
-        words.append("n is the number of seeds.")
-    if any(cell.sd is not None for cell in cells):
-        words.append("± is the standard deviation over seeds.")
-    if CLASS_MEAN in table.stats:
-        words.append(
-            "Class mean weighs every class equally. Avg weighs every test image equally, so on an unbalanced "
-            "test set it favours the large classes, and is not ranked."
-        )
-    if any(stat.key == "group_std" for stat in table.stats):
-        words.append("Std is the standard deviation of Many, Medium and Few.")
-    if not table.published and any(row.kind == "improvement" for row in lines):
-        words.append("Improv. is the mean gain over the base on the seeds that both have.")
-    if any(cell.interval for cell in cells):
-        words.append("Its 95% interval is paired by seed.")
-    if any(stat.key not in entry.cells for entry in entries for stat in table.stats):
-        words.append(f"{MISSING} is a value that does not exist, such as that of an empty group.")
-    if any(row.uses_labels for row in lines):
-        words.append(f"{LABELS_MARK} reads labels in pre-training, and is never marked best.")
-    if any(row.uses_labels and (row.method == "external" or "given weights" in row.label) for row in lines):
-        words.append("Weights from elsewhere count as doing so, unless they were declared label-free.")
-    return " ".join(words)
 
 
 def _nothing_to_show(records: list[Record], kept: list[Record], wanted: Sequence[Metric]) -> UserError:

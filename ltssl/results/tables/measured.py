@@ -8,12 +8,12 @@ import pandas as pd
 
 from ltssl.results.stored.accuracy import is_unbalanced
 from ltssl.results.stored.hashes import recipe_of
-from ltssl.results.stored.nested import canonical, differences, flatten
+from ltssl.results.stored.nested import canonical, flatten
 from ltssl.results.stored.record import Record
 from ltssl.results.stored.supervision import may_use_labels
 from ltssl.results.tables import pairing, protocol_columns, statistics
 from ltssl.results.tables.metrics import Metric
-from ltssl.results.tables.names import distinctions, in_order, row_name
+from ltssl.results.tables.names import distinctions, in_order, in_words, row_name
 from ltssl.results.tables.table import SCHEDULE_MARK, Entry, Row, Table, mark_best
 
 Entries = Mapping[tuple[str, ...], Entry]
@@ -21,10 +21,15 @@ Entries = Mapping[tuple[str, ...], Entry]
 
 @dataclass
 class Draft:
-    """A table with the records behind it: one that stands for each column."""
+    """A table with the records behind it: one that stands for each column, and one for each of its rows."""
 
     table: Table
     columns: dict[str, Record] = field(default_factory=dict)
+    runs: Mapping[str, dict[str, Record]] = field(default_factory=dict)
+
+    @property
+    def records(self) -> list[Record]:
+        return [record for runs in self.runs.values() for record in runs.values()]
 
     @property
     def first(self) -> Record:
@@ -42,9 +47,8 @@ def measured_tables(records: Sequence[Record], metric: Metric) -> list[Draft]:
                 column += ascii(protocol_columns.hardware(record))
             if recipe not in columns[column] or may_use_labels(record):
                 columns[column][recipe] = record
-            lines.append(
-                {"column": column, "recipe": recipe, "seed": str(record["config"]["seed"]), **values}
-            )
+            sample = {"cut": record.get("cut", ""), "seed": str(record["config"]["seed"])}
+            lines.append({"column": column, "recipe": recipe, **sample, **values})
     if not lines:
         return []
 
@@ -61,7 +65,7 @@ def measured_tables(records: Sequence[Record], metric: Metric) -> list[Draft]:
     improvements: dict[str, dict[tuple[str, ...], Entry]] = defaultdict(dict)
     for pair in pairs:
         improvements[pair[0]][pair] = gains.get(pair, Entry({}, seeds=0))
-    means = statistics.over_seeds(scores, stats)
+    means = statistics.over_seeds(scores, stats, interval=metric.name.startswith("gap"))
 
     layout: dict[str, dict[str, dict[str, Record]]] = defaultdict(dict)
     for column, runs in columns.items():
@@ -92,8 +96,10 @@ def _draft(
         for recipe, record in runs.items():
             rows[recipe].entries[column] = means[column, recipe]
             rows[recipe].uses_labels |= may_use_labels(record)
+            rows[recipe].extra_data |= "pool" in record["config"]
+            rows[recipe].more_steps |= record.get("relative_steps", 1) > 1
     gains = {pair: entry for column in columns for pair, entry in improvements[column].items()}
-    schedules = _add_improvements(rows, recipes, gains)
+    _add_improvements(rows, recipes, gains)
 
     ordered = [
         replace(column, unbalanced=any(map(is_unbalanced, columns[column.key].values())))
@@ -108,23 +114,15 @@ def _draft(
         table.remarks.append("The test set is unbalanced, so these accuracies are class means.")
     if apart := protocol_columns.what_differs(heads):
         table.remarks.append(f"Each column is its own protocol and is ranked alone. They differ in: {apart}.")
-    if schedules:
-        table.remarks.append(
-            f"{SCHEDULE_MARK} The run and its base also differ in their learning-rate schedule "
-            f"({'; '.join(schedules)})."
-        )
     mark_best(table)
-    return Draft(table, heads)
+    return Draft(table, heads, columns)
 
 
 def _rows(recipes: Mapping[str, Record]) -> dict[str, Row]:
     """A row for each recipe, in order. Rows of one name show the keys that tell them apart."""
     namesakes = defaultdict(list)
     for recipe, record in recipes.items():
-        config = record["config"]
-        warm = config["epochs"] and recipe_of(record)["backbone"]
-        name = row_name(config["method"], config["plugins"]) + (" from given weights" if warm else "")
-        namesakes[name].append(recipe)
+        namesakes[record.get("label") or _name(record)].append(recipe)
     made = []
     for name, hashes in sorted(namesakes.items()):
         flats = {recipe: flatten(recipe_of(recipes[recipe])) for recipe in hashes}
@@ -136,38 +134,55 @@ def _rows(recipes: Mapping[str, Record]) -> dict[str, Row]:
             config = recipes[recipe]["config"]
             extra = ", ".join(filter(None, (extra, f"recipe {recipe[:6]}" if uses[extra] > 1 else "")))
             label = f"{name} ({extra})" if extra else name
-            made.append(Row(label, config["method"]["type"], tuple(sorted(config["plugins"])), recipe=recipe))
+            method, plugins = config["method"], tuple(sorted(config["plugins"]))
+            variant = "temperature schedule" if isinstance(method.get("temperature"), dict) else None
+            made.append(Row(label, method["type"], plugins, recipe=recipe, variant=variant))
     return {row.recipe: row for row in sorted(made, key=lambda row: row.order)}
 
 
-def _add_improvements(rows: Mapping[str, Row], recipes: Mapping[str, Record], gains: Entries) -> list[str]:
-    """Put each improvement under its row, and return the schedule changes that some of them include."""
+def _name(record: Record) -> str:
+    config = record["config"]
+    name = row_name(config["method"], config["plugins"])
+    if config["method"]["type"] == "external":  # its run is named after its file or its timm name
+        recipe = str(config.get("recipe")).removesuffix(".py")
+        return f"{name} ({config['name'].removesuffix(f'_{recipe}')})"
+    return name + (" from given weights" if config["epochs"] and recipe_of(record)["backbone"] else "")
+
+
+def _add_improvements(rows: Mapping[str, Row], recipes: Mapping[str, Record], gains: Entries) -> None:
+    """Put each improvement under its row."""
     by_pair: dict[tuple[str, str], dict[str, Entry]] = defaultdict(dict)
     for (column, recipe, base), entry in gains.items():
         by_pair[recipe, base][column] = entry
     bases = Counter(row.method for row in rows.values() if not row.plugins)
-    schedules = set()
     for (recipe, base), entries in sorted(by_pair.items()):
         row = rows[recipe]
         changes = pairing.schedule_changes(recipes[recipe]["config"], recipes[base]["config"])
-        schedules.update(changes)
         label = "Improv." + (f" over {rows[base].label}" if bases[row.method] > 1 else "")
         label += f" {SCHEDULE_MARK}" if changes else ""
         row.followers.append(
-            Row(label, row.method, row.plugins, "improvement", recipe, base, row.uses_labels, entries)
+            Row(
+                label,
+                row.method,
+                row.plugins,
+                "improvement",
+                recipe,
+                base,
+                row.uses_labels,
+                entries,
+                schedule_changes=changes,
+            )
         )
-    return sorted(schedules)
 
 
-def explain_differences(drafts: Sequence[Draft], first_number: int) -> None:
+def explain_differences(drafts: Sequence[Draft], numbers: Sequence[int]) -> None:
     """Tell each table why it is not part of the first table on the same data set."""
     earliest: dict[str, tuple[int, Record]] = {}
-    for number, draft in enumerate(drafts, first_number):
+    for number, draft in zip(numbers, drafts, strict=True):
         other, record = earliest.setdefault(draft.first["data"]["name"], (number, draft.first))
-        lines = differences(
-            protocol_columns.shared_by_table(draft.first), protocol_columns.shared_by_table(record)
-        )
+        protocols = protocol_columns.shared_by_table(draft.first), protocol_columns.shared_by_table(record)
+        lines = in_words(*protocols, "here", "there")
         if lines:
             draft.table.remarks.append(
-                f"Not ranked with table {other}, whose protocol differs ({'; '.join(lines)})."
+                f"Not ranked with table {other}, whose protocol differs: {'; '.join(lines)}."
             )

@@ -77,6 +77,11 @@ _ACCURACIES = {
     "linear_standardized": "standardised linear probe",
     "finetune": "fine-tuning",
     "transfer": "transfer",
+    "linear_sgd": "SGD linear probe",
+    "knn1": "kNN@1",
+    "knn10": "kNN@10",
+    "svm_few_shot": "few-shot SVM",
+    "svm": "long-tailed SVM",
 }
 
 METRICS = {

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from ltssl.results.stored.nested import canonical
+from ltssl.results.stored.nested import canonical, flatten
 
 METHODS = {
     "untrained": "Untrained",
@@ -14,6 +14,8 @@ METHODS = {
     "sdclr": "SDCLR",
     "bcl": "BCL",
     "bcl_d": "BCL-D",
+    "hcl": "HCL",
+    "isogclr": "iSogCLR",
     "sela": "SeLa",
     "simsiam": "SimSiam",
     "moco": "MoCo v2",
@@ -40,12 +42,17 @@ PLUGINS = {
     "joint": "joint optimisation",
     "fixed_prior": "fixed prior",
     "oracle": "oracle",
+    "colt": "COLT",
+    "colt_random": "COLT (random selection)",
+    "equal_steps": "equal steps",
 }
 DATA = {
     "cifar10_lt": "CIFAR-10-LT",
     "cifar100_lt": "CIFAR-100-LT",
     "imagenet_lt": "ImageNet-LT",
     "places_lt": "Places-LT",
+    "imagenet100_lt": "ImageNet-100-LT",
+    "inaturalist2018": "iNaturalist 2018",
     "digits_lt": "Digits-LT",
 }
 
@@ -60,6 +67,7 @@ def row_name(method: Mapping[str, Any], plugins: Iterable[str]) -> str:
     """`BCL + S²LA`, or `rwSAM(SimSiam)` for a method that wraps another."""
     name = METHODS.get(method["type"], method["type"])
     name = "PMSN" if name == "MSN" and method.get("power") else name
+    name = "SogCLR" if name == "iSogCLR" and method.get("eta") == 0 else name
     if isinstance(base := method.get("base"), dict) and isinstance(base.get("type"), str):
         name += f"({row_name(base, ())})"
     return " + ".join([name, *(PLUGINS.get(plugin, plugin) for plugin in sorted(plugins))])
@@ -95,6 +103,19 @@ def distinctions(flats: Sequence[Mapping[str, Any]]) -> list[str]:
     return [
         ", ".join(f"{short[key]}={brief(flat[key])}" for key in keys if flat.get(key) is not None)
         for flat in flats
+    ]
+
+
+def in_words(first: Mapping[str, Any], second: Mapping[str, Any], here: str, there: str) -> list[str]:
+    """A clause for each key in which two dicts differ, as in `epochs is 30 here and 60 in table 1`."""
+    flats = [flatten(first), flatten(second)]
+
+    def shown(value: Any) -> str:
+        return "not set" if value is None else brief(value)
+
+    return [
+        f"{key} is {shown(flats[0].get(key))} {here} and {shown(flats[1].get(key))} {there}"
+        for key in varying(flats)
     ]
 
 

@@ -4,20 +4,26 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ltssl.results.stored.nested import canonical, differences
+from ltssl.results.stored.nested import canonical
+from ltssl.results.tables.names import in_words
 
 Recipe = dict[str, Any]
 
 
 def family(recipe: Recipe) -> str:
-    """Equal for recipes that differ only in plug-ins, schedule and revisions."""
+    """Equal for recipes that differ only in plug-ins, their pool, schedule and revisions."""
     return canonical(
-        {key: value for key, value in recipe.items() if key not in ("plugins", "schedule", "revisions")}
+        {
+            key: value
+            for key, value in recipe.items()
+            if key not in ("plugins", "pool", "schedule", "revisions")
+        }
     )
 
 
 def schedule_changes(recipe: Recipe, base: Recipe) -> list[str]:
-    return differences({"schedule": recipe.get("schedule")}, {"schedule": base.get("schedule")})
+    ours, theirs = ({"schedule": each.get("schedule")} for each in (recipe, base))
+    return in_words(ours, theirs, "in the run", "in its base")
 
 
 def pairs(recipes: Mapping[str, Recipe]) -> Iterator[tuple[str, str]]:

@@ -23,6 +23,7 @@ def standing(record: Record) -> tuple[str, str]:
     known = [found for paper in built_in_papers() if (found := departures(record, paper)) is not None]
     if [] in known:
         return PAPER, ""
+    known.sort(key=len)
     reason = "; ".join(known[0]) if known else "there is none for this data set"
     return OTHER, f"Not comparable with published figures: {reason}."
 
@@ -83,7 +84,10 @@ def columns(records: Mapping[str, Record], timed: bool) -> list[Column]:
         alike[record["data"]["name"], _detail(record, timed)].append(key)
     made = []
     for (name, detail), keys in alike.items():
-        extras = distinctions([flatten(records[key]["config"]["data"]) for key in keys])
+        sections = [flatten(records[key]["config"]["data"]) for key in keys]
+        extras = distinctions(
+            [{k: v for k, v in data.items() if k not in ("pool", "pool_root")} for data in sections]
+        )
         uses = Counter(extras)
         for key, extra in zip(keys, extras, strict=True):
             protocol = records[key]["hashes"]["protocol"]
@@ -98,6 +102,8 @@ def _detail(record: Record, timed: bool) -> str:
     parts = (
         cut_name(data.get("imbalance_ratio"), data.get("profile"))
         + (f" ({ratio:g} after rounding)" if ratio else ""),
+        f"split {data['published_split']}" if data.get("published_split") else "",
+        f"{data['cuts']} cuts" if "cut" in record else "",
         f"subsample={brief(data['subsample'])}" if data.get("subsample") not in (None, 1) else "",
         f"tested on {target['name'].removeprefix('folder:')}" if target else "",
         hardware(record) if timed else "",

@@ -12,7 +12,7 @@ from ltssl.results.tables import protocol_columns
 from ltssl.results.tables.filters import Filters
 from ltssl.results.tables.measured import Draft
 from ltssl.results.tables.metrics import Metric
-from ltssl.results.tables.names import row_name
+from ltssl.results.tables.names import in_order, row_name
 from ltssl.results.tables.table import Cell, Column, Entry, Row, Table, mark_best
 
 Figure = Mapping[str, Any]
@@ -40,11 +40,16 @@ def _entry(figure: Figure) -> Entry:
     return Entry({key: Cell(value) for key, value in values.items()})
 
 
-def _table(paper: Paper, number: int, metric: Metric, figures: Sequence[Figure]) -> Table:
+def _source(number: int | str) -> str:
+    return f"Table {number}" if isinstance(number, int) else number
+
+
+def _table(paper: Paper, number: int | str, metric: Metric, figures: Sequence[Figure]) -> Table:
     columns: dict[str, Column] = {}
     rows: dict[tuple[Any, ...], Row] = {}
     for figure in figures:
         parts = [protocol_columns.cut_name(figure.get("ratio"), figure.get("profile"))]
+        parts += [f"split {figure['split']}"] if figure.get("split") else []
         parts += [protocol_columns.shots_name(figure["shots"])] if figure.get("shots") else []
         detail = ", ".join(filter(None, parts))
         key = f"{figure['data']} {detail}"
@@ -61,7 +66,7 @@ def _table(paper: Paper, number: int, metric: Metric, figures: Sequence[Figure])
     table = Table(
         metric,
         tuple(stat for stat in metric.stats if stat.key in present),
-        f"Published ({paper['name']}, Table {number})",
+        f"Published ({paper['name']}, {_source(number)})",
         f"Figures from {paper['source']}. They are never averaged or ranked with measured ones.",
         list(columns.values()),
         sorted(rows.values(), key=lambda row: row.order),
@@ -89,37 +94,39 @@ def add_beside(draft: Draft, paper: Paper) -> None:
     table = draft.table
     if table.standing != protocol_columns.PAPER:
         return
-    last = {(row.method, row.plugins): row for row in table.rows}
-    beside: dict[tuple[str, tuple[str, ...]], Row] = {}
+    last = {(row.method, row.plugins, row.variant): row for row in table.rows}
+    beside: dict[tuple[str, tuple[str, ...], str | None], Row] = {}
     sources = set()
     for column, record in draft.columns.items():
         if departures(record, paper) != []:
             continue
         for figure in _figures(paper, table.metric):
             method, plugins = figure["method"], tuple(sorted(figure["plugins"]))
-            if (method, plugins) in last and _same_data(figure, record):
+            key = method, plugins, figure.get("variant")
+            if key in last and same_data(figure, record):
                 label = f"{row_name({'type': method}, plugins)}, published"
                 row = Row(label, method, plugins, "published", uses_labels=figure.get("uses_labels", False))
-                entries = beside.setdefault((method, plugins), row).entries
+                entries = beside.setdefault(key, row).entries
                 if column not in entries:
                     entries[column] = _entry(figure)
                     sources.add(figure["table"])
     for key, row in beside.items():
         last[key].followers.append(row)
-    if numbers := ", ".join(map(str, sorted(sources))):
+    if numbers := ", ".join(map(_source, sorted(sources, key=in_order))):
         table.remarks.append(
-            f"Published rows are from {paper['source']}, Table {numbers}. They are "
+            f"Published rows are from {paper['source']}, {numbers}. They are "
             "never averaged or ranked with measured rows, whose long-tailed subset may hold other images."
         )
 
 
-def _same_data(figure: Figure, record: Record) -> bool:
+def same_data(figure: Figure, record: Record) -> bool:
     data = record["config"]["data"]
     return (
         figure["data"] == record["data"]["name"]
         and figure.get("ratio") == data.get("imbalance_ratio")
         and figure.get("shots") in (None, data.get("probe_shots"))
+        and figure.get("split") == data.get("published_split")
         and data.get("profile") in (None, "exp")
         and data.get("subsample") in (None, 1)
-        and not (figure.get("profile") or figure.get("variant") or record["evaluator"].get("target"))
+        and not (figure.get("profile") or record["evaluator"].get("target"))
     )

@@ -9,20 +9,20 @@ from ltssl.results.tables.table import Cell, Entry
 
 
 def by_seed(scores: pd.DataFrame) -> pd.DataFrame:
-    """One line per column, recipe and seed: a seed that was run twice still counts once."""
-    return scores.groupby(["column", "recipe", "seed"], as_index=False, sort=False).mean()
+    """One line per column, recipe, cut and seed: a seed that was run twice still counts once."""
+    return scores.groupby(["column", "recipe", "cut", "seed"], as_index=False, sort=False).mean()
 
 
-def over_seeds(scores: pd.DataFrame, stats: list[str]) -> dict[tuple[str, ...], Entry]:
+def over_seeds(scores: pd.DataFrame, stats: list[str], interval: bool) -> dict[tuple[str, ...], Entry]:
     """The mean and sample standard deviation of each (column, recipe)."""
-    return _summarise(scores, ["column", "recipe"], stats, interval=False)
+    return _summarise(scores, ["column", "recipe"], stats, interval)
 
 
 def paired(scores: pd.DataFrame, pairs: pd.DataFrame, stats: list[str]) -> dict[tuple[str, ...], Entry]:
     """For each (column, recipe, base) of `pairs` with a seed in common: the mean gain and its t interval."""
     bases = scores.rename(columns={"recipe": "base"})
     both = pairs.merge(scores, on=["column", "recipe"]).merge(
-        bases, on=["column", "base", "seed"], suffixes=("", " base")
+        bases, on=["column", "base", "cut", "seed"], suffixes=("", " base")
     )
     gains = both.assign(**{stat: both[stat] - both[f"{stat} base"] for stat in stats})
     return _summarise(gains, ["column", "recipe", "base"], stats, interval=True)
@@ -31,6 +31,8 @@ def paired(scores: pd.DataFrame, pairs: pd.DataFrame, stats: list[str]) -> dict[
 def _summarise(
     frame: pd.DataFrame, keys: list[str], stats: list[str], interval: bool
 ) -> dict[tuple[str, ...], Entry]:
+    if (frame["cut"] != "").any():  # where cuts are pooled, each is one sample
+        frame = frame.groupby([*keys, "cut"], as_index=False, sort=False)[stats].mean()
     groups = frame.groupby(keys, sort=False)[stats]
     means, sds, counts = groups.mean(), groups.std(), groups.count()
     entries = {}

@@ -10,6 +10,8 @@ from ltssl.results.tables.names import METHODS, PLUGINS, data_name, rank
 MISSING = "–"
 LABELS_MARK = "†"
 SCHEDULE_MARK = "‡"
+POOL_MARK = "§"
+STEPS_MARK = "¶"
 
 Kind = Literal["score", "improvement", "published"]
 
@@ -30,6 +32,17 @@ class Entry:
 
     cells: dict[str, Cell]
     seeds: int | None = None
+    command: str = ""  # that reproduces its first seed
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """A published figure, what was measured for it over `seeds`, and the command that measures it."""
+
+    published: float
+    measured: float | None
+    seeds: int
+    command: str
 
 
 @dataclass(frozen=True)
@@ -60,10 +73,17 @@ class Row:
     uses_labels: bool = False
     entries: dict[str, Entry] = field(default_factory=dict)
     followers: list["Row"] = field(default_factory=list)
+    variant: str | None = None  # as published figures name it
+    extra_data: bool = False
+    more_steps: bool = False
+    schedule_changes: list[str] = field(default_factory=list)
+    facts: list[str] = field(default_factory=list)  # under the table's `facts`
 
     @property
     def shown(self) -> str:
-        return self.label + (f" {LABELS_MARK}" if self.uses_labels and self.kind != "improvement" else "")
+        labelled = self.uses_labels and self.kind != "improvement"
+        marks = {LABELS_MARK: labelled, POOL_MARK: self.extra_data, STEPS_MARK: self.more_steps}
+        return " ".join([self.label, *(mark for mark, applies in marks.items() if applies)])
 
     @property
     def order(self) -> tuple[tuple[int, str], list[tuple[int, str]]]:
@@ -99,6 +119,11 @@ class Table:
     published: bool = False
     remarks: list[str] = field(default_factory=list)
     legend: str = ""
+    facts: list[str] = field(default_factory=list)  # the headings of columns of text, before the numbers
+    wanted: dict[str, dict[str, Wanted]] = field(default_factory=dict)
+
+    def facts_of(self, row: Row) -> list[str]:
+        return row.facts or [""] * len(self.facts)
 
     @property
     def main(self) -> Stat:

@@ -50,6 +50,12 @@ def _lines(number: int, table: Table) -> Iterator[dict[str, Any]]:
                     "method": row.method,
                     "plugins": " ".join(row.plugins),
                     "uses_labels": row.uses_labels,
+                    "extra_data": leader.extra_data and not published,
+                    "more_steps": leader.more_steps and not published,
+                    **{
+                        title.lower(): fact
+                        for title, fact in zip(table.facts, table.facts_of(row), strict=True)
+                    },
                     "protocol": "" if published else column.protocol,
                     "recipe": row.recipe,
                     "base_recipe": row.base,

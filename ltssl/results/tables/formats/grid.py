@@ -21,6 +21,7 @@ class Line:
     row: Row
     label: str
     texts: list[Text]
+    facts: list[str]
     intervals: bool = False
 
 
@@ -81,6 +82,6 @@ def _lines(table: Table, row: Row, columns: list[Column]) -> Iterator[Line]:
         if not table.published:
             texts.append(Text(row.seeds(column)))
             intervals.append(Text(""))
-    yield Line(row, row.shown, texts)
+    yield Line(row, row.shown, texts, table.facts_of(row))
     if any(text.value for text in intervals):
-        yield Line(row, "95% CI", intervals, intervals=True)
+        yield Line(row, "95% CI", intervals, [""] * len(table.facts), intervals=True)

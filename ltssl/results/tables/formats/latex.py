@@ -1,6 +1,8 @@
 """LaTeX tables to paste or \\input. They need booktabs; with graphicx, wide ones shrink to fit."""
 
+import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 
 from ltssl.results.tables.formats.grid import Line, Text, blocks, printable, subheadings
@@ -31,6 +33,8 @@ _SYMBOLS = {
     "±": r"$\pm$",
     "†": r"$\dagger$",
     "‡": r"$\ddagger$",
+    "§": r"\S{}",
+    "¶": r"\P{}",
     "–": "--",
     "ß": r"\ss{}",
     "ø": r"\o{}",
@@ -54,7 +58,12 @@ def _character(char: str) -> str:
 
 
 def render(tables: Sequence[Table]) -> str:
-    floats = [text for table in tables for text in _floats(table)]
+    floats: list[str] = []
+    uses: Counter[str] = Counter()
+    for table in tables:
+        label = re.sub(r"[^a-z0-9]+", "-", f"{table.metric.name} {' '.join(table.data)}".lower()).strip("-")
+        uses[label] += 1
+        floats += _floats(table, f"tab:{label}" + (f"-{uses[label]}" if uses[label] > 1 else ""))
     return (
         "% Needs \\usepackage{booktabs}. With graphicx, wide tables shrink to fit.\n"
         + "\n\n".join(floats)
@@ -62,7 +71,7 @@ def render(tables: Sequence[Table]) -> str:
     )
 
 
-def _floats(table: Table) -> list[str]:
+def _floats(table: Table, label: str) -> list[str]:
     """One float, or several where the table is taller than a page."""
     pages: list[list[str]] = [[]]
     height = 0
@@ -80,7 +89,9 @@ def _floats(table: Table) -> list[str]:
             [
                 r"\begin{table}[htbp]",
                 r"\centering",
-                rf"\caption{{{caption}}}" if page is pages[0] else r"\tablename~\thetable, continued.\par",
+                rf"\caption{{{caption}}}\label{{{label}}}"
+                if page is pages[0]
+                else r"\tablename~\thetable, continued.\par",
                 r"\smallskip\scriptsize\setlength{\tabcolsep}{2.5pt}",
                 "\n\\par\\medskip\n".join(page),
                 rf"\par\smallskip\parbox{{\linewidth}}{{\raggedright {escape(' '.join(table.notes))}}}",
@@ -93,22 +104,27 @@ def _floats(table: Table) -> list[str]:
 
 def _tabular(table: Table, columns: list[Column], lines: list[Line]) -> str:
     titles = subheadings(table)
-    span = len(titles)
+    span, left = len(titles), 1 + len(table.facts)
     out = [
-        rf"\sbox0{{\begin{{tabular}}{{l{'r' * span * len(columns)}}}",
+        rf"\sbox0{{\begin{{tabular}}{{{'l' * left}{'r' * span * len(columns)}}}",
         r"\toprule",
         _row(
-            ["", *(rf"\multicolumn{{{span}}}{{c}}{{{escape(table.heading(column))}}}" for column in columns)]
+            [
+                *[""] * left,
+                *(rf"\multicolumn{{{span}}}{{c}}{{{escape(table.heading(column))}}}" for column in columns),
+            ]
         ),
-        " ".join(rf"\cmidrule(lr){{{2 + i * span}-{1 + (i + 1) * span}}}" for i in range(len(columns))),
-        _row(["Method", *map(escape, titles * len(columns))]),
+        " ".join(
+            rf"\cmidrule(lr){{{left + 1 + i * span}-{left + (i + 1) * span}}}" for i in range(len(columns))
+        ),
+        _row(["Method", *table.facts, *map(escape, titles * len(columns))]),
     ]
     method = None
     for line in lines:
         if line.row.method != method:
             out.append(r"\midrule")
             method = line.row.method
-        cells = [escape(line.label), *map(_number, line.texts)]
+        cells = [escape(line.label), *map(escape, line.facts), *map(_number, line.texts)]
         if line.row.kind == "published":
             cells = [rf"\textit{{{cell}}}" for cell in cells]
         if line.row.kind != "score":

@@ -26,7 +26,7 @@ def render(tables: Sequence[Table]) -> str:
 
 
 def _block(table: Table, columns: list[Column], lines: list[Line]) -> str:
-    head = ["Method"]
+    head = ["Method", *table.facts]
     for column in columns:
         first, *rest = subheadings(table)
         head += [f"{escape(table.heading(column))}: {first}", *rest]
@@ -38,7 +38,7 @@ def _block(table: Table, columns: list[Column], lines: list[Line]) -> str:
 
 
 def _cells(line: Line) -> list[str]:
-    cells = [escape(line.label)]
+    cells = [escape(line.label), *map(escape, line.facts)]
     for text in line.texts:
         cells.append(
             (f"**{text.value}**" if text.best else text.value) + (f" ± {text.sd}" if text.sd else "")

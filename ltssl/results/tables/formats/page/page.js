@@ -4,6 +4,7 @@
 
 const control = (id) => document.getElementById(id);
 const sections = [...document.querySelectorAll("section")];
+const contents = [...document.querySelectorAll("nav li")];
 const groupsOf = (section) => [...section.querySelectorAll("tbody")];
 const nameOf = (group) => group.rows[0].cells[0].textContent;
 const valueOf = (group, index) => parseFloat(group.rows[0].cells[index].dataset.value);
@@ -46,6 +47,9 @@ function filter() {
       groups.every((group) => group.hidden);
     if (!section.hidden) draw(section);
   }
+  const narrowed = query || !["", "linear"].includes(metric) || !["", "CIFAR-100-LT"].includes(data);
+  control("wanted")?.toggleAttribute("hidden", Boolean(narrowed) || !control("published").checked);
+  contents.forEach((item, place) => (item.hidden = sections[place].hidden));
   control("empty").hidden = sections.some((section) => !section.hidden);
 }
 

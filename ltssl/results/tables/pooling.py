@@ -1,0 +1,26 @@
+"""Treating several cuts of equal settings as one protocol, as the field does with its five splits."""
+
+from ltssl.results.stored.hashes import evaluator_of, recipe_of
+from ltssl.results.stored.nested import digest
+from ltssl.results.stored.record import Record
+from ltssl.results.tables.protocol_columns import shared_by_table
+
+_OF_ONE_CUT = ("split_seed", "published_split")
+_OF_ONE_ROW = ("pool", "pool_root")
+
+
+def pooled(record: Record) -> Record:
+    """A stand-in for tables, whose hashes leave out which cut it is. `cut` says that instead."""
+    config, data = record["config"], record["data"]
+    settings = {key: value for key, value in config["data"].items() if key not in _OF_ONE_CUT + _OF_ONE_ROW}
+    official = "published_split" in config["data"]
+    images = digest([settings, official, data["name"], data["class_names"], data["sizes"]])
+    protocol = digest([images, shared_by_table(record), evaluator_of(record).get("target")])
+    if "pool" in config and config["data"].get("pool") == "unused":  # other images for each cut, by one rule
+        config = config | {"pool": config["pool"] | {"fingerprint": "unused"}}
+    return record | {
+        "cut": record["hashes"]["protocol"],
+        "hashes": {"protocol": protocol, "recipe": digest(recipe_of(record | {"config": config}))},
+        "config": config | {"data": settings | {"cuts": "official" if official else "seeded"}},
+        "data": data | {"fingerprints": dict.fromkeys(data["fingerprints"], images), "groups": {}},
+    }

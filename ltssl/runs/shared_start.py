@@ -1,0 +1,144 @@
+"""Training the epochs that several runs have in common once, and giving each run its own checkpoint.
+
+Until a plug-in's weight rises from 0 it changes nothing of the method's, and only keeps its own state. One
+training can therefore carry the plug-ins of all the runs.
+"""
+
+import shutil
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ltssl.config import Config
+from ltssl.config.components import components
+from ltssl.config.shared import shared
+from ltssl.contract import Plugin, chooses_images
+from ltssl.data import Splits
+from ltssl.device import place
+from ltssl.device.environment import continued
+from ltssl.engine.building import build_learner, check_batch_size
+from ltssl.engine.learner import Learner
+from ltssl.engine.loop import EpochLoop
+from ltssl.engine.tracking import Tracker
+from ltssl.errors import UserError
+from ltssl.logs import log
+from ltssl.results import write_history
+from ltssl.results.stored.nested import digest
+from ltssl.results.tables.names import row_name
+from ltssl.runs.checkpoint import Checkpoint, check_resumable, read_checkpoint, write_checkpoint
+from ltssl.runs.folder import RunFolder
+from ltssl.runs.images import Load
+from ltssl.runs.locking import Busy
+from ltssl.runs.run import identity
+from ltssl.runs.training import describe_training, explaining_training, run_loop
+
+Member = tuple[Config, Path]
+
+
+@dataclass(frozen=True)
+class _Branch:
+    config: Config
+    folder: RunFolder
+    plugins: dict[str, Plugin]
+    start: int  # the first epoch in which a plug-in has a loss
+
+
+def start_of(config: Config) -> str | None:
+    """Equal for configs that differ only in their plug-ins. None for one that must train alone."""
+    if not config["epochs"] or config["custom_hooks"] or config["vis_backends"]:
+        return None  # a hook or a tracker expects to see every epoch
+    kinds = [component.kind for component in components(config)]
+    if config["runtime"]["tensorboard"] or any(kind.uses_pool for kind in kinds):
+        return None
+    common = identity(shared(config)) | {"plugins": None, "evaluation": None}
+    return digest([common, config["data"], config["runtime"]])
+
+
+@explaining_training
+def train_together(members: Sequence[Member], load: Load, wait: bool) -> None:
+    """Give each member that has not started a checkpoint of the last common epoch, if that saves work."""
+    paths = sorted(f"{path.parent.name}/{path.name}" for _, path in members)
+    folder = RunFolder(members[0][1].parent.parent / f".shared-{digest(paths)[:6]}")
+    if not _is_worthwhile(members, folder):
+        return
+    with folder.locked(wait):
+        if _is_worthwhile(members, folder):  # another process may have done it meanwhile
+            _train(members, folder, load(members[0][0]["data"]))
+        for path in (folder.checkpoint, folder.history):
+            path.unlink(missing_ok=True)
+    shutil.rmtree(folder.path, ignore_errors=True)
+
+
+def _is_new(folder: RunFolder) -> bool:
+    return not (folder.checkpoint.exists() or folder.result.exists())
+
+
+def _is_worthwhile(members: Sequence[Member], folder: RunFolder) -> bool:
+    return sum(_is_new(RunFolder(path)) for _, path in members) >= (1 if folder.checkpoint.exists() else 2)
+
+
+def _branches(members: Sequence[Member], splits: Splits) -> list[_Branch]:
+    """Each one's plug-ins are built as its own run would build them, with the same random draws."""
+    branches = []
+    for config, path in members:
+        with suppress(UserError):  # its own run will report that, and must not stop the others
+            plugins: Any = dict(build_learner(config, splits, place(config["runtime"])).plugins.items())
+            epochs = range(config["epochs"])
+            start = next(
+                (n for n in epochs if any(p.weight.at(n) for p in plugins.values())), len(epochs) - 1
+            )
+            if start and not any(map(chooses_images, plugins.values())):
+                branches.append(_Branch(config, RunFolder(path), plugins, start))
+    return branches
+
+
+def _train(members: Sequence[Member], folder: RunFolder, splits: Splits) -> None:
+    config: Config = members[0][0] | {"plugins": {}}
+    check_batch_size(config["batch_size"], len(splits.train))
+    branches = _branches(members, splits)
+    if sum(_is_new(branch.folder) for branch in branches) < (1 if folder.checkpoint.exists() else 2):
+        return
+    base = build_learner(config, splits, place(config["runtime"]))
+    plugins = {
+        f"{n}:{name}": plugin for n, branch in enumerate(branches) for name, plugin in branch.plugins.items()
+    }
+    learner = Learner(base.method, plugins, base.placement)
+    about = describe_training(config, splits, learner)
+    with closing(EpochLoop(config, splits, learner)) as loop:
+        loop.pause = min(branch.start for branch in branches)
+        if folder.checkpoint.exists():
+            check_resumable(saved := read_checkpoint(folder.checkpoint), about, folder.checkpoint)
+            loop.load_state_dict(saved)
+            progress = saved["epoch"], saved["seconds"]
+            about["environment"] = continued(saved["environment"], about["environment"], *progress)
+        log.info(f"{len(branches)} cells share their first {loop.pause} epochs, which are trained once.")
+        with closing(Tracker(config, folder.path)) as tracker, learner.placement.memory():
+            run_loop(loop, folder, about, [], tracker)
+        for number, branch in enumerate(branches):
+            if _is_new(branch.folder):
+                with suppress(Busy), branch.folder.locked():
+                    _branch_off(loop, about, f"{number}:", branch)
+
+
+def _branch_off(trunk: EpochLoop, about: Checkpoint, prefix: str, branch: _Branch) -> None:
+    if not _is_new(branch.folder):
+        return
+    learner = Learner(trunk.learner.method, branch.plugins, trunk.learner.placement)
+    others = tuple(name for name in trunk.learner.plugins if not name.startswith(prefix))
+    with closing(EpochLoop(branch.config, trunk.splits, learner)) as loop, branch.folder.writing():
+        state = trunk.optimizer.state
+        loop.optimizer.state.update(
+            {weight: state[weight] for weight in learner.parameters() if weight in state}
+        )
+        loop.step.scale.load_state_dict(trunk.step.scale.state_dict())
+        loop.seconds = trunk.seconds
+        loop.history = [
+            {key.removeprefix(prefix): value for key, value in row.items() if not key.startswith(others)}
+            for row in trunk.history
+        ]
+        own = describe_training(branch.config, trunk.splits, learner) | {"environment": about["environment"]}
+        label = row_name(branch.config["method"], branch.config["plugins"])
+        write_history(branch.folder.history, label, loop.history)
+        write_checkpoint(loop.state_dict() | own, branch.folder.checkpoint)
