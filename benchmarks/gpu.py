@@ -37,7 +37,7 @@ ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT / sharing.FOLDER
 PYTHON = [sys.executable, "-P"]  # or a checkout's sources would hide the installed package
 FIRST, SECOND = ("simclr_s2la", "bcl_s2la"), ("bcl", "simclr")
-CONTROLS = "s2la_controls"  # its first cell is also Table 1's
+CONTROLS = "s2la_controls"  # its first cell is also Table 1's, and trains the start of the other two
 GUESSED_PACE = 0.015  # seconds a step, until one has been timed
 MINIATURE = {
     "epochs": 2,
@@ -106,9 +106,7 @@ class Plan:
         yield from self.checks()
         for name in FIRST:
             yield self.step(name)
-            if name == FIRST[0]:
-                yield self.shared_start()
-            yield self.run(main[name])
+            yield self.run(self.controls[0], CONTROLS) if name == FIRST[0] else self.run(main[name])
         yield self.baseline()
         yield from (self.run(main[name]) for name in SECOND)
         for name, cell in zip(("schedule_control", "tau0"), self.controls[1:], strict=False):
@@ -200,22 +198,6 @@ class Plan:
         paths = [self.timings / f"step-{name}.json" for name in FIRST]
         timed = [json.loads(path.read_text())["step"] for path in paths if path.exists()]
         return max(timed, default=GUESSED_PACE)
-
-    def shared_start(self) -> Stage:
-        """It begins only if all of the first run would fit, since half a run is no result."""
-        cells, root = self.controls[:3], self.args.data_root
-        case = {"suite": CONTROLS, "work_dir": str(self.out / "runs"), "data_root": root and str(root)}
-        command = [
-            *PYTHON,
-            str(ROOT / "benchmarks/shared_start.py"),
-            json.dumps(case | {"options": self.options}),
-        ]
-
-        def held() -> str | None:
-            waiting = [cell for cell in cells if cell.state == "new" and not self.result(cell)]
-            return None if len(waiting) > 1 else "the first half of SimCLR + S²LA and its two controls"
-
-        return Stage("shared-start", lambda: command, lambda: self.seconds(cells[0]), held)
 
     def run(self, cell: Cell, suite: str = "table1") -> Stage:
         cells = self.controls if suite == CONTROLS else self.cells

@@ -29,7 +29,8 @@ slower = dict(adamw, optimizer=dict(adamw["optimizer"], lr=1e-3))
 tuning = dict(optimizer="adamw", lr=1e-3, weight_decay=0.05, layer_decay=0.75)
 vit = dict(
     adamw,
-    backbone=dict(type="small_vit", patch=4, width=128, depth=2, heads=2, pool="avg"),
+    backbone=dict(type="small_vit", patch=8, width=128, depth=3, heads=2, pool="avg"),
+    optimizer=dict(adamw["optimizer"], lr=2e-3),
     augment=dict(crop_area=(0.5, 1.0), jitter=0, grey=0),
     evaluation=dict(finetune=tuning, transfer=dict(tuning, backbone_lr=1e-3)),
 )
@@ -49,7 +50,7 @@ method_presets.update(
             teacher_temperature=(0.03, 0.03),
         ),
     ),
-    mae=dict(vit, arguments=dict(decoder_width=32, decoder_depth=1, decoder_heads=1, normalise=False)),
+    mae=dict(vit, arguments=dict(decoder_width=64, decoder_depth=1, decoder_heads=2)),
     # A ViT learns next to nothing in so few steps, so MSN keeps the ResNet and drops no patches.
     msn=dict(slower, arguments=dict(dim=128, hidden=512, prototypes=128, momentum=0.98, drop=0)),
 )

@@ -58,8 +58,10 @@ def run(args: argparse.Namespace) -> None:
         return print(f"{len(cells)} cells")
     outcomes = run_cells(cells, args.gpus, args.jobs)
     measured = [done.cell.path for done in outcomes if done.records and done.records[0]["metrics"]]
-    if measured:
-        layout = Layout(select=any(cell.selecting for cell in cells))
+    layout = Layout(select=any(cell.selecting for cell in cells))
+    if layout.select and (args.shard[1] > 1 or any(done.error for done in outcomes)):
+        print(f"Once all cells have finished, run: ltssl leaderboard {cells[0].path.parent.parent} --select")
+    elif measured:
         print(render(make_tables(find(measured), layout=layout), "md"), end="")
     if failed := [done for done in outcomes if done.error]:
         listing = "".join(f"\n  {done.cell.label}: {str(done.error).splitlines()[-1]}" for done in failed)

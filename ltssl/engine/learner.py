@@ -78,9 +78,13 @@ class Learner(nn.Module):
         for module in self.modules():
             if isinstance(module, Scheduled):
                 module.advance(ctx.number)
-        for component in self.components.values():
-            component.begin_epoch(ctx)
+        self.method.begin_epoch(ctx)
+        self._begin_plugins(ctx)
         self._active = [name for name, plugin in self._plugins.items() if plugin.weight.at(ctx.number) != 0]
+
+    def _begin_plugins(self, ctx: Epoch) -> None:
+        for plugin in self._plugins.values():
+            plugin.begin_epoch(ctx)
 
     def forward(self, batch: Batch) -> tuple[Tensor, Pass]:
         with self.placement.autocast():

@@ -4,6 +4,7 @@ Until a plug-in's weight rises from 0 it changes nothing of the method's, and on
 training can therefore carry the plug-ins of all the runs.
 """
 
+import random
 import shutil
 from collections.abc import Sequence
 from contextlib import closing, suppress
@@ -11,10 +12,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import torch
+
 from ltssl.config import Config
 from ltssl.config.components import components
 from ltssl.config.shared import shared
-from ltssl.contract import Plugin, chooses_images
+from ltssl.contract import Epoch, Plugin, chooses_images
 from ltssl.data import Splits
 from ltssl.device import place
 from ltssl.device.environment import continued
@@ -22,7 +26,6 @@ from ltssl.engine.building import build_learner, check_batch_size
 from ltssl.engine.learner import Learner
 from ltssl.engine.loop import EpochLoop
 from ltssl.engine.tracking import Tracker
-from ltssl.errors import UserError
 from ltssl.logs import log
 from ltssl.results import write_history
 from ltssl.results.stored.nested import digest
@@ -45,7 +48,27 @@ class _Branch:
     start: int  # the first epoch in which a plug-in has a loss
 
 
-def start_of(config: Config) -> str | None:
+class _Together(Learner):
+    """Each branch's plug-ins begin an epoch with the random numbers that they would get alone."""
+
+    def __init__(self, base: Learner, branches: list[_Branch]) -> None:
+        named = {
+            f"{n}:{name}": own for n, branch in enumerate(branches) for name, own in branch.plugins.items()
+        }
+        super().__init__(base.method, named, base.placement)
+        self._branches = branches
+
+    def _begin_plugins(self, ctx: Epoch) -> None:
+        device, states = self.placement.device, (random.getstate(), np.random.get_state())
+        for branch in self._branches:
+            random.setstate(states[0])
+            np.random.set_state(states[1])
+            with torch.random.fork_rng([device] if device.type == "cuda" else []):
+                for plugin in branch.plugins.values():
+                    plugin.begin_epoch(ctx)
+
+
+def sharing_key(config: Config) -> str | None:
     """Equal for configs that differ only in their plug-ins. None for one that must train alone."""
     if not config["epochs"] or config["custom_hooks"] or config["vis_backends"]:
         return None  # a hook or a tracker expects to see every epoch
@@ -83,7 +106,7 @@ def _branches(members: Sequence[Member], splits: Splits) -> list[_Branch]:
     """Each one's plug-ins are built as its own run would build them, with the same random draws."""
     branches = []
     for config, path in members:
-        with suppress(UserError):  # its own run will report that, and must not stop the others
+        with suppress(Exception):  # its own run will report that, and must not stop the others
             plugins: Any = dict(build_learner(config, splits, place(config["runtime"])).plugins.items())
             epochs = range(config["epochs"])
             start = next(
@@ -100,11 +123,7 @@ def _train(members: Sequence[Member], folder: RunFolder, splits: Splits) -> None
     branches = _branches(members, splits)
     if sum(_is_new(branch.folder) for branch in branches) < (1 if folder.checkpoint.exists() else 2):
         return
-    base = build_learner(config, splits, place(config["runtime"]))
-    plugins = {
-        f"{n}:{name}": plugin for n, branch in enumerate(branches) for name, plugin in branch.plugins.items()
-    }
-    learner = Learner(base.method, plugins, base.placement)
+    learner = _Together(build_learner(config, splits, place(config["runtime"])), branches)
     about = describe_training(config, splits, learner)
     with closing(EpochLoop(config, splits, learner)) as loop:
         loop.pause = min(branch.start for branch in branches)

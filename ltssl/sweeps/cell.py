@@ -14,6 +14,7 @@ from ltssl.data import Splits
 from ltssl.data.loading import load_splits
 from ltssl.engine.building import revisions
 from ltssl.errors import UserError
+from ltssl.logs import log
 from ltssl.results import Record, read_record
 from ltssl.runs import Busy, Request, Run, RunFolder, evaluate_run, load_run, train_config
 from ltssl.runs.images import images_of_run
@@ -94,7 +95,7 @@ def run_cell(cell: Cell, wait: bool) -> Outcome:
         for asked in cell.evaluations:
             asked.request.transfer_splits(_load)
         if cell.siblings and cell.state == "new":
-            train_together(cell.siblings, _load, wait)
+            _start_together(cell, wait)
         with RunFolder(cell.path).locked(wait):
             finished = cell.state == "finished"
             return Outcome(cell, _kept(cell) if finished else _run(cell), skipped=finished)
@@ -104,6 +105,16 @@ def run_cell(cell: Cell, wait: bool) -> Outcome:
         return Outcome(cell, error=str(error), crashed=error.__cause__ is not None)
     except Exception:
         return Outcome(cell, error=traceback.format_exc().rstrip(), crashed=True)
+
+
+def _start_together(cell: Cell, wait: bool) -> None:
+    """The fault may be another cell's, and must not fail this one."""
+    try:
+        train_together(cell.siblings, _load, wait)
+    except Busy:
+        raise
+    except Exception as error:
+        log.warning(f"The shared start failed, so this cell trains alone. {type(error).__name__}: {error}")
 
 
 def _kept(cell: Cell) -> list[Record]:

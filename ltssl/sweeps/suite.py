@@ -25,9 +25,10 @@ from ltssl.results.tables.names import distinctions, row_name
 from ltssl.runs import Request
 from ltssl.runs.opening import UNTRAINED, changed_sections, without_training
 from ltssl.runs.run import identity
-from ltssl.runs.shared_start import start_of
+from ltssl.runs.shared_start import sharing_key
 from ltssl.sweeps.cell import Cell, Evaluation
 
+_OF_THE_PROTOCOL = ("epochs", "batch_size", "backbone", "augment.size", "evaluation")
 Values = Annotated[list[Any], Field(min_length=1)]
 
 
@@ -107,13 +108,13 @@ def read_suite(
             raise UserError(
                 f"No cell has the plug-in {name}, and its keys do not add it. Pass --plugins {name}."
             )
-    ordered = sorted(_told_apart(list(cells.values())), key=lambda cell: cell.config["seed"])[index::count]
-    return with_siblings(ordered) if all(part.shared_start for part in checked) else ordered
+    ordered = sorted(_told_apart(list(cells.values())), key=lambda cell: cell.config["seed"])
+    return (_with_siblings(ordered) if all(part.shared_start for part in checked) else ordered)[index::count]
 
 
-def with_siblings(cells: list[Cell]) -> list[Cell]:
+def _with_siblings(cells: list[Cell]) -> list[Cell]:
     """`cells`, where each knows the others that differ from it only in their plug-ins."""
-    starts, groups = [start_of(cell.config) for cell in cells], defaultdict(list)
+    starts, groups = [sharing_key(cell.config) for cell in cells], defaultdict(list)
     for cell, start in zip(cells, starts, strict=True):
         groups[start].append((cell.config, cell.path))
     siblings = {
@@ -167,6 +168,11 @@ def _cells(part: Part, beside: Path, root: Path, flags: Overrides) -> Iterator[C
         raise UserError(
             "`runtime` does not tell runs apart, so it cannot be in `grid`. Sweep into two folders."
         )
+    if part.select and (apart := [key for key in grid if key.startswith(_OF_THE_PROTOCOL)]):
+        raise UserError(
+            f"`select` cannot choose `{apart[0]}`: each of its values is another protocol, with a table of its "
+            "own. Take it out of `grid`."
+        )
     for source, values, method, plugins in itertools.product(
         sources, itertools.product(*grid.values()), part.methods or [None], part.plugins or [...]
     ):
@@ -174,6 +180,7 @@ def _cells(part: Part, beside: Path, root: Path, flags: Overrides) -> Iterator[C
         varied = dict(zip(grid, values, strict=True))
         options = {} if plugins is ... else {"plugins": _plugins(plugins)}
         options |= _from(beside, (part.options or {}) | varied) | dict(flags.options)
+        options |= {"runtime.knn_every": 0} if part.select else {}  # the monitor scores the test set
         if isinstance(source, Mapping):
             source = _from(beside, source)
         elif isinstance(source, str) and (beside / source).is_file():

@@ -21,7 +21,6 @@ BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 ORDER = [
     "check",
     "step-simclr_s2la",
-    "shared-start",
     "simclr_s2la_cifar100_lt_r100-seed0",
     "step-bcl_s2la",
     "bcl_s2la_cifar100_lt_r100-seed0",
@@ -82,11 +81,11 @@ def test_a_stage_that_fails_hangs_or_cannot_fit_stops_no_other(script, tmp_path,
 def test_the_order_and_what_a_run_is_expected_to_take(plan):
     stages = list(plan.stages())
     assert [stage.name for stage in stages[: len(ORDER)]] == ORDER
-    assert len({stage.name for stage in stages}) == len(stages) == 10 + 8 * 3 * 3
+    assert len({stage.name for stage in stages}) == len(stages) == 9 + 8 * 3 * 3
     assert plan.controls[0].path == plan.cells[0].path and len(plan.controls[0].siblings) == 3
     plan.timings.mkdir(parents=True)
     (plan.timings / "step-simclr_s2la.json").write_text('{"step": 0.2}')
-    assert 21_000 * 0.2 < stages[3].seconds() < 21_000 * 0.2 * 1.2
+    assert 21_000 * 0.2 < stages[2].seconds() < 21_000 * 0.2 * 1.2
 
 
 @pytest.mark.parametrize("passing", ["check-no-graph", "check-eager", None])

@@ -20,9 +20,9 @@ from ltssl.results import read_record
 from ltssl.results.stored.hashes import budget_of, recipe_of
 from ltssl.results.stored.nested import digest
 from ltssl.results.stored.reported import built_in_papers
-from ltssl.results.tables.commands import TABLE1, table1
 from ltssl.results.tables.formats import render
 from ltssl.results.tables.leaderboard import Layout
+from ltssl.results.tables.table1 import TABLE1, table1
 from ltssl.sweeps import Selection, read_suite
 
 SHARED = Path(__file__).parents[2] / "benchmarks/results"

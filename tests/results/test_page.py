@@ -100,7 +100,7 @@ def test_it_opens_on_the_papers_protocol_and_says_what_is_missing(page):
     assert [title.partition(". ")[2] for title in titles[1:]] == shown(page, "nav a")
     assert "ltssl sweep table1 --methods bcl --plugins s2la --ratios 50" in shown(page, "#wanted code")
     page.find_element(CSS, "summary").click()
-    assert page.find_element(CSS, "details code").text.startswith("ltssl train result.json --work-dir")
+    assert page.find_element(CSS, "details code").text.startswith("ltssl train RECORD --work-dir")
 
 
 def test_odd_names_stay_text(page):

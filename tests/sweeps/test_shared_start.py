@@ -18,6 +18,9 @@ class Learning(ltssl.Plugin):
         super().__init__(setup, start=start)
         self.head, self.losses = torch.nn.Linear(setup.dim, 1), ltssl.SampleState(setup.num_samples)
 
+    def begin_epoch(self, ctx):
+        self.losses.value.add_(torch.rand(len(self.losses.value)))
+
     def forward(self, batch, out):
         return self.head(out.z).square().mean((0, 2)) * self.losses.value[batch.index] / 100
 
@@ -27,7 +30,7 @@ class Learning(ltssl.Plugin):
 
 SUITE = dict(
     config=tiny.CONFIG,
-    plugins=["none", "s2la", dict(s2la=dict(tau=0), learning={}), dict(learning=dict(start=0))],
+    plugins=["none", "learning", dict(s2la=dict(tau=0), learning={}), dict(learning=dict(start=0))],
     options={"schedule.knee": 0.5, "runtime.checkpoint_every": 1, "runtime.knn_every": 1},
 )
 
@@ -60,6 +63,12 @@ def test_each_result_equals_a_lone_runs_also_after_a_stop(steps, monkeypatch, op
     for first, second in zip(alone, shared, strict=True):
         tiny.assert_same_run(first.cell.path, second.cell.path)
         assert timeless(first.cell.path) == timeless(second.cell.path)
+
+
+def test_a_faulty_plug_in_fails_only_its_own_cell(steps, monkeypatch):
+    monkeypatch.setattr(Learning, "begin_epoch", lambda self, ctx: 1 / (1 - ctx.number))
+    outcomes = ltssl.sweep(SUITE, plugins=["none", "learning"])
+    assert outcomes[0].records and "ZeroDivisionError" in outcomes[1].error
 
 
 def test_a_records_time_counts_the_shared_part(steps, monkeypatch):

@@ -35,7 +35,7 @@ class Found:
         if (path := self.files.get(id(record))) is None:
             return {}
         inside = path.absolute().is_relative_to(Path.cwd())
-        return {"file": str(path.absolute().relative_to(Path.cwd())) if inside else path.name}
+        return {"file": str(path.absolute().relative_to(Path.cwd())) if inside else "RECORD"}
 
 
 def as_paths(paths: Paths) -> list[Path]:

@@ -1,27 +1,11 @@
-"""The commands that reproduce a row, and that fill a missing cell of the S²LA paper's Table 1."""
+"""The commands that reproduce a row."""
 
 import shlex
 from collections.abc import Sequence
-from statistics import fmean
 
+from ltssl.results.stored.hashes import budget_of
 from ltssl.results.stored.record import Record
-from ltssl.results.stored.reported import Paper, departures
 from ltssl.results.tables.measured import Draft
-from ltssl.results.tables.names import row_name
-from ltssl.results.tables.published import same_data
-from ltssl.results.tables.table import Wanted
-
-# The recipe hashes of the suite table1. They never change, and a test compares them with the suite's.
-TABLE1: dict[str, str] = {
-    "bcl none": "912084f60899e7c3",
-    "bcl s2la": "aeede728fa8c2459",
-    "focal none": "429725533e0a0b15",
-    "focal s2la": "5fa58254fa0b1dc0",
-    "sdclr none": "d1561faf88450e27",
-    "sdclr s2la": "6cf28a5b821c72b2",
-    "simclr none": "6e578da3963c3096",
-    "simclr s2la": "0eae2eb45930c53a",
-}
 
 
 def add_commands(draft: Draft, records: Sequence[Record]) -> None:
@@ -40,6 +24,7 @@ def _steps(record: Record, records: Sequence[Record]) -> list[str]:
         prints = record["data"]["fingerprints"], evaluator["settings"]["balanced"]
         alike = [other for other in records if other["config"]["seed"] == config["seed"] and "file" in other]
         alike = [other for other in alike if other["hashes"]["recipe"] == record["hashes"]["recipe"]]
+        alike = [other for other in alike if budget_of(other) == budget_of(record)]
         pair = [next((one for one in alike if one["data"]["fingerprints"] == own), None) for own in prints]
         if pair[0] is None or pair[1] is None or not config["epochs"]:
             return []
@@ -66,22 +51,3 @@ def _folder(record: Record) -> str:
 
 def _train(record: Record) -> str:
     return f"ltssl train {shlex.quote(record['file'])} --work-dir {_folder(record)}"
-
-
-def table1(paper: Paper, records: Sequence[Record]) -> dict[str, dict[str, Wanted]]:
-    """Each row's cells by their heading: the published figure, and what was measured or how to measure it."""
-    fitting = [r for r in records if r["evaluator"]["name"] == "probe" and departures(r, paper) == []]
-    rows: dict[str, dict[str, Wanted]] = {}
-    for figure in (figure for figure in paper["figures"] if figure["table"] == 1):
-        method, plugin = figure["method"], "+".join(figure["plugins"]) or "none"
-        if (recipe := TABLE1.get(f"{method} {plugin}")) is None:
-            continue
-        seeds: dict[int, list[float]] = {}
-        for record in fitting:
-            if record["hashes"]["recipe"] == recipe and same_data(figure, record):
-                seeds.setdefault(record["config"]["seed"], []).append(record["metrics"]["linear"]["avg"])
-        command = f"ltssl sweep table1 --methods {method} --plugins {plugin} --ratios {figure['ratio']:g}"
-        measured = fmean(map(fmean, seeds.values())) if seeds else None
-        cells = rows.setdefault(row_name({"type": method}, figure["plugins"]), {})
-        cells[f"R{figure['ratio']:g}"] = Wanted(figure["avg"], measured, len(seeds), command)
-    return rows

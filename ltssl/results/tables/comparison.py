@@ -8,7 +8,7 @@ from ltssl.results.stored.hashes import budget_of, evaluator_of, images_of
 from ltssl.results.stored.nested import canonical, flatten
 from ltssl.results.stored.record import Record
 from ltssl.results.tables import protocol_columns
-from ltssl.results.tables.measured import Draft
+from ltssl.results.tables.measured import Draft, rows_of
 from ltssl.results.tables.names import brief, distinctions
 from ltssl.results.tables.table import MISSING, Column, Row, Table, mark_best
 
@@ -40,6 +40,9 @@ def _joined(members: list[Member]) -> Draft:
     ]
     listed.sort(key=lambda pair: pair[0].order)
     rows, records = [row for row, _ in listed], [record for _, record in listed]
+    named = rows_of({row.recipe: record for row, record in listed if record["config"]["epochs"]})
+    for row in rows:  # namesakes from different tables must now be told apart
+        row.label = named.get(row.recipe, row).label
     facts = _facts(rows, records)
     varying = [title for title, values in facts.items() if len(set(values)) > 1]
     for place, row in enumerate(rows):
@@ -52,6 +55,8 @@ def _joined(members: list[Member]) -> Draft:
     table = Table(
         first.table.metric, first.table.stats, STANDING, f"{setting}.", [column], rows, facts=varying
     )
+    if any(draft.table.standing == protocol_columns.SMALL for draft, _ in members):
+        table.remarks.append("Rows of a small recipe are not comparable with any published figure.")
     if varying:
         table.remarks.append(
             "The rows differ in the settings beside their names, so this is no equal contest."

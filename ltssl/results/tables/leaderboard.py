@@ -1,4 +1,8 @@
-"""From records and published figures to numbered tables."""
+"""From records and published figures to numbered tables.
+
+On the way, a copy of a record may gain three keys that are never stored: the `file` that it was found in, the
+user's `label` for its row, and its `cut` if cuts are pooled.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,7 +12,7 @@ from ltssl.results.stored.gap import derive_gaps
 from ltssl.results.stored.loading import Found, distinct
 from ltssl.results.stored.record import Record
 from ltssl.results.tables import notes
-from ltssl.results.tables.commands import add_commands, table1
+from ltssl.results.tables.commands import add_commands
 from ltssl.results.tables.comparison import STANDING, compared
 from ltssl.results.tables.filters import Filters
 from ltssl.results.tables.measured import explain_differences, measured_tables
@@ -18,6 +22,7 @@ from ltssl.results.tables.protocol_columns import PAPER
 from ltssl.results.tables.published import add_beside, published_tables
 from ltssl.results.tables.selection import choose, contest_of
 from ltssl.results.tables.table import Table
+from ltssl.results.tables.table1 import table1
 
 
 @dataclass(frozen=True)
@@ -83,27 +88,18 @@ def make_tables(
 
 def _named(records: list[Record], names: Mapping[str, str]) -> list[Record]:
     """With the `label` that the user gave a run's name or the start of a recipe hash."""
+
+    def row_of(record: Record) -> tuple[str, str]:  # all of timm's pretrained models have one recipe
+        return record["hashes"]["recipe"], "" if record["config"]["epochs"] else record["config"]["name"]
+
     labels: dict[tuple[str, str], str] = {}
     for given, label in names.items():
-        recipes = {r["hashes"]["recipe"] for r in records if given == r["config"]["name"]}
-        recipes = recipes or {
-            r["hashes"]["recipe"] for r in records if r["hashes"]["recipe"].startswith(given)
-        }
-        if not recipes:
-            raise unknown(
-                "run name or recipe hash for --name:", given, {r["config"]["name"] for r in records}
-            )
-        labels |= {(given, recipe): label for recipe in recipes}
-
-    def label_of(record: Record) -> dict[str, str]:
-        for (given, recipe), label in labels.items():
-            if recipe == record["hashes"]["recipe"] and (
-                given == record["config"]["name"] or recipe.startswith(given)
-            ):
-                return {"label": label}
-        return {}
-
-    return [record | label_of(record) for record in records] if labels else records
+        found = [record for record in records if record["config"]["name"] == given]
+        found = found or [record for record in records if record["hashes"]["recipe"].startswith(given)]
+        if not found:
+            raise unknown("run or recipe hash for --name:", given, {r["config"]["name"] for r in records})
+        labels |= dict.fromkeys(map(row_of, found), label)
+    return [r | {"label": labels[row_of(r)]} if row_of(r) in labels else r for r in records]
 
 
 def _with_gaps(records: list[Record], metrics: Sequence[Metric]) -> list[Record]:

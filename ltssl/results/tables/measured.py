@@ -91,7 +91,7 @@ def _draft(
 ) -> Draft:
     heads = {column: runs[min(runs)] for column, runs in columns.items()}
     recipes = {recipe: record for runs in columns.values() for recipe, record in runs.items()}
-    rows = _rows(recipes)
+    rows = rows_of(recipes)
     for column, runs in columns.items():
         for recipe, record in runs.items():
             rows[recipe].entries[column] = means[column, recipe]
@@ -118,7 +118,7 @@ def _draft(
     return Draft(table, heads, columns)
 
 
-def _rows(recipes: Mapping[str, Record]) -> dict[str, Row]:
+def rows_of(recipes: Mapping[str, Record]) -> dict[str, Row]:
     """A row for each recipe, in order. Rows of one name show the keys that tell them apart."""
     namesakes = defaultdict(list)
     for recipe, record in recipes.items():

@@ -14,7 +14,7 @@ from ltssl.results.tables.names import distinctions, row_name
 
 RULE = (
     "Each method shows only the setting with the highest class mean of the linear probe on the validation "
-    "part, averaged over the seeds that all its settings have."
+    "part, averaged over the seeds that all its settings have. Other networks, lengths and batches do not compete."
 )
 
 
@@ -32,7 +32,8 @@ def contest_of(record: Record) -> str:
     """Equal for the runs of one method that differ only in their recipe and seed."""
     config = record["config"]
     name = row_name(config["method"], config["plugins"])
-    return canonical([name, budget_of(record), record["data"]["fingerprints"]["train"]])
+    outside = None if config["epochs"] else record["hashes"]["recipe"]  # other weights are another model
+    return canonical([name, outside, budget_of(record), record["data"]["fingerprints"]["train"]])
 
 
 def choose(records: Sequence[Record]) -> dict[str, Choice]:
@@ -58,7 +59,7 @@ def _best(recipes: dict[str, list[Record]]) -> Choice:
         name = row_name(heads[0]["config"]["method"], heads[0]["config"]["plugins"])
         raise UserError(
             f"The {len(recipes)} settings of {name} have no seed in common that was scored on the same "
-            "validation images. Finish those runs, or leave some out with --where."
+            "validation images. Give them all the same `data.validation`, or leave some out with --where."
         )
     best = max(scores, key=lambda recipe: fmean(scores[recipe][key] for key in common))
     values = distinctions([flatten(recipe_of(record)) for record in heads])
