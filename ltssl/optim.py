@@ -4,6 +4,7 @@ Every step ends in one of torch's fused kernels, which can skip itself after an 
 a changing decay run just before it.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
@@ -73,13 +74,19 @@ class OptimizerSettings:
         self, groups: Sequence[Iterable[nn.Parameter]], special: Sequence[ParameterGroup] = ()
     ) -> list[dict[str, Any]]:
         """torch's groups. Checkpoints know a parameter by its place among them."""
-        scales = {parameter: group for group in special for parameter in group.parameters}
+        scales: dict[nn.Parameter, tuple[float, float]] = defaultdict(lambda: (1.0, 1.0))
+        for own in special:  # a parameter in several groups takes the product
+            for parameter in own.parameters:
+                scales[parameter] = (
+                    scales[parameter][0] * own.lr_scale,
+                    scales[parameter][1] * own.decay_scale,
+                )
         divided: dict[tuple[int, float, float, bool], list[nn.Parameter]] = {}
         for role, group in enumerate(groups):
             for parameter in (parameter for parameter in group if parameter.requires_grad):
-                own, matrix = scales.get(parameter, ParameterGroup(())), parameter.dim() > 1
-                decay = own.decay_scale * (matrix or self.decay_norms_and_biases)
-                key = role, own.lr_scale, decay, matrix and self.type == "lars"
+                (of_rate, of_decay), matrix = scales[parameter], parameter.dim() > 1
+                of_decay *= matrix or self.decay_norms_and_biases
+                key = role, of_rate, of_decay, matrix and self.type == "lars"
                 divided.setdefault(key, []).append(parameter)
         return [
             {

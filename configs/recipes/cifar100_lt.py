@@ -26,7 +26,7 @@ method_presets = dict(
         arguments=dict(hidden=(8192, 8192), dim=8192),
         epochs=400,
         batch_size=128,
-        optimizer=dict(type="lars", lr=0.8),
+        optimizer=dict(type="lars", lr=0.8, weight_decay=5e-4),
         schedule=dict(warmup=0.025),
         augment=dict(crop_area=(0.2, 1.0), blur=0.5),
     ),

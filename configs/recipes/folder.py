@@ -11,6 +11,14 @@ schedule = dict(warmup=0.05)
 method_presets = dict(
     sela=dict(arguments=dict(clusters=128, sharpness=10, relabellings=None)),
     moco=dict(arguments=dict(queue_size=4096, momentum=0.99)),
+    # Half of ImageNet's rates, for half its batch.
+    byol=dict(optimizer=dict(lr=0.225)),
+    vicreg=dict(optimizer=dict(lr=0.25)),
+    barlow_twins=dict(optimizer=dict(lr=0.1)),
+    swav=dict(optimizer=dict(lr=0.3)),
+    dino=dict(optimizer=dict(lr=0.015)),
+    mae=dict(optimizer=dict(lr=7.5e-5)),
+    msn=dict(optimizer=dict(lr=5e-4)),
 )
 plugin_presets = dict(
     s2la=dict(

@@ -44,6 +44,10 @@ class ViewGroups(nn.Module):
                 "another size need a named group, as in declare_views(local=ViewGroup(6, size=96))."
             )
 
+    @property
+    def declared(self) -> bool:
+        return bool(len(self.main) or self.names)
+
     def joined(self, images: Tensor) -> Tensor:
         """The main views. Crops from disk come in the same order, in one tensor."""
         counts = [views.count for views in self.main]

@@ -132,14 +132,13 @@ class Augment(nn.Module):
         return x.unflatten(0, images.shape[:2])
 
     def _check_crops(self, images: Tensor, views: int | None) -> None:
-        cropping = self.crop_area is not None
-        resized = images.shape[-2:] != (self.size, self.size)
-        if views not in (None, len(images)) or (cropping and (resized or not self.croppable)):
+        miscut = views is not None and not (views == len(images) and self.croppable)
+        if miscut or (self.crop_area is not None and images.shape[-2:] != (self.size, self.size)):
             raise UserError(
-                f"An Augment was asked for {views or len(images)} crops of {self.size} px with area "
+                f"An Augment was asked for {views or len(images)} crops of {self.size} px with crop_area="
                 f"{self.crop_area}. Images from disk are cropped as they load, and it was given "
-                f"{len(images)} other crops of {images.shape[-1]} px. Ask for crops in your method's "
-                "__init__, as in self.declare_views(local=ViewGroup(6, size=96, crop_area=(0.05, 0.14)))."
+                f"{len(images)} of {images.shape[-1]} px, cut as the config says. Ask for crops in your "
+                "method's __init__, as in self.declare_views(local=ViewGroup(6, size=96))."
             )
 
     def normalize(self, x: Tensor) -> Tensor:

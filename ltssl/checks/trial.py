@@ -77,7 +77,7 @@ class Trial:
             "batch_size": BATCH,
             "method": method,
             "plugins": {arguments.pop("type"): arguments},
-            **({} if backbone is None else {"backbone": backbone}),
+            **({} if backbone is None else {"backbone": typed(backbone, "backbone")}),
         }
         overrides = Overrides(options=options or {}, custom_imports=custom_imports)
         return cls(load_config(merged(_shrunk(load_config(written, overrides)), written), overrides))

@@ -47,6 +47,14 @@ def draw(labels: Integers, counts: Integers, seed: int | list[int]) -> Integers:
     return np.concatenate([rng.permutation(rows)[:n] for rows, n in zip(members, counts, strict=True)])
 
 
+def require_balanced(counts: Integers, origin: object) -> None:
+    if counts.max() > counts.min() + 1:
+        raise UserError(
+            f"`data.profile` is balanced, and {origin} has {counts.max():,} down to {counts.min():,} images a "
+            "class. Give the balanced control's list, or leave the profile out."
+        )
+
+
 def few_shot(labels: Integers, shots: int | str, seed: int) -> Integers:
     """Indices of `shots` images a class (all of a smaller class), independent of the long-tailed cut."""
     if shots == "all":

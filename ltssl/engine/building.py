@@ -173,7 +173,23 @@ def _method(section: Mapping[str, Any], setup: MethodSetup, splits: Splits) -> M
     kind = lookup(METHODS, name)
     for slot in wrapped_methods(kind):
         arguments[slot] = _method(arguments[slot], setup, splits)
-    return kind(_told(setup, name, kind, splits), **arguments)
+    method = kind(_told(setup, name, kind, splits), **arguments)
+    if len(slots := wrapped_methods(kind)) == 1:
+        _pass_through(method, arguments[slots[0]])
+    return method
+
+
+def _pass_through(wrapper: Method, base: Method) -> None:
+    """What a wrapper does not say itself about its views, parameters and networks, its base says."""
+    if base.view_groups.declared and not wrapper.view_groups.declared:
+        wrapper.view_groups, wrapper.num_views = base.view_groups, base.num_views
+    wrapper.noise_shape = wrapper.noise_shape or base.noise_shape
+    for name in ("epoch_images", "parameter_groups", "evaluated_network", "embedding_network"):
+        outer, inner = (
+            getattr(type(method), name) is not getattr(Method, name) for method in (wrapper, base)
+        )
+        if not outer and (inner or name == "embedding_network"):
+            vars(wrapper)[name] = getattr(base, name)
 
 
 def _told(setup: Setup, name: str, kind: Any, splits: Splits) -> Setup:

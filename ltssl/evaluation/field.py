@@ -11,7 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
 from torch import Tensor, nn
 
-from ltssl.arguments import Count, Fraction, Natural, Positive
+from ltssl.arguments import Count, Positive
 from ltssl.data import ImageSet
 from ltssl.data.longtail import few_shot
 from ltssl.errors import UserError
@@ -34,19 +34,14 @@ def sgd_probe(
     subject: Subject,
     epochs: Count | None = None,
     lr: Positive = 30.0,
-    batch_size: Count = 128,
-    crop_area: tuple[Positive, Fraction] | None = None,
-    pad: Natural = 4,
-    flip: bool = True,
+    batch_size: Count | None = None,
 ) -> Measurement:
     """SDCLR's linear probe: SGD on views that are drawn anew in every epoch."""
-    (images, test), splits, view = (
-        labelled(subject.splits),
-        subject.splits,
-        View(crop_area=crop_area, pad=pad, flip=flip),
-    )
+    (images, test), splits = labelled(subject.splits), subject.splits
+    view = View(**{key: subject.settings["probe"][key] for key in asdict(PLAIN)})
     labels, classes = _labels(images), len(splits.class_names)
-    usual, drops = _FEW if len(images) < 100 * classes else _FULL
+    batch_size = batch_size or (128 if images.resident else 512)
+    usual, drops = _FEW if len(images) < min(100 * classes, len(splits.train)) else _FULL
     epochs, schedule = epochs or usual, Schedule(milestones=drops)
     validation = splits.listed_validation() if splits.listed_validation else splits.validation
     settings = {"epochs": epochs, "drops": drops, "lr": lr, "batch_size": batch_size, **asdict(view)}

@@ -8,15 +8,24 @@ from torch import Tensor, nn
 
 from ltssl.augment import ViewGroup
 from ltssl.contract import Batch, Method, Scheduled, encode
+from ltssl.logs import log
 from ltssl.ops import unit
 from ltssl.schedules import cosine
 
 Changes = dict[str, Any] | None  # keys of `augment`, for some of the views
 
 
-def declare_crops(method: Method, second: Changes, local_crops: int = 0, local: Changes = None) -> None:
-    """Two large views, and the group `local`. By default its crops are small, at half the resolution."""
-    small = {"size": method.augment.size // 2, "crop_area": (0.05, 0.14)} | (local or {})
+def declare_crops(
+    method: Method,
+    second: Changes,
+    local_crops: int = 0,
+    local: Changes = None,
+    area: tuple[float, float] = (0.05, 0.14),
+) -> None:
+    """Two large views, and the group `local`. By default its crops have half the resolution."""
+    if local and not local_crops:
+        log.warning("`local_view` has no effect, because `local_crops` is 0.")
+    small = {"size": method.augment.size // 2, "crop_area": area} | (local or {})
     pair = [ViewGroup(1), ViewGroup(1, **second)] if second else [ViewGroup(2)]
     method.declare_views(*pair, local=ViewGroup(local_crops, **small))
 

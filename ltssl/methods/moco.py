@@ -32,7 +32,7 @@ class MoCo(Method):
         self.momentum, self.key_batches = momentum, key_batches
         self.temperature = scheduled_temperature(temperature, setup.epochs)
         self.projector = mlp(setup.dim, setup.dim, dim, norm=False)
-        self.key_encoder = Teacher(self.backbone, self.projector, global_batch=False)
+        self.key_encoder = Teacher(self.backbone, self.projector, global_batch=False, noisy=True)
         self.register_buffer("queue", unit(torch.randn(queue_size, dim)))
         self.register_buffer("pointer", torch.tensor(0))
 

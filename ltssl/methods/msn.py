@@ -42,7 +42,7 @@ class MSN(Method):
         super().__init__(setup)
         if drop:
             require_vit(self.backbone, "MSN drops patches", ", or method.drop=0")
-        declare_crops(self, None, local_crops, {"crop_area": (0.05, 0.3)} | (local_view or {}))
+        declare_crops(self, None, local_crops, local_view, area=(0.05, 0.3))
         self.temperature, self.sharpening, self.drop = temperature, sharpening, drop
         self.prior_weight, self.reverse_kl = prior_weight, reverse_kl
         # Equal shares in the targets would work against a prior that is not uniform.
@@ -53,17 +53,16 @@ class MSN(Method):
         self.momentum = rising_momentum(momentum, setup.epochs)
         log_prior = (-power * torch.arange(1, prototypes + 1).log()).log_softmax(0)
         self.register_buffer("log_prior", log_prior, persistent=False)
-        groups = self.view_groups.named
-        sizes = [self.augment.size, *(views.augment.size for views in groups)]
-        self.noise_shape = (1 + local_crops, (max(sizes) // patch_side(self.backbone)) ** 2) if drop else None
+        self.noise_shape = ((self.augment.size // patch_side(self.backbone)) ** 2,) if drop else None
 
-    def masked_features(self, views: Tensor, noise: Tensor) -> Tensor:
-        """[V, b, D]. The patches with the highest `noise` [b, V, L] are dropped."""
+    def masked_features(self, batch: Batch) -> Tensor:
+        """[1, b, D], of the first large view. The patches with the highest noise are dropped."""
+        if not self.drop:
+            return encode(batch.views[:1], self.backbone)
+        assert batch.noise is not None
         vit: Any = self.backbone
-        patches = (views.shape[-1] // patch_side(vit)) ** 2
-        order = noise.transpose(0, 1).flatten(0, 1)[:, :patches].argsort(1)
-        tokens = encode_patches(vit, views.flatten(0, 1), order[:, : max(int(patches * (1 - self.drop)), 1)])
-        return vit.forward_head(tokens).unflatten(0, views.shape[:2])
+        kept = batch.noise.argsort(1)[:, : max(int(batch.noise.shape[1] * (1 - self.drop)), 1)]
+        return vit.forward_head(encode_patches(vit, batch.views[0], kept))[None]
 
     @torch.no_grad()
     def targets(self, z: Tensor) -> Tensor:
@@ -73,12 +72,8 @@ class MSN(Method):
         return local_part(equipartition(gather(scores).log_softmax(-1), self.iterations))
 
     def forward(self, batch: Batch) -> Output:
-        anchors = [batch.views[:1], *batch.groups.values()]
-        if batch.noise is None:
-            features = torch.cat([encode(views, self.backbone) for views in anchors])
-        else:
-            noise = batch.noise.split([len(views) for views in anchors], 1)
-            features = torch.cat([self.masked_features(*pair) for pair in zip(anchors, noise, strict=True)])
+        small = [encode(views, self.backbone) for views in batch.groups.values()]
+        features = torch.cat([self.masked_features(batch), *small])
         z = self.projector(features.flatten(0, 1)).unflatten(0, features.shape[:2])
         seen = encode(batch.views[1:], self.teacher)
         log_p = (self.prototypes(z) / self.temperature).log_softmax(-1)

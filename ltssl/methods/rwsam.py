@@ -12,7 +12,6 @@ from ltssl.arguments import Fraction, NonNegative
 from ltssl.contract import Batch, Epoch, Method, MethodSetup, Objective, Output
 from ltssl.nets import load_weights
 from ltssl.ops import kde_weights
-from ltssl.optim import ParameterGroup
 from ltssl.registry import METHODS
 from ltssl.schedules import epoch_at
 
@@ -36,7 +35,6 @@ class RwSAM(Method):
     ) -> None:
         super().__init__(setup)
         self.base, self.num_views = base, base.num_views
-        self.view_groups, self.noise_shape = base.view_groups, base.noise_shape
         self.rho, self.adaptive, self.weighting, self.alpha = rho, adaptive, weighting, alpha
         if start is None:  # a first stage is needed only to find the weights
             start = 0.5 if weighting == "kde" and checkpoint is None else 0.0
@@ -51,15 +49,13 @@ class RwSAM(Method):
     def phase(self) -> Any:
         return self.started, self.base.phase
 
-    def epoch_images(self, ctx: Epoch, images: Tensor) -> Tensor:
-        return self.base.epoch_images(ctx, images)
-
     def begin_epoch(self, ctx: Epoch) -> None:
         self.base.begin_epoch(ctx)
         self.started = ctx.number >= self.first_epoch
         if ctx.number == self.first_epoch and self.weighting == "kde":
             network = self.first_stage[0].to(self.weights.device) if self.first_stage else self.backbone
-            self.weights.copy_(kde_weights(ctx.features(network), self.alpha))
+            rows = ctx.used(torch.ones_like(self.weights, dtype=torch.bool))
+            self.weights[rows] = kde_weights(ctx.features(network)[rows], self.alpha)
 
     def gradients(self, objective: Objective) -> None:
         if not self.started:
@@ -103,12 +99,3 @@ class RwSAM(Method):
 
     def constant_lr_parameters(self) -> list[nn.Parameter]:
         return self.base.constant_lr_parameters()
-
-    def parameter_groups(self) -> list[ParameterGroup]:
-        return self.base.parameter_groups()
-
-    def evaluated_network(self) -> nn.Module:
-        return self.base.evaluated_network()
-
-    def embedding_network(self) -> nn.Module:
-        return self.base.embedding_network()

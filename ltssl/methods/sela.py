@@ -49,10 +49,11 @@ class SeLa(Method):
 
     def begin_epoch(self, ctx: Epoch) -> None:
         if due := self.due(ctx):
-            features = ctx.features(self.backbone)
+            rows = ctx.used(torch.ones_like(self.labels[0], dtype=torch.bool))
+            features = ctx.features(self.backbone)[rows]
             for head in due:
                 logits = self.heads[head](features)
-                self.labels[head] = equal_partition(logits, self.sharpness, self.iterations)
+                self.labels[head, rows] = equal_partition(logits, self.sharpness, self.iterations)
 
     def forward(self, batch: Batch) -> Output:
         features = encode(batch.views, self.backbone)

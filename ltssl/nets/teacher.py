@@ -1,24 +1,35 @@
 """A moving average of networks."""
 
 import copy
-from typing import Any
+from typing import Any, Self
 
 import torch
+from timm.layers import DropPath
 from torch import Tensor, nn
+from torch.nn.modules.dropout import _DropoutNd
 
 
 class Teacher(nn.Module):
     """Frozen copies of `networks`, applied one after another. `teacher[0]` is the copy of the first.
 
     Its BatchNorm layers keep their own statistics, over the batch of all ranks if `global_batch`.
+    Dropout and stochastic depth are off, unless `noisy`.
     """
 
-    def __init__(self, *networks: nn.Module, global_batch: bool = True) -> None:
+    def __init__(self, *networks: nn.Module, global_batch: bool = True, noisy: bool = False) -> None:
         super().__init__()
-        self.global_batch = global_batch
+        self.global_batch, self.noisy = global_batch, noisy
         self._students = list(networks)  # a list, to stay out of the parameters and the checkpoint
         for number, network in enumerate(copy.deepcopy(self._students)):
             self.add_module(str(number), network.requires_grad_(False))
+        self.train()
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        for module in () if self.noisy else self.modules():
+            if isinstance(module, _DropoutNd | DropPath):
+                module.training = False
+        return self
 
     def __getitem__(self, number: int) -> nn.Module:
         return list(self.children())[number]

@@ -170,8 +170,8 @@ def _cells(part: Part, beside: Path, root: Path, flags: Overrides) -> Iterator[C
         )
     if part.select and (apart := [key for key in grid if key.startswith(_OF_THE_PROTOCOL)]):
         raise UserError(
-            f"`select` cannot choose `{apart[0]}`: each of its values is another protocol, with a table of its "
-            "own. Take it out of `grid`."
+            f"`select` cannot choose `{apart[0]}`: each of its values is another protocol, with a table of "
+            "its own. Take it out of `grid`."
         )
     for source, values, method, plugins in itertools.product(
         sources, itertools.product(*grid.values()), part.methods or [None], part.plugins or [...]

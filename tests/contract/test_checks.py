@@ -99,6 +99,7 @@ def test_a_method_is_checked_on_the_backbone_that_it_needs(cli, register, monkey
     said = cli(*command, "--backbone", "small_vit").out
     assert "ok       The method's gradient" in said and "draws random numbers" in said
     assert "MAE masks patches" in cli("check", "--method", "mae", "--backbone", "cifar_resnet", status=1).err
+    assert Trial.of("dino", "s2la", backbone="small_vit").config["backbone"]["depth"] == 1
     CHECKS["gradients"](Trial.of("mae", {"type": "s2la", "bins": 8}, backbone="test_vit"))
 
 

@@ -73,6 +73,10 @@ def test_local_index_files_need_no_download(real, in_order, tmp_path):
     assert indices(in_order(100, published_split=2, **lists).train) == sorted(np.load(train))
     with pytest.raises(UserError, match="Cannot download .*VITA-Group/SDCLR.*set `data.train_list`"):
         in_order(100, published_split=2)
+    with pytest.raises(UserError, match="is not cifar100_split1_D_i.npy"):
+        in_order(100, published_split=1, **lists)
+    with pytest.raises(UserError, match="450 down to 4 images a class"):
+        in_order(100, profile="balanced", **lists)
     np.save(tmp_path / "wrong.npy", [3, 50_000])
     with pytest.raises(UserError, match="whole numbers from 0 to 49,999"):
         in_order(100, train_list=str(tmp_path / "wrong.npy"))

@@ -60,3 +60,24 @@ def test_a_vit_trains_from_disk_fine_tunes_and_exports(cli):
     assert moved["evaluator"]["target"]["sizes"]["train"] == 21
     exported, x = ltssl.load_backbone(ltssl.export("run"))[0], torch.randn(2, 3, 16, 16)
     np.testing.assert_allclose(exported(x).detach(), load_run("run")[1].eval()(x).detach())
+
+
+def test_a_wrapper_keeps_its_bases_crops_noise_and_teacher(register):
+    class Wrapper(ltssl.Method):
+        def __init__(self, setup, base: ltssl.Method):
+            super().__init__(setup)
+            self.base = base
+
+        def forward(self, batch):
+            return self.base(batch)
+
+    method = {"type": register(ltssl.METHODS, "wrapper", Wrapper), "base": DINO | {"type": "msn"}}
+    loop = Trial.of(method, {"type": "s2la", "bins": 8}).loop()
+    batch = loop.learner.batch(*next(loop.feed.batches(0)))
+    assert len(batch.groups["local"]) == 2 and batch.noise is not None
+    assert loop.learner.backbone_name == "method.base.teacher.0"
+
+
+def test_a_teacher_has_no_dropout():
+    teacher = ltssl.Teacher(torch.nn.Dropout(0.5)).train()
+    assert torch.equal(teacher(torch.ones(50)), torch.ones(50))

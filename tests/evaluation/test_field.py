@@ -15,7 +15,7 @@ from ltssl.evaluation import Embedder, Subject, View
 from ltssl.evaluation.own_protocols import measure
 from ltssl.schedules import derive_seed
 
-STILL = dict(pad=0, flip=False)
+STILL = dict(crop_area=None, pad=0, flip=False)
 
 
 def subject(settings, **changes):
@@ -41,7 +41,7 @@ def test_the_long_tail_scores():
 def test_the_sgd_probe_tests_the_best_epoch_on_the_validation_list(listed):
     train = load_splits({"type": "digits_lt"}).train
     held_out = ArraySet(train.images, np.roll(train.labels, 100))  # wrong labels make an early epoch the best
-    keys = {"sgd_probe": dict(epochs=5, lr=0.01, batch_size=16, **STILL)}
+    keys = {"sgd_probe": dict(epochs=5, lr=0.01, batch_size=16)}
     given = subject(keys, listed_validation=(lambda: held_out) if listed else None)
     found = measure("sgd_probe", given)
     (x, y), (queries, truth), checks = (

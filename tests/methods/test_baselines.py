@@ -140,12 +140,11 @@ def visible_tokens(vit, image, kept):
 def test_msn(power, reverse):
     arguments = dict(dim=8, hidden=12, prototypes=5, drop=0.25, power=power, reverse_kl=reverse, **LOCAL)
     method, batch = build("msn", vit_setup(), **arguments)
-    features = []
-    for v, view in enumerate([batch.views[0], *batch.groups["local"]]):
-        patches = (view.shape[-1] // 4) ** 2
-        for i in range(B):
-            kept = sorted(np.argsort(batch.noise[i, v, :patches].numpy())[: patches * 3 // 4].tolist())
-            features.append(visible_tokens(method.backbone, view[i], kept)[1:].mean(0))
+    kept = [sorted(np.argsort(noise)[:12].tolist()) for noise in batch.noise.numpy()]
+    features = [
+        visible_tokens(method.backbone, *pair)[1:].mean(0) for pair in zip(batch.views[0], kept, strict=True)
+    ]
+    features += method.backbone(batch.groups["local"].flatten(0, 1))
     prototypes = unit(array(method.prototypes.weight)).T
     p = softmax(unit(array(method.projector(torch.stack(features)))) @ prototypes / 0.1).reshape(4, B, 5)
     target = softmax(unit(array(method.teacher(batch.views[1]))) @ prototypes / 0.1) ** 4

@@ -172,3 +172,11 @@ def test_no_two_lines_look_alike():
         pens = list(style.pens(map(str, range(336))).values())
     assert len({tuple(pen.values()) for pen in pens}) == 336
     assert len({(pen["color"], pen["marker"]) for pen in pens[:84]}) == 84
+
+
+def test_an_official_splits_gap_is_to_its_own_control():
+    records = []
+    for split, profile in ((split, profile) for split in (1, 2) for profile in ("exp", "balanced")):
+        config = {"data.published_split": split, "data.profile": profile}
+        records.append(record(config=config, edits={"data.fingerprints.train": f"{split} {profile}"}))
+    assert len(tables(records, "gap")[0].columns) == 2

@@ -12,7 +12,17 @@ from pydantic import Field
 
 from ltssl.arguments import Added
 from ltssl.data.image_set import ArraySet, ImageSet, Integers
-from ltssl.data.longtail import Cut, Profile, Ratio, Seed, Share, Shots, few_shot, groups_by_rank
+from ltssl.data.longtail import (
+    Cut,
+    Profile,
+    Ratio,
+    Seed,
+    Share,
+    Shots,
+    few_shot,
+    groups_by_rank,
+    require_balanced,
+)
 from ltssl.data.readers.cifar_indices import (
     FEW_SHOTS,
     of_all_splits,
@@ -22,7 +32,7 @@ from ltssl.data.readers.cifar_indices import (
 )
 from ltssl.data.readers.collection import Reading
 from ltssl.data.readers.folder_reader import read_collection
-from ltssl.data.readers.list_downloads import Published, fetch
+from ltssl.data.readers.list_downloads import Published, blob_id, fetch
 from ltssl.data.readers.parquet import LoadedShards
 from ltssl.data.roots import default_root, find_root, nothing_usable
 from ltssl.data.splits import Findings, Pool, Splits, cut_splits
@@ -94,9 +104,13 @@ class _Cifar:
             )
             return None if path is None else read_indices(path, len(labels))
 
-        tail = train = rows("train", of_split(classes, split or 1, "D_i"))
-        if self.cut.profile == "balanced":
-            train = rows("train", of_split(classes, split or 1, "D_b"))
+        balanced = self.cut.profile == "balanced"
+        published = of_split(classes, split or 1, "D_b" if balanced else "D_i")
+        tail = train = rows("train", published)
+        if (given := self.given["train"]) and train is not None:
+            _check_list(Path(given), published if split else None, balanced, np.bincount(labels[train]))
+        if balanced and split and (long_tail := of_split(classes, split, "D_i")):  # for the class groups
+            tail = read_indices(fetch(long_tail, "data.train_list"), len(labels))
         if tail is None or train is None:
             train, counts = self.cut.apply(labels, classes)[0], self.cut.long_tail(labels, classes)
         else:
@@ -134,6 +148,17 @@ class Cifar100LT(_Cifar):
     """CIFAR-100 with a long tail: 10,847 images at ratio 100."""
 
     classes = 100
+
+
+def _check_list(path: Path, published: Published | None, balanced: bool, counts: Integers) -> None:
+    """A user's training list must be what the other keys say it is."""
+    if published and blob_id(path.read_bytes()) != published.blob:
+        raise UserError(
+            f"{path} is not {Path(published.path).name}, which `data.published_split` and `data.profile` name. "
+            "For other images, set data.published_split=None."
+        )
+    if balanced:
+        require_balanced(counts, path)
 
 
 def _expected(classes: int) -> str:

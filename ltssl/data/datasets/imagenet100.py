@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from ltssl.data.datasets.listed import listed_set
-from ltssl.data.longtail import Seed, Shots, few_shot, groups_by_count
+from ltssl.data.longtail import Seed, Shots, few_shot, groups_by_count, require_balanced
 from ltssl.data.readers import layouts
 from ltssl.data.readers.list_downloads import IMAGENET100, fetch
 from ltssl.data.readers.split_lists import ImageList, read_list
@@ -46,6 +46,8 @@ class ImageNet100LT:
         root = find_root(self.root, "imagenet", layouts.IMAGENET.expected)
         layouts.IMAGENET.refuse_archives(root)
         train = self._list("train", "balanced" if self.profile == "balanced" else "train")
+        if self.profile == "balanced":
+            require_balanced(np.bincount(train.labels), train.origin)
         # A balanced control has the classes and the groups of the long tail.
         tail = train if self.profile == "exp" or self.given["train"] else self._list("train")
         counts = np.bincount(tail.labels)

@@ -50,7 +50,9 @@ def derive_gaps(records: Iterable[Record]) -> list[Record]:
     twins: dict[str, tuple[list[Record], list[Record]]] = defaultdict(lambda: ([], []))
     for record in records:
         data = record["config"]["data"]
-        key = canonical([_setting(record), record["config"]["seed"], data.get("split_seed")])
+        key = canonical(
+            [_setting(record), record["config"]["seed"], data.get("split_seed"), data.get("published_split")]
+        )
         twins[key][data.get("profile") == "balanced"].append(record)
     return [
         gap_record(run, twin)

@@ -40,9 +40,12 @@ def built_in_papers() -> tuple[Paper, ...]:
 
 
 def departures(record: Record, paper: Paper) -> list[str] | None:
-    """How a record's protocol departs from a paper's, or None if the paper lacks its data set."""
+    """How a record's protocol departs from a paper's, or None if the paper lacks its data set or evaluator.
+
+    A paper's settings may name their `protocol`, and give several sizes for a part.
+    """
     expected = paper["settings"].get(record["data"]["name"])
-    if expected is None:
+    if expected is None or expected.get("protocol") not in (None, record["evaluator"]["name"]):
         return None
     found = flatten(
         {**record["config"], "sizes": record["data"]["sizes"], "evaluator": record["evaluator"]["settings"]}
@@ -51,5 +54,10 @@ def departures(record: Record, paper: Paper) -> list[str] | None:
     return [
         f"{key} is {found[key]}, not {value}"
         for key, value in expected.items()
-        if key in found and canonical(found[key]) != canonical(value)
+        if key in found and not _fits(key, found[key], value)
     ]
+
+
+def _fits(key: str, found: Any, expected: Any) -> bool:
+    several = key.startswith("sizes.") and isinstance(expected, list)
+    return found in expected if several else canonical(found) == canonical(expected)

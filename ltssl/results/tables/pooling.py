@@ -11,6 +11,9 @@ _OF_ONE_ROW = ("pool", "pool_root")
 
 def pooled(record: Record) -> Record:
     """A stand-in for tables, whose hashes leave out which cut it is. `cut` says that instead."""
+    if (probe := record["evaluator"]["settings"].get("sgd_probe", {})).get("best_epoch_on"):
+        own = {"sgd_probe": probe | {"best_epoch_on": "each cut's validation part"}}
+        record = record | {"evaluator": record["evaluator"] | {"settings": own}}
     config, data = record["config"], record["data"]
     settings = {key: value for key, value in config["data"].items() if key not in _OF_ONE_CUT + _OF_ONE_ROW}
     official = "published_split" in config["data"]

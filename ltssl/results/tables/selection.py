@@ -14,7 +14,8 @@ from ltssl.results.tables.names import distinctions, row_name
 
 RULE = (
     "Each method shows only the setting with the highest class mean of the linear probe on the validation "
-    "part, averaged over the seeds that all its settings have. Other networks, lengths and batches do not compete."
+    "part, averaged over the seeds that all its settings have. Other networks, lengths and batches do not "
+    "compete."
 )
 
 
