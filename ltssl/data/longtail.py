@@ -50,8 +50,8 @@ def draw(labels: Integers, counts: Integers, seed: int | list[int]) -> Integers:
 def require_balanced(counts: Integers, origin: object) -> None:
     if counts.max() > counts.min() + 1:
         raise UserError(
-            f"`data.profile` is balanced, and {origin} has {counts.max():,} down to {counts.min():,} images a "
-            "class. Give the balanced control's list, or leave the profile out."
+            f"`data.profile` is balanced, and {origin} has {counts.max():,} down to {counts.min():,} images "
+            "a class. Give the balanced control's list, or leave the profile out."
         )
 
 

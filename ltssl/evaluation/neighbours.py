@@ -15,6 +15,7 @@ from ltssl.device.placement import usable_cores
 from ltssl.evaluation.search import QUERIES, nearest
 from ltssl.logs import log
 from ltssl.ops import unit, world_size
+from ltssl.ops.clusters import cluster_centres
 
 _REFERENCE = Placement()
 
@@ -66,23 +67,10 @@ def knn_predict(
 @_on_all_cores()
 def cluster_nmi(features: Tensor, labels: np.ndarray, classes: int) -> float | None:
     """NMI between `labels` and seeded k-means clusters of the unit features, one for each class."""
-    import faiss
-
     if len(features) < classes:
         log.warning(f"No NMI: {len(features)} test images cannot form {classes} clusters.")
         return None
-    points = unit(features).numpy()
-    kmeans = faiss.Kmeans(
-        points.shape[1],
-        classes,
-        niter=25,
-        seed=0,
-        gpu=faiss.get_num_gpus() > 0,
-        min_points_per_centroid=1,
-        max_points_per_centroid=len(points),  # or it would train on a subsample
-    )
-    kmeans.train(points)
-    return nmi(labels, kmeans.assign(points)[1])
+    return nmi(labels, cluster_centres(unit(features), classes, use_gpu=True)[1].numpy())
 
 
 def nmi(labels: np.ndarray, clusters: np.ndarray) -> float:

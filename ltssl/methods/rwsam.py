@@ -55,7 +55,7 @@ class RwSAM(Method):
         if ctx.number == self.first_epoch and self.weighting == "kde":
             network = self.first_stage[0].to(self.weights.device) if self.first_stage else self.backbone
             rows = ctx.used(torch.ones_like(self.weights, dtype=torch.bool))
-            self.weights[rows] = kde_weights(ctx.features(network)[rows], self.alpha)
+            self.weights[rows] = kde_weights(ctx.features(network)[rows], self.alpha).to(self.weights)
 
     def gradients(self, objective: Objective) -> None:
         if not self.started:

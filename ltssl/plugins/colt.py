@@ -9,21 +9,10 @@ from torch import Tensor
 from ltssl.arguments import Count, Fraction, NonNegative, Positive
 from ltssl.contract import Batch, Epoch, Output, Plugin, SampleState, Setup
 from ltssl.ops import gather, local_part, rank, unit
+from ltssl.ops.clusters import cluster_centres
 from ltssl.ops.ranks import total
 from ltssl.registry import PLUGINS
 from ltssl.schedules import derive_seed
-
-
-def cluster_centres(z: Tensor, clusters: int) -> tuple[Tensor, Tensor]:
-    """The centres of seeded k-means clusters, and the cluster of each row."""
-    import faiss
-
-    points = z.cpu().numpy()
-    kmeans = faiss.Kmeans(
-        z.shape[1], clusters, niter=25, seed=0, min_points_per_centroid=1, max_points_per_centroid=len(z)
-    )
-    kmeans.train(points)
-    return torch.from_numpy(kmeans.centroids), torch.from_numpy(kmeans.assign(points)[1])
 
 
 def budgets(scores: Tensor, budget: int, temperature: float) -> list[int]:

@@ -91,6 +91,7 @@ def test_the_shuffled_parquet_is_refused_before_any_download(load, real):
 
 def test_imagenet100(load, cached, tmp_path, monkeypatch):
     monkeypatch.setattr("ltssl.data.datasets.listed.require_files", lambda *_: None)
+    (tmp_path / "train").mkdir()
     splits = load("imagenet100_lt", root=tmp_path, probe_shots=12)
     assert [len(part) for part in splits.parts.values()] == [12_205, 1200, 5000]
     assert (max(splits.class_counts), min(splits.class_counts)) == (1280, 6)

@@ -28,7 +28,8 @@ def test_simclr_learns_digits(tmp_path, epochs, least):
 @pytest.mark.parametrize("plugin", ["none", "s2la"])
 @pytest.mark.parametrize("method", entries(ltssl.METHODS))
 def test_every_method_runs_to_a_record(cli, method, plugin):
-    shrunk = ["backbone.channels=[8,8,16,16]", "data.subsample=0.3", "evaluation.probe.epochs=5"]
+    network = "backbone.depth=1" if method in ("mae", "msn") else "backbone.channels=[8,8,16,16]"
+    shrunk = [network, "data.subsample=0.3", "evaluation.probe.epochs=5"]
     flags = ["--plugin", plugin, "--epochs", 2, "--work-dir", "run", "--cfg-options", *shrunk]
     assert "Linear probe" in cli("train", f"{method}_digits_lt", *flags).out
     record = read_record("run/result.json")

@@ -19,7 +19,8 @@ from ltssl.data.pool import joined, read_pool
 from ltssl.data.streaming.stores import ArrayStore
 from ltssl.data.streaming.streamed_set import StreamedSet
 from ltssl.methods.simclr import SimCLR
-from ltssl.plugins.colt import COLT, cluster_centres
+from ltssl.ops.clusters import cluster_centres
+from ltssl.plugins.colt import COLT
 from ltssl.results import read_history
 
 COLT_RUN = tiny.CONFIG | dict(

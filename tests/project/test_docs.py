@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 import ltssl
-from ltssl.checks import CHECKS
 from ltssl.cli import parser
 from ltssl.config import built_in
 from ltssl.results import sharing
@@ -26,10 +25,8 @@ def commands(text):
     return [shlex.split(re.sub(r"\$\w+", "0", line), comments=True) for line in lines]
 
 
-@pytest.mark.parametrize("ranks", [1, pytest.param(2, marks=pytest.mark.slow)])
-def test_tutorial(cli, monkeypatch, ranks):
-    if ranks == 1:
-        monkeypatch.delitem(CHECKS, "two_ranks")
+@pytest.mark.slow
+def test_tutorial(cli):
     text = (ROOT / "docs/tutorial.md").read_text()
     for name, code in re.findall(r"```python\n# (\S+\.py)\n(.*?)```", text, re.S):
         Path(name).write_text(code)
@@ -37,7 +34,7 @@ def test_tutorial(cli, monkeypatch, ranks):
     short = ["--epochs", 2, "--cfg-options", "backbone.channels=[8,8,8,8]", "evaluation.probe.epochs=5"]
     try:
         for command in commands(text):
-            cli(*command, *{"train": short, "sweep": ["--jobs", ranks, *short]}.get(command[0], []))
+            cli(*command, *{"train": short, "sweep": ["--jobs", 2, *short]}.get(command[0], []))
     finally:
         for name in ("dcl", "mean_teacher"):
             ltssl.METHODS.module_dict.pop(name, None)

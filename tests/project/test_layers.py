@@ -38,7 +38,7 @@ def test_imports_follow_the_layers():
         for name in imports(path):
             package, other = [*name.split("."), ""][:2]
             assert package != "ltssl" or other == part or LEVEL[other] < LEVEL[part], f"{path} imports {name}"
-            assert package != "faiss" or part == "evaluation", path
+            assert package != "faiss" or part in ("evaluation", "ops"), path
 
 
 def test_stored_formats_know_nothing_of_tables():

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pytest
 import tiny
 
 import ltssl
@@ -43,6 +44,7 @@ class Colours:
 """
 
 
+@pytest.mark.slow
 def test_train_sweep_leaderboard_and_export(cli):
     Path("project").mkdir()
     Path("project/mine.py").write_text(SOURCE)

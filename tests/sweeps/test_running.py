@@ -9,7 +9,7 @@ import trees
 
 import ltssl
 from ltssl.methods.simclr import SimCLR
-from ltssl.sweeps import cell, pool
+from ltssl.sweeps import cell, workers
 
 SUITE = dict(config=tiny.CONFIG, plugins=["none", "s2la"], seeds=[0, 1], protocols=["standardized"])
 
@@ -97,10 +97,10 @@ def test_a_new_protocol_trains_nothing_again(cli, unbroken):
 def test_each_gpu_gets_its_workers(cards):
     cards(count=3)
     cells = [cell.Cell({"runtime": {"device": "auto", "cpu_fallback": False}}, Path(), [])] * 9
-    assert pool._slots(cells, None, 1) == [0, 1, 2]
-    assert pool._slots(cells, [0, 2], 2) == [0, 2, 0, 2]
+    assert workers._slots(cells, None, 1) == [0, 1, 2]
+    assert workers._slots(cells, [0, 2], 2) == [0, 2, 0, 2]
     with pytest.raises(ltssl.UserError, match="no GPU 3"):
-        pool._slots(cells, [3], 1)
+        workers._slots(cells, [3], 1)
 
 
 def test_a_transfer_target_is_checked_before_training_and_when_skipping(cli, tmp_path):
@@ -113,6 +113,6 @@ def test_a_transfer_target_is_checked_before_training_and_when_skipping(cli, tmp
     assert not Path("work_dirs").exists()
     birds = trees.folder(tmp_path / "birds").root
     cli("sweep", suite(target=str(birds)))
-    assert "folder:birds" in cli("leaderboard", "work_dirs", "--metric", "transfer").out
+    assert "tested on birds" in cli("leaderboard", "work_dirs", "--metric", "transfer").out
     next(birds.glob("val/*/*")).unlink()
     assert "have changed" in cli("sweep", "suite.py", status=1).err

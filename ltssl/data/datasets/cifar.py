@@ -154,8 +154,8 @@ def _check_list(path: Path, published: Published | None, balanced: bool, counts:
     """A user's training list must be what the other keys say it is."""
     if published and blob_id(path.read_bytes()) != published.blob:
         raise UserError(
-            f"{path} is not {Path(published.path).name}, which `data.published_split` and `data.profile` name. "
-            "For other images, set data.published_split=None."
+            f"{path} is not {Path(published.path).name}, which `data.published_split` and `data.profile` "
+            "name. For other images, set data.published_split=None."
         )
     if balanced:
         require_balanced(counts, path)

@@ -11,7 +11,7 @@ from ltssl.data.longtail import Seed, Shots, few_shot, groups_by_count, require_
 from ltssl.data.readers import layouts
 from ltssl.data.readers.list_downloads import IMAGENET100, fetch
 from ltssl.data.readers.split_lists import ImageList, read_list
-from ltssl.data.roots import find_root
+from ltssl.data.roots import find_root, nothing_usable
 from ltssl.data.splits import Splits
 from ltssl.data.streaming.streamed_set import StreamedSet
 from ltssl.registry import DATASETS
@@ -45,6 +45,8 @@ class ImageNet100LT:
     def load(self) -> Splits:
         root = find_root(self.root, "imagenet", layouts.IMAGENET.expected)
         layouts.IMAGENET.refuse_archives(root)
+        if not (layouts.IMAGENET.locations(root, "train") or self.given["train"]):
+            raise nothing_usable(root, layouts.IMAGENET.expected)
         train = self._list("train", "balanced" if self.profile == "balanced" else "train")
         if self.profile == "balanced":
             require_balanced(np.bincount(train.labels), train.origin)
