@@ -18,7 +18,7 @@ from ltssl.config import import_custom
 from ltssl.contract import Batch
 from ltssl.device import Placement
 from ltssl.device.global_norm import trained_norms
-from ltssl.engine.building import made_up_batch
+from ltssl.engine.trial_pass import made_up_batch
 
 _TIMEOUT = 300
 

@@ -7,18 +7,26 @@ from typing import Any
 
 import torch
 from mmengine.runner import set_random_seed
-from torch import Tensor, nn
+from torch import nn
 
 from ltssl.augment import Augment
 from ltssl.config import Config
 from ltssl.config.components import Named, components, wrapped_methods
-from ltssl.contract import Batch, Method, MethodSetup, Output, Plugin, Setup
+from ltssl.contract import Method, MethodSetup, Setup
 from ltssl.data import ImageSet, Splits
 from ltssl.device import Placement
 from ltssl.device.global_norm import synchronise_norms
 from ltssl.engine.learner import Learner
+from ltssl.engine.trial_pass import (
+    TRIAL,
+    check_crop_size,
+    check_evaluated,
+    feature_width,
+    made_up_batch,
+    tried_method,
+    try_plugin,
+)
 from ltssl.errors import UserError
-from ltssl.evaluation.features import frozen
 from ltssl.nets import build_backbone
 from ltssl.nets.backbones import for_any_size
 from ltssl.nets.normalisation import check_normalisation
@@ -26,8 +34,6 @@ from ltssl.ops import world_size
 from ltssl.registry import BACKBONES, METHODS, PLUGINS, lookup
 
 _REVISION = 1  # raise it when a change to the engine or the augmentation alters results beyond rounding
-_CPU = torch.device("cpu")
-_TRIAL = 4  # images in the forward pass that checks a component's shapes
 
 
 def revisions(config: Config) -> dict[str, int]:
@@ -51,20 +57,6 @@ def check_batch_size(batch_size: int, images: int) -> None:
             f"{world_size()} ranks cannot share a batch of {batch_size}: each needs an equal part, of two "
             "images or more. Change --batch-size or the number of ranks."
         )
-
-
-def feature_width(backbone: nn.Module, size: int) -> int:
-    try:
-        with frozen(backbone, _CPU):
-            features = backbone(torch.zeros(2, 3, size, size))
-    except (RuntimeError, AssertionError, ValueError) as error:
-        raise UserError(
-            f"The backbone cannot take images of {size} x {size}: {error}\nChange `augment.size`, or tell "
-            f"the model its size, as with backbone.options.img_size={size}."
-        ) from None
-    if not isinstance(features, Tensor) or features.dim() != 2:
-        raise UserError("The backbone must give one vector for each image, [N, D]. Pool its output.")
-    return features.shape[1]
 
 
 def suited(placement: Placement, backbone: nn.Module, size: int) -> Placement:
@@ -117,55 +109,24 @@ def build_learner(config: Config, splits: Splits, placement: Placement) -> Learn
         backbone, method = built(section)
     check_normalisation(backbone, config["augment"])
     for other in sorted(others):
-        _check_crop_size(config["method"]["type"], backbone, other)
+        check_crop_size(config["method"]["type"], backbone, other)
     for side in (size, *others):
         placement = suited(placement, backbone, side)
-    batch = made_up_batch(method, torch.arange(_TRIAL) % len(splits.train))
-    out = _tried_method(config["method"]["type"], method, batch)
+    batch = made_up_batch(method, torch.arange(TRIAL) % len(splits.train))
+    out = tried_method(config["method"]["type"], method, batch)
     plugins = {}
     for name, arguments in config["plugins"].items():
         kind = lookup(PLUGINS, name)
         plugins[name] = kind(
             _told(Setup(out.z.shape[-1], *known, num_pool=extra), name, kind, splits), **arguments
         )
-        _try_plugin(name, plugins[name], batch, out)
+        try_plugin(name, plugins[name], batch, out)
     if placement.synchronised:
         synchronise_norms(nn.ModuleList([method, *plugins.values()]))
     learner = Learner(method, plugins, placement)
-    if learner.backbone_name is None:
-        raise UserError("`evaluated_network` must return one of the method's own modules, not a new one.")
-    if learner.backbone is not method.backbone and _shapes(learner.backbone) != _shapes(backbone):
-        raise UserError(
-            "`evaluated_network` must return a copy of the backbone without any head, such as teacher[0]."
-        )
+    check_evaluated(learner, backbone)
     placement.move(learner)
     return learner
-
-
-def made_up_batch(method: Method, index: Tensor) -> Batch:
-    """Random numbers in the shapes of `method`'s batches."""
-
-    def views(count: int, size: int) -> Tensor:
-        return torch.randn(count, len(index), 3, size, size)
-
-    main, groups = views(method.num_views, method.augment.size), method.view_groups
-    named = {name: views(g.count, g.augment.size) for name, g in zip(groups.names, groups.named, strict=True)}
-    noise = None if method.noise_shape is None else torch.rand(len(index), *method.noise_shape)
-    return Batch(main, index, named, noise)
-
-
-def _shapes(network: nn.Module) -> dict[str, Any]:
-    return {name: tensor.shape for name, tensor in network.state_dict().items()}
-
-
-def _check_crop_size(name: str, backbone: nn.Module, size: int) -> None:
-    try:
-        feature_width(backbone, size)
-    except UserError as error:
-        raise UserError(
-            f"{name} has views of {size} px, which do not suit the backbone. {str(error).splitlines()[0]}\n"
-            "Give those views another size, or choose a backbone that takes several sizes."
-        ) from None
 
 
 def _method(section: Mapping[str, Any], setup: MethodSetup, splits: Splits) -> Method:
@@ -203,44 +164,3 @@ def _told(setup: Setup, name: str, kind: Any, splits: Splits) -> Setup:
             f"{name} trains with labels, and these images have none. Sort them into class folders."
         )
     return replace(setup, labels=torch.tensor(splits.train.labels))
-
-
-def _shape(value: Any) -> Any:
-    return list(value.shape) if isinstance(value, Tensor) else type(value).__name__
-
-
-def _tried_method(name: str, method: Method, batch: Batch) -> Output:
-    with frozen(method, _CPU), torch.enable_grad():
-        out = method(batch)
-    if not isinstance(out, Output):
-        raise UserError(f"{name}'s forward must return an ltssl.Output, not {type(out).__name__}.")
-    _check_loss(name, out.loss)
-    if not out.loss.requires_grad:
-        raise UserError(f"{name}'s loss has no gradient. Look for a detach, or a no_grad around the network.")
-    if not isinstance(out.z, Tensor) or out.z.dim() != 3 or out.z.shape[1] != _TRIAL:
-        raise UserError(
-            f"{name} gives z as {_shape(out.z)} for {_TRIAL} images. It must be [views, images, width], "
-            "as `ltssl.encode` returns it."
-        )
-    for key, extra in out.extras.items():
-        if not isinstance(extra, Tensor) or extra.shape[:1] != (_TRIAL,):
-            raise UserError(
-                f"{name} gives extras[{key!r}] as {_shape(extra)}. It needs a row for each image."
-            )
-    for key, scalar in out.log.items():
-        if _shape(scalar) != []:
-            raise UserError(f"{name} gives log[{key!r}] as {_shape(scalar)}. It must be a scalar tensor.")
-    return out
-
-
-def _try_plugin(name: str, plugin: Plugin, batch: Batch, out: Output) -> None:
-    with frozen(plugin, _CPU):
-        _check_loss(name, plugin(batch, out))
-
-
-def _check_loss(name: str, loss: Any) -> None:
-    if _shape(loss) != [_TRIAL]:
-        raise UserError(
-            f"{name} gives its loss as {_shape(loss)} for {_TRIAL} images. Return one loss for each image, "
-            "without taking their mean."
-        )

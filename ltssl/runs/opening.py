@@ -14,7 +14,7 @@ from ltssl.config import Config, Overrides, data_section, import_custom, load_co
 from ltssl.config.recipes import recipe_name
 from ltssl.config.resolve import evaluation_section
 from ltssl.config.sections import Runtime
-from ltssl.engine.building import feature_width
+from ltssl.engine.trial_pass import feature_width
 from ltssl.errors import UserError, unknown
 from ltssl.nets import build_backbone
 from ltssl.nets.backbones import about_weights, is_timm_name, stated_by_timm

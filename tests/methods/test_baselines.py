@@ -9,7 +9,7 @@ from torch import nn
 
 from ltssl import Epoch, MethodSetup, Teacher, UserError, encode
 from ltssl.augment import Augment
-from ltssl.engine.building import made_up_batch
+from ltssl.engine.trial_pass import made_up_batch
 from ltssl.nets.backbones import small_vit
 from ltssl.registry import METHODS, lookup
 

@@ -1,7 +1,7 @@
 """CIFAR-10-LT and CIFAR-100-LT, from the original archives, parquet files or class folders."""
 
 import tempfile
-from functools import lru_cache, partial
+from functools import lru_cache
 from http.client import HTTPException
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,6 +11,7 @@ from filelock import FileLock
 from pydantic import Field
 
 from ltssl.arguments import Added
+from ltssl.data.datasets.cifar_splits import IndexFiles
 from ltssl.data.image_set import ArraySet, ImageSet, Integers
 from ltssl.data.longtail import (
     Cut,
@@ -19,20 +20,12 @@ from ltssl.data.longtail import (
     Seed,
     Share,
     Shots,
-    few_shot,
-    groups_by_rank,
-    require_balanced,
 )
 from ltssl.data.readers.cifar_indices import (
-    FEW_SHOTS,
-    of_all_splits,
-    of_split,
-    read_indices,
     require_original_order,
 )
 from ltssl.data.readers.collection import Reading
 from ltssl.data.readers.folder_reader import read_collection
-from ltssl.data.readers.list_downloads import Published, blob_id, fetch
 from ltssl.data.readers.parquet import LoadedShards
 from ltssl.data.roots import default_root, find_root, nothing_usable
 from ltssl.data.splits import Findings, Pool, Splits, cut_splits
@@ -65,8 +58,10 @@ class _Cifar:
         probe_list: Added[str | None] = None,
         validation_list: Added[str | None] = None,
     ) -> None:
-        self.split = published_split
-        self.given = {"train": train_list, "probe": probe_list, "validation": validation_list}
+        given = {"train": train_list, "probe": probe_list, "validation": validation_list}
+        self.indices = IndexFiles(
+            self.classes, published_split, {role: path for role, path in given.items() if path}
+        )
         cutting = imbalance_ratio != 100 or subsample != 1 or profile not in ("exp", "balanced")
         if (published_split or train_list) and cutting:
             raise UserError(
@@ -84,56 +79,10 @@ class _Cifar:
             default_root(name) if self.root is None else find_root(self.root, name, _expected(self.classes))
         )
         parts = _read(root, self.classes, download=self.root is None)
-        if self.split is None and not any(self.given.values()):
+        if self.indices.split is None and not self.indices.given:
             return cut_splits(f"{name}_lt", *parts, self.cut, self.probe_shots)
-        return self._indexed(root, *parts)
-
-    def _indexed(self, root: Path, pool: Pool, test: ImageSet, names: list[str]) -> Splits:
-        """From files of indices: the user's, or else those of the published split."""
-        labels, classes, split = np.asarray(pool.labels), self.classes, self.split
-        require_original_order(labels, classes, root)
-
-        def rows(role: str, published: Published | None) -> Integers | None:
-            given = self.given[role]
-            path = (
-                Path(given)
-                if given
-                else fetch(published, f"data.{role}_list")
-                if split and published
-                else None
-            )
-            return None if path is None else read_indices(path, len(labels))
-
-        balanced = self.cut.profile == "balanced"
-        published = of_split(classes, split or 1, "D_b" if balanced else "D_i")
-        tail = train = rows("train", published)
-        if (given := self.given["train"]) and train is not None:
-            _check_list(Path(given), published if split else None, balanced, np.bincount(labels[train]))
-        if balanced and split and (long_tail := of_split(classes, split, "D_i")):  # for the class groups
-            tail = read_indices(fetch(long_tail, "data.train_list"), len(labels))
-        if tail is None or train is None:
-            train, counts = self.cut.apply(labels, classes)[0], self.cut.long_tail(labels, classes)
-        else:
-            counts = np.bincount(labels[tail], minlength=classes)
-        kind = "S_b" if self.probe_shots == FEW_SHOTS[classes] else f"test_{self.probe_shots}shot"
-        probe = rows("probe", of_split(classes, split or 1, kind) or of_all_splits(classes, "train"))
-        probe = np.arange(len(labels)) if probe is None else probe
-        probe = probe[np.sort(few_shot(labels[probe], self.probe_shots, self.cut.seed))]
-
-        def validation() -> ImageSet:
-            return pool.subset(np.asarray(rows("validation", of_all_splits(classes, "val"))))
-
-        return Splits(
-            f"cifar{classes}_lt",
-            pool.subset(train),
-            pool.subset(probe),
-            test,
-            list(names),
-            groups_by_rank(counts),
-            counts.tolist(),
-            unused=partial(pool.subset, np.setdiff1d(np.arange(len(labels)), train)),
-            listed_validation=validation if split or self.given["validation"] else None,
-        )
+        require_original_order(np.asarray(parts[0].labels), self.classes, root)
+        return self.indices.splits(*parts, self.cut, self.probe_shots)
 
 
 @DATASETS.register_module("cifar10_lt")
@@ -148,17 +97,6 @@ class Cifar100LT(_Cifar):
     """CIFAR-100 with a long tail: 10,847 images at ratio 100."""
 
     classes = 100
-
-
-def _check_list(path: Path, published: Published | None, balanced: bool, counts: Integers) -> None:
-    """A user's training list must be what the other keys say it is."""
-    if published and blob_id(path.read_bytes()) != published.blob:
-        raise UserError(
-            f"{path} is not {Path(published.path).name}, which `data.published_split` and `data.profile` "
-            "name. For other images, set data.published_split=None."
-        )
-    if balanced:
-        require_balanced(counts, path)
 
 
 def _expected(classes: int) -> str:
