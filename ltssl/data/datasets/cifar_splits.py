@@ -26,7 +26,7 @@ from ltssl.errors import UserError
 
 @dataclass(frozen=True)
 class IndexFiles:
-    """The files that the user has `given` for some parts, and for the others those of the published `split`."""
+    """The user has `given` the files of some parts. The others are those of the published `split`."""
 
     classes: int
     split: int | None
