@@ -178,7 +178,7 @@ def _cells(part: Part, beside: Path, root: Path, flags: Overrides) -> Iterator[C
     ):
         untrained = method == UNTRAINED
         varied = dict(zip(grid, values, strict=True))
-        options = {} if plugins is ... else {"plugins": _plugins(plugins)}
+        options: Config = {} if plugins is ... else {"plugins": _plugins(plugins)}
         options |= _from(beside, (part.options or {}) | varied) | dict(flags.options)
         options |= {"runtime.knn_every": 0} if part.select else {}  # the monitor scores the test set
         if isinstance(source, Mapping):
