@@ -50,10 +50,10 @@ def _all_parts(splits: Splits) -> dict[str, ImageSet | None]:
 
 
 def _told(splits: Splits, peaks: list[int], thorough: bool) -> tuple[list[str], list[str]]:
-    origins, warnings = splits.findings.origins, list(splits.findings.warnings)
+    parts, origins, warnings = _all_parts(splits), splits.findings.origins, list(splits.findings.warnings)
     lines = [
         f"{role.capitalize()}: {len(part):,} images" + (f" ({origins[role]})" if role in origins else "")
-        for role, part in _all_parts(splits).items()
+        for role, part in parts.items()
         if part is not None
     ]
     if splits.class_names:
@@ -65,7 +65,7 @@ def _told(splits: Splits, peaks: list[int], thorough: bool) -> tuple[list[str], 
     for what, part in (
         ("training", splits.train),
         ("probe", splits.probe),
-        ("pool", _all_parts(splits)["pool"]),
+        ("pool", parts["pool"]),
     ):
         if splits.test is None or part is None or (what == "probe" and _same_rows(part, splits.train)):
             continue

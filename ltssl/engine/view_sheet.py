@@ -9,6 +9,7 @@ from torchvision.utils import save_image
 from ltssl.augment import Augment
 from ltssl.config import Config
 from ltssl.data import Crop, Splits
+from ltssl.engine.feed import crop_of
 from ltssl.errors import UserError
 
 _IMAGES, _VIEWS = 8, 7
@@ -28,7 +29,7 @@ def draw_views(config: Config, splits: Splits, path: Path) -> None:
     whole = load(Crop(augment.size, area=None, interpolation=augment.interpolation))
     mean, std = (torch.tensor(values).view(3, 1, 1) for values in (augment.mean, augment.std))
     plain = augment.plain(whole[0] if whole.dim() == 5 else whole) * std + mean
-    crop = Crop(augment.size, _VIEWS, augment.crop_area, augment.crop_aspect, augment.interpolation)
+    crop = crop_of(augment, _VIEWS)
     cells = torch.cat([plain[None], augment.distort(load(crop), _VIEWS)]).transpose(0, 1).flatten(0, 1)
     cells = torch.nn.functional.interpolate(cells, scale_factor=max(_SIDE // augment.size, 1))
     try:

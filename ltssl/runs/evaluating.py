@@ -27,7 +27,7 @@ from ltssl.evaluation.protocols import unlabelled
 from ltssl.logs import log
 from ltssl.results import Record, make_record, read_record, write_record
 from ltssl.runs.evaluation_request import Request
-from ltssl.runs.images import Load, images_of_run
+from ltssl.runs.images import Load
 from ltssl.runs.run import Run, Training
 
 
@@ -53,8 +53,7 @@ def evaluate_run(
         if splits and run.training:  # a run is transferred without its training images, which may be far away
             data = run.training["data"]
         else:
-            trained_on = run.training["data"]["fingerprints"]["train"] if run.training else None
-            own = images_of_run(config["data"], trained_on, run.home or run.folder, load)
+            own = run.images(load)
             splits, data = splits or own, _described(own, run)
             if run.training and data["sizes"]["test"] != (then := run.training["data"]["sizes"]["test"]):
                 log.warning(

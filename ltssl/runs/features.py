@@ -8,16 +8,14 @@ from ltssl.data.loading import load_splits
 from ltssl.data.streaming.workers import explaining_workers
 from ltssl.device import joined, place
 from ltssl.evaluation import Embedder, Subject
-from ltssl.runs.images import images_of_run
 from ltssl.runs.run import Run
 
 
 @explaining_workers()
 def features_of(run: Run, backbone: nn.Module, part: str) -> tuple[np.ndarray, np.ndarray | None]:
     config, runtime = run.config, run.config["runtime"]
-    trained_on = run.training["data"]["fingerprints"]["train"] if run.training else None
     with joined(runtime["device"], runtime["cpu_fallback"]):
-        splits = images_of_run(config["data"], trained_on, run.home or run.folder, load_splits)
+        splits = run.images(load_splits)
         placement = place(runtime, training=False)
         placement.move(backbone)
         embed = Embedder(Augment(**config["augment"]), placement)

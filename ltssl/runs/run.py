@@ -8,6 +8,7 @@ from typing import Any, NotRequired, Self, TypedDict
 
 from ltssl.config import Config
 from ltssl.config.shared import shared, without_added
+from ltssl.data import Splits
 from ltssl.evaluation import SECTIONS
 from ltssl.evaluation.own_protocols import is_registered, settings_of
 from ltssl.nets.backbones import about_weights
@@ -17,6 +18,7 @@ from ltssl.results.stored.nested import digest
 from ltssl.results.stored.supervision import starts_from_weights
 from ltssl.runs.evaluation_request import Request
 from ltssl.runs.folder import RunFolder
+from ltssl.runs.images import Load, images_of_run
 
 
 class Training(TypedDict):
@@ -81,6 +83,11 @@ class Run:
 
     def with_sections(self, changed: Config) -> Self:
         return replace(self, config=self.config | changed, shared_config=self.shared_config | shared(changed))
+
+    def images(self, load: Load) -> Splits:
+        """Its data, with the images that it trained on if they can still be found."""
+        trained_on = self.training["data"]["fingerprints"]["train"] if self.training else None
+        return images_of_run(self.config["data"], trained_on, self.home or self.folder, load)
 
     def record_path(self, request: Request) -> Path:
         """`result.json` for the run's default evaluation. Any other is named by what it asks."""
