@@ -27,8 +27,9 @@ from ltssl.device.environment import hardware
 from ltssl.engine.building import revisions
 from ltssl.errors import UserError
 from ltssl.files import write_text
-from ltssl.results import Record, read_history, read_record, sharing
-from ltssl.results.stored.loading import find
+from ltssl.formats import Record, read_history, read_record
+from ltssl.formats.loading import find
+from ltssl.leaderboard import sharing
 from ltssl.runs import RunFolder
 from ltssl.runs.run import identity
 from ltssl.sweeps import Cell, Selection, read_suite

@@ -9,7 +9,7 @@ import numpy as np
 from ltssl.config import Overrides, import_custom, load_config
 from ltssl.device import joined, on_first_rank
 from ltssl.errors import UserError
-from ltssl.results import Record, gap_record, write_record
+from ltssl.formats import Record, gap_record, write_record
 from ltssl.runs import Request, RunFolder, evaluate_run, load_any, load_run, train_config
 from ltssl.runs.features import features_of
 from ltssl.sweeps import Outcome, Selection, read_suite, run_cells

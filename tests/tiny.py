@@ -69,7 +69,7 @@ def checkpoint(folder):
 def assert_same_run(first, second):
     import torch
 
-    from ltssl.results import read_record
+    from ltssl.formats import read_record
 
     a, b = checkpoint(first), checkpoint(second)
     torch.testing.assert_close(a["state_dict"], b["state_dict"], rtol=0, atol=0)

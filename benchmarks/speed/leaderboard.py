@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ltssl.results import accuracy_summary, make_record, write_record
+from ltssl.formats import accuracy_summary, make_record, write_record
 
 METHODS = ("simclr", "focal", "sdclr", "bcl")
 RATIOS = (100, 50, 10)

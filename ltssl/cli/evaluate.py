@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> None:
     if args.config is not None:
         locate(args.config, "config")
     from ltssl.api import evaluate
-    from ltssl.results import read_record
+    from ltssl.formats import read_record
     from ltssl.runs import RunFolder, summary
 
     own = ("protocol", "config", "target", "target_root", "balanced", "label_free", "work_dir", "seed")

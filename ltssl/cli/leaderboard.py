@@ -53,12 +53,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ltssl.results.stored.loading import find, no_records
-    from ltssl.results.stored.reported import built_in_papers
-    from ltssl.results.tables.filters import Filters
-    from ltssl.results.tables.formats import render
-    from ltssl.results.tables.leaderboard import Layout, make_tables
-    from ltssl.results.tables.metrics import DEFAULT
+    from ltssl.formats.loading import find, no_records
+    from ltssl.formats.reported import built_in_papers
+    from ltssl.leaderboard.filters import Filters
+    from ltssl.leaderboard.leaderboard import Layout, make_tables
+    from ltssl.leaderboard.metrics import DEFAULT
+    from ltssl.leaderboard.outputs import render
 
     if not args.paths and not args.reported:
         raise UserError("Nothing to show. Give a folder of runs, or --reported for the published figures.")

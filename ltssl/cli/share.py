@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ltssl.results import sharing
+    from ltssl.leaderboard import sharing
 
     if args.check:
         if args.runs:

@@ -39,10 +39,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     locate(args.suite, "suite")
     from ltssl.config import Overrides
-    from ltssl.results import read_record
-    from ltssl.results.stored.loading import find
-    from ltssl.results.tables.formats import render
-    from ltssl.results.tables.leaderboard import Layout, make_tables
+    from ltssl.formats import read_record
+    from ltssl.formats.loading import find
+    from ltssl.leaderboard.leaderboard import Layout, make_tables
+    from ltssl.leaderboard.outputs import render
     from ltssl.sweeps import Selection, read_suite, run_cells
 
     flags = Overrides(

@@ -7,8 +7,8 @@ from ltssl.arguments import parameters
 from ltssl.config.layers import Config
 from ltssl.config.sections import PLAIN_SECTIONS
 from ltssl.evaluation import SECTIONS
+from ltssl.formats import read_record
 from ltssl.registry import BACKBONES, DATASETS, METHODS, PLUGINS, entries
-from ltssl.results import read_record
 
 _OF_OUTSIDE_WEIGHTS = ("recipe", "seed", "batch_size", "data", "backbone", "augment", "evaluation")
 

@@ -13,9 +13,9 @@ from ltssl.config.origins import Traced
 from ltssl.config.recipes import Recipe, same
 from ltssl.config.resolve import chosen, default_name, recipe_of, resolve_traced
 from ltssl.errors import UserError
+from ltssl.formats.nested import flatten
 from ltssl.logs import warn_once
 from ltssl.registry import METHODS, lookup
-from ltssl.results.stored.nested import flatten
 
 
 def load_config(source: str | Path | Mapping[str, Any], overrides: Overrides | None = None) -> Config:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from ltssl.config.layers import Config, merged
-from ltssl.results.stored.nested import flatten
+from ltssl.formats.nested import flatten
 
 DEFAULT = "default"
 

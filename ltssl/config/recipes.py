@@ -15,9 +15,9 @@ from ltssl.config.layers import Config, expanded, merged, nested
 from ltssl.config.origins import Traced
 from ltssl.config.sections import Top
 from ltssl.errors import UserError, unknown
+from ltssl.formats.nested import canonical, flatten, plain
 from ltssl.logs import warn_once
 from ltssl.registry import METHODS, PLUGINS, Registry, entries
-from ltssl.results.stored.nested import canonical, flatten, plain
 
 _PRESETS = {"method_presets": METHODS, "plugin_presets": PLUGINS}
 _OF_A_CONFIG = ("name", "recipe", "method", "plugins", "custom_imports")

@@ -9,9 +9,9 @@ from ltssl.config.hooks import changes_nothing
 from ltssl.config.layers import Config
 from ltssl.config.sections import PLAIN_SECTIONS, Top
 from ltssl.evaluation import SECTIONS
+from ltssl.formats.scrub import scrub
 from ltssl.nets.backbones import about_weights
 from ltssl.registry import BACKBONES, DATASETS, EVALUATORS, METHODS, PLUGINS, Registry, entries
-from ltssl.results.stored.scrub import scrub
 
 _TYPED = {"data": DATASETS, "backbone": BACKBONES, "method": METHODS}
 

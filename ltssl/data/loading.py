@@ -14,8 +14,8 @@ from ltssl.data.longtail import draw, groups_by_count, groups_by_rank
 from ltssl.data.pool import UNUSED, read_pool
 from ltssl.data.splits import Splits
 from ltssl.errors import UserError
+from ltssl.formats.ratio import rounded_ratio
 from ltssl.registry import DATASETS, lookup
-from ltssl.results.stored.ratio import rounded_ratio
 
 
 @dataclass(frozen=True)

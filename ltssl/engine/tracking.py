@@ -12,9 +12,9 @@ from mmengine.visualization import Visualizer
 
 from ltssl.config import Config
 from ltssl.errors import UserError
+from ltssl.formats.nested import flatten
 from ltssl.logs import log
 from ltssl.ops import rank
-from ltssl.results.stored.nested import flatten
 
 _PATIENCE = 3  # failures in a row, after which a back end gets no more curves: each may cost a timeout
 

@@ -17,10 +17,10 @@ from ltssl.evaluation.finetune import Finetune, Transfer, finetuned
 from ltssl.evaluation.linear import Probe, fit_linear, standardized
 from ltssl.evaluation.neighbours import Knn, cluster_nmi, knn_predict
 from ltssl.evaluation.tuning_state import TuningState
+from ltssl.formats import accuracy_summary
 from ltssl.logs import log
 from ltssl.ops import rank, world_size
 from ltssl.ops.ranks import anywhere
-from ltssl.results import accuracy_summary
 
 SECTIONS: dict[str, Any] = {"probe": Probe, "knn": Knn, "finetune": Finetune, "transfer": Transfer}
 _REVISION = 1  # raise it when a change alters what a protocol measures

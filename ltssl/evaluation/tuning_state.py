@@ -10,10 +10,10 @@ from torch import nn
 from torch.optim import Optimizer
 
 from ltssl.errors import UserError
+from ltssl.formats.nested import digest
 from ltssl.logs import log, warn_once
 from ltssl.nets.tensor_files import read_tensors, write_tensors
 from ltssl.optim import load_state
-from ltssl.results.stored.nested import digest
 
 FORMAT, VERSION = "ltssl-finetuning", 1
 _PATIENCE = 50  # train this many times as long as a save takes before the next

@@ -10,6 +10,9 @@ from matplotlib.figure import Figure
 
 from ltssl.errors import UserError, unknown
 from ltssl.files import atomic
+from ltssl.formats.gap import derive_gaps
+from ltssl.formats.loading import Paths, Warn, as_paths, find
+from ltssl.leaderboard.metrics import METRICS
 from ltssl.plots import style
 from ltssl.plots.curves import GEOMETRY, TRAINING, curves
 from ltssl.plots.embedding import embedding
@@ -17,9 +20,6 @@ from ltssl.plots.per_class import per_class
 from ltssl.plots.prior import prior
 from ltssl.plots.runs import find_runs
 from ltssl.plots.sweep import sweep
-from ltssl.results.stored.gap import derive_gaps
-from ltssl.results.stored.loading import Paths, Warn, as_paths, find
-from ltssl.results.tables.metrics import METRICS
 
 KINDS = ("sweep", "curves", "per_class", "prior", "nmi", "embedding")
 

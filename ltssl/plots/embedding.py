@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 from numpy.lib.npyio import NpzFile
 
 from ltssl.errors import UserError
+from ltssl.formats.loading import Warn
 from ltssl.plots import style
 from ltssl.plots.runs import Run, one_of_each
-from ltssl.results.stored.loading import Warn
 
 VERSION = 1
 MAX_PANELS = 6

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any
 
-from ltssl.results.stored.nested import flatten
-from ltssl.results.stored.record import Record
-from ltssl.results.tables.names import distinctions, row_name
-from ltssl.results.tables.table import LABELS_MARK
+from ltssl.formats.nested import flatten
+from ltssl.formats.record import Record
+from ltssl.leaderboard.names import distinctions, row_name
+from ltssl.leaderboard.table import LABELS_MARK
 
 _IGNORED = ("name", "recipe", "seed", "runtime", "evaluation")
 # Worth showing even between different methods. Other keys are shown only between runs of one name.

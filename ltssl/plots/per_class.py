@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import pandas as pd
 from matplotlib.figure import Figure
 
+from ltssl.formats.loading import Warn
+from ltssl.formats.record import Record
+from ltssl.formats.schema import ACCURACIES
+from ltssl.leaderboard import protocol_columns
+from ltssl.leaderboard.metrics import Metric
 from ltssl.plots import style
 from ltssl.plots.labels import labels
-from ltssl.results.stored.loading import Warn
-from ltssl.results.stored.record import Record
-from ltssl.results.stored.schema import ACCURACIES
-from ltssl.results.tables import protocol_columns
-from ltssl.results.tables.metrics import Metric
 
 TREND_BINS = 5
 

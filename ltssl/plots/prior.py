@@ -7,9 +7,9 @@ from matplotlib.artist import Artist
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from ltssl.formats.loading import Warn
 from ltssl.plots import style
 from ltssl.plots.runs import Run, one_of_each
-from ltssl.results.stored.loading import Warn
 
 
 def prior(runs: Sequence[Run], warn: Warn) -> Figure | None:

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from ltssl.errors import UserError
+from ltssl.formats.history import read_history
+from ltssl.formats.loading import Warn, files_under
+from ltssl.formats.record import Record, read_record
 from ltssl.plots.labels import labels
-from ltssl.results.stored.history import read_history
-from ltssl.results.stored.loading import Warn, files_under
-from ltssl.results.stored.record import Record, read_record
 
 
 @dataclass

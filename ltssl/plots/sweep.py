@@ -9,12 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ltssl.errors import UserError, unknown
+from ltssl.formats.nested import canonical
+from ltssl.formats.record import Record
+from ltssl.leaderboard.metrics import Metric, main_stat
+from ltssl.leaderboard.names import brief, in_order, varying
 from ltssl.plots import style
 from ltssl.plots.labels import labels, settings_of
-from ltssl.results.stored.nested import canonical
-from ltssl.results.stored.record import Record
-from ltssl.results.tables.metrics import Metric, main_stat
-from ltssl.results.tables.names import brief, in_order, varying
 
 SIZE = "data.size"
 ALIASES = {"ratio": "data.imbalance_ratio", "size": SIZE}

@@ -5,9 +5,9 @@ from typing import Any, cast
 
 from ltssl.config.shared import shared
 from ltssl.errors import UserError
+from ltssl.formats import differences
+from ltssl.formats.nested import UNSET
 from ltssl.nets.tensor_files import read_tensors, write_tensors
-from ltssl.results import differences
-from ltssl.results.stored.nested import UNSET
 from ltssl.runs.images import binding_keys
 from ltssl.runs.run import Training, identity
 

@@ -10,7 +10,7 @@ from torch import nn
 from ltssl.config import Config, Overrides
 from ltssl.data import Splits
 from ltssl.data.loading import load_splits
-from ltssl.results import Record
+from ltssl.formats import Record
 from ltssl.runs import Busy, Request, Run, RunFolder, evaluate_run, load_any, load_run, summary, train_config
 from ltssl.runs.checkpoint import Checkpoint, training_of
 from ltssl.runs.run import Training

@@ -24,8 +24,8 @@ from ltssl.errors import UserError
 from ltssl.evaluation import Embedder, Measurement, Subject
 from ltssl.evaluation.own_protocols import measure
 from ltssl.evaluation.protocols import unlabelled
+from ltssl.formats import Record, make_record, read_record, write_record
 from ltssl.logs import log
-from ltssl.results import Record, make_record, read_record, write_record
 from ltssl.runs.evaluation_request import Request
 from ltssl.runs.images import Load
 from ltssl.runs.run import Run, Training

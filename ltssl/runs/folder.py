@@ -15,10 +15,9 @@ from ltssl.config import Config, dump
 from ltssl.device import on_first_rank
 from ltssl.errors import UserError
 from ltssl.files import atomic, check_writable, write_text
-from ltssl.results import Record
-from ltssl.results.stored import schema
-from ltssl.results.stored.documents import check_document, read_json
-from ltssl.results.stored.nested import digest
+from ltssl.formats import Record, schema
+from ltssl.formats.documents import check_document, read_json
+from ltssl.formats.nested import digest
 from ltssl.runs.locking import lock
 
 _HEADER = "# Written by ltssl: every setting of this run.\n"

@@ -16,10 +16,10 @@ from ltssl.config.resolve import evaluation_section
 from ltssl.config.sections import Runtime
 from ltssl.engine.trial_pass import feature_width
 from ltssl.errors import UserError, unknown
+from ltssl.formats.nested import flatten
 from ltssl.nets import build_backbone
 from ltssl.nets.backbones import about_weights, is_timm_name, stated_by_timm
 from ltssl.nets.normalisation import check_normalisation
-from ltssl.results.stored.nested import flatten
 from ltssl.runs.checkpoint import BACKBONE, read_checkpoint, training_of
 from ltssl.runs.folder import RunFolder
 from ltssl.runs.run import Run

@@ -1,9 +1,9 @@
 """Records as the table that a command prints."""
 
-from ltssl.results import Record
-from ltssl.results.stored.accuracy import is_unbalanced, with_class_means
-from ltssl.results.stored.supervision import may_use_labels
-from ltssl.results.tables.names import data_name, row_name
+from ltssl.formats import Record
+from ltssl.formats.accuracy import is_unbalanced, with_class_means
+from ltssl.formats.supervision import may_use_labels
+from ltssl.leaderboard.names import data_name, row_name
 
 _ROWS = {
     "linear": "Linear probe",

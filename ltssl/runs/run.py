@@ -11,11 +11,11 @@ from ltssl.config.shared import shared, without_added
 from ltssl.data import Splits
 from ltssl.evaluation import SECTIONS
 from ltssl.evaluation.own_protocols import is_registered, settings_of
+from ltssl.formats import Record, read_record
+from ltssl.formats.nested import digest
+from ltssl.formats.supervision import starts_from_weights
 from ltssl.nets.backbones import about_weights
 from ltssl.registry import EVALUATORS
-from ltssl.results import Record, read_record
-from ltssl.results.stored.nested import digest
-from ltssl.results.stored.supervision import starts_from_weights
 from ltssl.runs.evaluation_request import Request
 from ltssl.runs.folder import RunFolder
 from ltssl.runs.images import Load, images_of_run

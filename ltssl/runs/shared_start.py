@@ -26,10 +26,10 @@ from ltssl.engine.building import build_learner, check_batch_size
 from ltssl.engine.learner import Learner
 from ltssl.engine.loop import EpochLoop
 from ltssl.engine.tracking import Tracker
+from ltssl.formats import write_history
+from ltssl.formats.nested import digest
+from ltssl.leaderboard.names import row_name
 from ltssl.logs import log
-from ltssl.results import write_history
-from ltssl.results.stored.nested import digest
-from ltssl.results.tables.names import row_name
 from ltssl.runs.checkpoint import Checkpoint, check_resumable, read_checkpoint, write_checkpoint
 from ltssl.runs.folder import RunFolder
 from ltssl.runs.images import Load

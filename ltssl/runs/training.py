@@ -23,12 +23,12 @@ from ltssl.engine.progress import ProgressHook
 from ltssl.engine.runner import LoopRunner, custom_hooks
 from ltssl.engine.saving import SavingHook
 from ltssl.engine.tracking import Tracker
+from ltssl.formats import Record, read_record, write_history
+from ltssl.formats.hashes import images_of
+from ltssl.leaderboard.names import row_name
 from ltssl.logs import log, log_to
 from ltssl.ops import rank
 from ltssl.optim import trained_state
-from ltssl.results import Record, read_record, write_history
-from ltssl.results.stored.hashes import images_of
-from ltssl.results.tables.names import row_name
 from ltssl.runs.checkpoint import Checkpoint, check_resumable, read_checkpoint, write_checkpoint
 from ltssl.runs.evaluating import evaluate_run
 from ltssl.runs.evaluation_request import Request

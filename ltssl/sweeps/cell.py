@@ -14,8 +14,8 @@ from ltssl.data import Splits
 from ltssl.data.loading import load_splits
 from ltssl.engine.building import revisions
 from ltssl.errors import UserError
+from ltssl.formats import Record, read_record
 from ltssl.logs import log
-from ltssl.results import Record, read_record
 from ltssl.runs import Busy, Request, Run, RunFolder, evaluate_run, load_run, train_config
 from ltssl.runs.images import images_of_run
 from ltssl.runs.opening import load_outside

@@ -18,10 +18,10 @@ from ltssl.config.recipes import recipe_name
 from ltssl.config.shared import shared, without_added
 from ltssl.engine.building import revisions
 from ltssl.errors import UserError
+from ltssl.formats.nested import canonical, digest, flatten
+from ltssl.formats.scrub import scrub
+from ltssl.leaderboard.names import distinctions, row_name
 from ltssl.registry import PLUGINS, lookup
-from ltssl.results.stored.nested import canonical, digest, flatten
-from ltssl.results.stored.scrub import scrub
-from ltssl.results.tables.names import distinctions, row_name
 from ltssl.runs import Request
 from ltssl.runs.opening import UNTRAINED, changed_sections, without_training
 from ltssl.runs.run import identity

@@ -16,8 +16,8 @@ from ltssl.device.cards import choose_device
 from ltssl.device.launch import launched_ranks
 from ltssl.device.placement import usable_cores
 from ltssl.errors import Interrupted, UserError
+from ltssl.formats.accuracy import class_mean, headline, is_unbalanced
 from ltssl.logs import log, quiet
-from ltssl.results.stored.accuracy import class_mean, headline, is_unbalanced
 from ltssl.sweeps.cell import Cell, Outcome, forget_data, run_cell
 
 _DIED = "Its process died, most often for lack of memory. Run fewer jobs at once."

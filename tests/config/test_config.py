@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from ltssl.config import Overrides, built_in, dump, load_config, resolve
-from ltssl.results.stored.nested import flatten
+from ltssl.formats.nested import flatten
 from ltssl.schedules import epoch_at
 
 

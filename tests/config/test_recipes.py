@@ -11,7 +11,7 @@ from ltssl import UserError
 from ltssl.config import Overrides, built_in, load_config
 from ltssl.config.loading import load_traced
 from ltssl.config.recipes import describe_presets
-from ltssl.results import read_record
+from ltssl.formats import read_record
 
 pytestmark = pytest.mark.usefixtures("register")
 

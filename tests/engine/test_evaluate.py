@@ -8,7 +8,7 @@ import trees
 
 import ltssl
 from ltssl.engine import open_run, open_target
-from ltssl.results import read_record
+from ltssl.formats import read_record
 
 
 @pytest.fixture

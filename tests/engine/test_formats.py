@@ -10,7 +10,7 @@ from PIL import Image
 
 import ltssl
 from ltssl.data.loading import load_splits
-from ltssl.results import read_history, read_record
+from ltssl.formats import read_history, read_record
 
 
 @pytest.fixture(params=sorted((Path(__file__).parent / "formats").iterdir()), ids=lambda path: path.name)

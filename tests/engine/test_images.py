@@ -7,7 +7,7 @@ import pytest
 import trees
 from PIL import Image
 
-from ltssl.results import read_record
+from ltssl.formats import read_record
 
 SMALL = ["augment.size=32", "evaluation.probe.epochs=20", "runtime.precision=fp32"]
 NARROW = ["backbone.type=cifar_resnet", "backbone.channels=[8,8,16,16]", "backbone.layers=[1,1,1,1]"]

@@ -14,7 +14,7 @@ import ltssl
 from ltssl.checks import Trial
 from ltssl.device.global_norm import GlobalBatchNorm
 from ltssl.engine import building
-from ltssl.results import read_record
+from ltssl.formats import read_record
 
 HOOK = """
 import os, signal

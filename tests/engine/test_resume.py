@@ -13,7 +13,7 @@ import torch
 import ltssl
 from ltssl.engine.loop import EpochLoop
 from ltssl.engine.step import Step
-from ltssl.results import read_record
+from ltssl.formats import read_record
 
 
 def signal_at(monkeypatch, step, number=signal.SIGTERM, times=1):

@@ -20,7 +20,7 @@ from mmengine.registry import HOOKS
 
 import ltssl
 from ltssl.evaluation import finetune, protocols, tuning_state
-from ltssl.results import read_record
+from ltssl.formats import read_record
 
 OWN = tiny.CONFIG | dict(
     recipe="folder",

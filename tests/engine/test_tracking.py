@@ -14,7 +14,7 @@ from mmengine.visualization import LocalVisBackend
 import ltssl
 from ltssl import UserError
 from ltssl.config import load_config
-from ltssl.results import read_history
+from ltssl.formats import read_history
 
 SHORT = tiny.CONFIG | dict(epochs=2)
 

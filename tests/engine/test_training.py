@@ -13,9 +13,9 @@ from ltssl.checks import Trial
 from ltssl.checks.trial import trained
 from ltssl.device import Placement, placement
 from ltssl.engine.feed import epoch_order
+from ltssl.formats import read_history, read_record
 from ltssl.methods.simclr import SimCLR
 from ltssl.registry import entries
-from ltssl.results import read_history, read_record
 
 
 @pytest.mark.parametrize(("epochs", "least"), [(12, 72), pytest.param(60, 80, marks=pytest.mark.slow)])

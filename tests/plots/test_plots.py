@@ -8,6 +8,7 @@ from PIL import Image
 from results.made_up import S2LA, command, record, save_run
 
 from ltssl.errors import UserError
+from ltssl.leaderboard.metrics import METRICS
 from ltssl.plots import plot
 from ltssl.plots.curves import GEOMETRY, TRAINING, curves
 from ltssl.plots.embedding import embedding, project
@@ -16,7 +17,6 @@ from ltssl.plots.prior import prior
 from ltssl.plots.runs import find_runs
 from ltssl.plots.style import STYLE
 from ltssl.plots.sweep import sweep
-from ltssl.results.tables.metrics import METRICS
 
 LINEAR = METRICS["linear"]
 

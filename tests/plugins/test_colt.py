@@ -18,10 +18,10 @@ from ltssl.data import ArraySet, Crop
 from ltssl.data.pool import joined, read_pool
 from ltssl.data.streaming.stores import ArrayStore
 from ltssl.data.streaming.streamed_set import StreamedSet
+from ltssl.formats import read_history
 from ltssl.methods.simclr import SimCLR
 from ltssl.ops.clusters import cluster_centres
 from ltssl.plugins.colt import COLT
-from ltssl.results import read_history
 
 COLT_RUN = tiny.CONFIG | dict(
     data=dict(subsample=0.25, pool="unused"),

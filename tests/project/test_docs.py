@@ -12,7 +12,7 @@ import pytest
 import ltssl
 from ltssl.cli import parser
 from ltssl.config import built_in
-from ltssl.results import sharing
+from ltssl.leaderboard import sharing
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -9,7 +9,8 @@ ROOT = Path(__file__).parents[2]
 LAYERS = [
     ["errors", "files", "logs"],
     ["arguments", "registry", "catalog"],
-    ["schedules", "results", "ops"],
+    ["schedules", "formats", "ops"],
+    ["leaderboard", "results"],
     ["plots", "augment", "data", "optim", "device"],
     ["contract", "nets"],
     ["methods", "plugins", "evaluation"],
@@ -39,12 +40,6 @@ def test_imports_follow_the_layers():
             package, other = [*name.split("."), ""][:2]
             assert package != "ltssl" or other == part or LEVEL[other] < LEVEL[part], f"{path} imports {name}"
             assert package != "faiss" or part in ("evaluation", "ops"), path
-
-
-def test_stored_formats_know_nothing_of_tables():
-    found = [name for path in (ROOT / "ltssl/results/stored").glob("*.py") for name in imports(path)]
-    assert "ltssl.errors.UserError" in found
-    assert [name for name in found if name.startswith("ltssl.results.tables")] == []
 
 
 def test_tables_need_no_torch(finished):

@@ -13,8 +13,8 @@ from ltssl.cli import parser
 from ltssl.config import Overrides, load_config
 from ltssl.config.shared import shared
 from ltssl.engine.building import revisions
-from ltssl.results.stored.hashes import hashes_of
-from ltssl.results.stored.nested import digest
+from ltssl.formats.hashes import hashes_of
+from ltssl.formats.nested import digest
 from ltssl.sweeps import Selection, read_suite
 
 RELEASED = json.loads(Path(__file__).with_name("released.json").read_text())

@@ -6,10 +6,10 @@ import importlib
 
 import numpy as np
 
-from ltssl.results import make_record, write_history, write_record
-from ltssl.results.stored.loading import Found
-from ltssl.results.stored.reported import built_in_papers
-from ltssl.results.tables.leaderboard import make_tables
+from ltssl.formats import make_record, write_history, write_record
+from ltssl.formats.loading import Found
+from ltssl.formats.reported import built_in_papers
+from ltssl.leaderboard.leaderboard import make_tables
 
 HOSTILE = [
     "a_b & <i>",

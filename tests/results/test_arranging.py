@@ -15,14 +15,14 @@ from scipy import stats
 
 from ltssl.config import Overrides, load_config
 from ltssl.config.shared import shared
+from ltssl.formats import read_record
+from ltssl.formats.hashes import budget_of, recipe_of
+from ltssl.formats.nested import digest
+from ltssl.formats.reported import built_in_papers
+from ltssl.leaderboard.leaderboard import Layout
+from ltssl.leaderboard.outputs import render
+from ltssl.leaderboard.table1 import TABLE1, table1
 from ltssl.plots import style
-from ltssl.results import read_record
-from ltssl.results.stored.hashes import budget_of, recipe_of
-from ltssl.results.stored.nested import digest
-from ltssl.results.stored.reported import built_in_papers
-from ltssl.results.tables.formats import render
-from ltssl.results.tables.leaderboard import Layout
-from ltssl.results.tables.table1 import TABLE1, table1
 from ltssl.sweeps import Selection, read_suite
 
 SHARED = Path(__file__).parents[2] / "benchmarks/results"

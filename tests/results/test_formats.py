@@ -7,7 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 from results.made_up import HOSTILE, S2LA, paper_record, record, tables
 
-from ltssl.results.tables.formats import render
+from ltssl.leaderboard.outputs import render
 
 ONE_LINE = [name.replace("\n", " ") for name in HOSTILE]
 

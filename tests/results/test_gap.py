@@ -2,7 +2,7 @@ import pytest
 from results.made_up import record, tables
 
 from ltssl.errors import UserError
-from ltssl.results import gap_record, read_record, write_record
+from ltssl.formats import gap_record, read_record, write_record
 
 BALANCED = {"data.profile": "balanced"}
 

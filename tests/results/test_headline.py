@@ -10,9 +10,9 @@ from results.made_up import record, tables
 from sklearn.metrics import balanced_accuracy_score
 
 from ltssl.errors import UserError
-from ltssl.results import accuracy_summary, gap_record, load_results, write_record
-from ltssl.results.stored.reported import built_in_papers, check_paper
-from ltssl.results.tables.formats import render
+from ltssl.formats import accuracy_summary, gap_record, load_results, write_record
+from ltssl.formats.reported import built_in_papers, check_paper
+from ltssl.leaderboard.outputs import render
 from ltssl.runs import summary
 
 

@@ -8,8 +8,8 @@ from results.made_up import S2LA, arguments, command, record, save, save_run, su
 from scipy import stats
 
 from ltssl.errors import UserError
-from ltssl.results.tables.filters import Filters
-from ltssl.results.tables.formats import render
+from ltssl.leaderboard.filters import Filters
+from ltssl.leaderboard.outputs import render
 
 TWO_STAGE = {"schedule.knee": 0.5}
 
@@ -211,7 +211,8 @@ def test_the_output_does_not_depend_on_where_records_lie(tmp_path):
 def test_imports_stay_light():
     code = (
         "import sys, ltssl.results; assert 'pandas' not in sys.modules;"
-        "import ltssl.results.sharing, ltssl.plots, ltssl.cli.leaderboard, ltssl.cli.share, ltssl.cli.plot;"
+        "import ltssl.leaderboard.sharing, ltssl.plots;"
+        "import ltssl.cli.leaderboard, ltssl.cli.share, ltssl.cli.plot;"
         "assert not {'torch', 'mmengine'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

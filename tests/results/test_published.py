@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from results.made_up import S2LA, command, paper_record, record, tables
 
-from ltssl.results.stored.reported import built_in_papers
-from ltssl.results.tables.filters import Filters
+from ltssl.formats.reported import built_in_papers
+from ltssl.leaderboard.filters import Filters
 
 CLASSES_IN_GROUPS = {"cifar100_lt": (34, 33, 33), "imagenet_lt": (385, 479, 136), "places_lt": (131, 163, 71)}
 

@@ -10,7 +10,7 @@ from results.made_up import S2LA, arguments, record, save
 from sklearn.metrics import accuracy_score, recall_score
 
 from ltssl.errors import UserError
-from ltssl.results import (
+from ltssl.formats import (
     accuracy_summary,
     differences,
     load_results,

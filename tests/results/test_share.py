@@ -4,7 +4,8 @@ import pytest
 from results.made_up import command, paper_record, record, save, save_run
 
 from ltssl.errors import UserError
-from ltssl.results import read_record, record_name, sharing, write_record
+from ltssl.formats import read_record, record_name, write_record
+from ltssl.leaderboard import sharing
 
 REPOSITORY = Path(__file__).parents[2]
 

@@ -1,0 +1,69 @@
+"""Accuracy overall, by class and by class group."""
+
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from ltssl.formats.schema import ACCURACIES, GROUPS
+
+
+def accuracy_summary(
+    predictions: np.ndarray, labels: np.ndarray, num_classes: int, groups: Mapping[str, Sequence[int]]
+) -> dict[str, Any]:
+    """Percentages: `avg` over test images, `class_mean` over classes, and each group over its classes.
+
+    A class with no test image is None, and so is a group with no such class left. `group_std`, the
+    sample standard deviation of the three groups, is None unless all three exist.
+    """
+    predictions, labels = np.asarray(predictions), np.asarray(labels)
+    if predictions.shape != labels.shape or not labels.size:
+        raise ValueError(f"Expected one prediction per label, got {predictions.shape} and {labels.shape}.")
+    totals = np.bincount(labels, minlength=num_classes).tolist()
+    hits = np.bincount(labels[predictions == labels], minlength=num_classes).tolist()
+    per_class = [100 * hit / total if total else None for hit, total in zip(hits, totals, strict=True)]
+    by_group = {}
+    for name in GROUPS:
+        tested = [value for index in groups[name] if (value := per_class[index]) is not None]
+        by_group[name] = float(np.mean(tested)) if tested else None
+    present = [value for value in by_group.values() if value is not None]
+    return {
+        "avg": 100 * sum(hits) / sum(totals),
+        "class_mean": class_mean({"per_class": per_class}),
+        **by_group,
+        "group_std": float(np.std(present, ddof=1)) if len(present) == len(GROUPS) else None,
+        "per_class": per_class,
+    }
+
+
+def class_mean(summary: Mapping[str, Any]) -> float:
+    """Of any accuracy summary: older records hold only the accuracy of each class."""
+    if summary.get("class_mean") is not None:
+        return summary["class_mean"]
+    tested = [value for value in summary["per_class"] if value is not None]
+    return fmean(tested) if tested else summary["avg"]
+
+
+def with_class_means(record: dict[str, Any]) -> dict[str, Any]:
+    """A copy of `record` in which every accuracy summary has its `class_mean`."""
+    metrics = {name: value for name, value in record["metrics"].items() if name in ACCURACIES and value}
+    completed = {name: value | {"class_mean": class_mean(value)} for name, value in metrics.items()}
+    return record | {"metrics": record["metrics"] | completed}
+
+
+def is_unbalanced(record: Mapping[str, Any]) -> bool:
+    """Whether the classes of a record's test set differ in size, as far as its figures show."""
+    size = (record["evaluator"].get("target") or record["data"])["sizes"]["test"] or 0
+    own = [value for value in (record["metrics"].get("own") or {}).values() if isinstance(value, dict)]
+    for summary in filter(None, [*map(record["metrics"].get, ACCURACIES), *own]):
+        tested = sum(value is not None for value in summary["per_class"])
+        if (tested and size % tested) or abs(class_mean(summary) - summary["avg"]) > 1e-6:
+            return True
+    return False
+
+
+def headline(record: Mapping[str, Any], name: str) -> float:
+    """The one figure for a record's accuracy `name`: the class mean, if the test set is unbalanced."""
+    summary = record["metrics"][name]
+    return class_mean(summary) if is_unbalanced(record) else summary["avg"]

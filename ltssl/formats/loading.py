@@ -1,0 +1,114 @@
+"""Finding the records, and files of published figures, under some paths."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ltssl.errors import UserError
+from ltssl.formats.accuracy import with_class_means
+from ltssl.formats.documents import read_json
+from ltssl.formats.nested import flatten
+from ltssl.formats.record import Record, check_record, record_name
+from ltssl.formats.reported import Paper, check_paper
+from ltssl.formats.supervision import may_use_labels
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Paths = str | Path | Iterable[str | Path]
+Warn = Callable[[str], None]
+
+
+@dataclass
+class Found:
+    """Records, and files of published figures."""
+
+    records: list[Record] = field(default_factory=list)
+    papers: list[Paper] = field(default_factory=list)
+    files: dict[int, Path] = field(default_factory=dict)  # by each record's id
+
+    def whereabouts(self, record: Record) -> dict[str, str]:
+        """The record's `file`, from the current folder. A page that is passed on shows no other path."""
+        if (path := self.files.get(id(record))) is None:
+            return {}
+        inside = path.absolute().is_relative_to(Path.cwd())
+        return {"file": str(path.absolute().relative_to(Path.cwd())) if inside else "RECORD"}
+
+
+def as_paths(paths: Paths) -> list[Path]:
+    return [Path(path).expanduser() for path in ([paths] if isinstance(paths, str | Path) else paths)]
+
+
+def files_under(folder: Path, pattern: str) -> list[Path]:
+    """Matching files at any depth, without hidden ones and the logs that mmengine keeps in vis_data."""
+    depth = len(folder.parts)
+    return sorted(
+        file
+        for file in folder.rglob(pattern)
+        if not any(part.startswith(".") or part == "vis_data" for part in file.parts[depth:])
+    )
+
+
+def find(paths: Paths, warn: Warn = warnings.warn) -> Found:
+    """Read `paths`, each record once. A bad file in a folder goes to `warn`; a named one is an error."""
+    found = Found()
+    for path in as_paths(paths):
+        if not path.is_dir():
+            _add(path, found, named=True)
+            continue
+        for file in files_under(path, "*.json"):
+            try:
+                if file.name not in ("history.json", "held_out.json"):
+                    _add(file, found, named=False)
+            except UserError as error:
+                warn(str(error))
+    return Found(distinct(found.records), found.papers, found.files)
+
+
+def _add(file: Path, found: Found, named: bool) -> None:
+    document = read_json(file)
+    kind = str(document.get("format")) if isinstance(document, dict) else ""
+    if kind == "ltssl-reported":
+        found.papers.append(check_paper(document, file))
+    elif named or kind == "ltssl-record" or not kind.startswith("ltssl-"):
+        found.records.append(check_record(document, file))
+        found.files[id(found.records[-1])] = file
+
+
+def distinct(records: Iterable[Record]) -> list[Record]:
+    """Each record once, in an order that does not depend on where the files lie."""
+    repeats = defaultdict(list)
+    for record in records:
+        hashes = record["hashes"]
+        repeats[hashes["protocol"], hashes["recipe"], record["config"]["seed"]].append(record)
+    kept = []
+    for _, alike in sorted(repeats.items()):
+        # Naming a record takes longer than reading it, so only possible copies are named.
+        named = {record_name(record) if len(alike) > 1 else "": record for record in alike}
+        kept += [named[name] for name in sorted(named)]
+    return kept
+
+
+def no_records(paths: Paths) -> UserError:
+    return UserError(
+        f"No records found under {', '.join(map(str, as_paths(paths)))}. "
+        "Give the work folder of a finished `ltssl train` or `ltssl sweep`."
+    )
+
+
+def load_results(paths: Paths) -> "pd.DataFrame":
+    """One row for each distinct record under `paths`, with dotted columns such as `metrics.linear.avg`.
+
+    The index is the record's content name. A bad file inside a folder is named in a warning.
+    """
+    import pandas as pd
+
+    paths = as_paths(paths)
+    records = find(paths).records
+    if not records:
+        raise no_records(paths)
+    rows = [flatten(with_class_means(record) | {"uses_labels": may_use_labels(record)}) for record in records]
+    return pd.DataFrame(rows, index=list(map(record_name, records)))

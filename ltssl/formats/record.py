@@ -1,0 +1,82 @@
+"""The record: one immutable JSON file for each evaluation of a run."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ltssl.errors import UserError
+from ltssl.formats import schema
+from ltssl.formats.documents import check_document, read_json, write_document
+from ltssl.formats.hashes import hashes_of
+from ltssl.formats.nested import digest, plain
+from ltssl.formats.scrub import scrub
+
+VERSION = 1
+
+Record = dict[str, Any]
+
+
+def make_record(
+    *,
+    config: Mapping[str, Any],
+    revisions: Mapping[str, int],
+    uses_labels: bool,
+    data: Mapping[str, Any],
+    evaluator: Mapping[str, Any],
+    metrics: Mapping[str, Any],
+    time: Mapping[str, Any],
+    environment: Mapping[str, Any],
+    label_free_weights: bool = False,
+    relative_steps: float = 1,
+) -> Record:
+    """A validated record with its hashes and without local paths. The arguments are not changed."""
+    record: Record = {
+        "format": "ltssl-record",
+        "version": VERSION,
+        "hashes": {},
+        "config": scrub(plain(config)),
+        "revisions": plain(revisions),
+        "uses_labels": uses_labels,
+        **({"label_free_weights": True} if label_free_weights else {}),
+        **({} if relative_steps == 1 else {"relative_steps": relative_steps}),
+        "data": plain(data),
+        "evaluator": plain(evaluator),
+        "metrics": {name: value for name, value in plain(metrics).items() if value is not None},
+        "time": plain(time),
+        "environment": plain(environment),
+    }
+    record["evaluator"]["settings"] = scrub(record["evaluator"]["settings"])
+    record["hashes"] = hashes_of(record)
+    schema.Record.model_validate(record)
+    return record
+
+
+def write_record(record: Record, path: str | Path) -> None:
+    write_document(record, path)
+
+
+def read_record(path: str | Path) -> Record:
+    """A validated record. A broken, foreign or newer file raises a `UserError` that names it."""
+    return check_record(read_json(path), path)
+
+
+def check_record(document: Any, path: str | Path) -> Record:
+    record = check_document(document, path, "record", VERSION, schema.Record)
+    try:
+        intact = record["hashes"] == hashes_of(record)
+    except RecursionError:
+        intact = False
+    if not intact:
+        raise UserError(
+            f"{path} is a broken record: its hashes do not match its content, so it was edited. "
+            "Restore it, or evaluate the run again."
+        )
+    return record
+
+
+def record_name(record: Record) -> str:
+    """A file name that depends only on the content: the run's name, evaluator, seed and a digest."""
+    words = f"{record['config']['name'][:80]}-{record['evaluator']['name'][:24]}"
+    slug = re.sub(r"[^a-z0-9_-]+", "_", words.lower()).strip("_-")
+    return f"{slug}-seed{record['config']['seed']}-{digest(record)}.json"

@@ -1,0 +1,90 @@
+"""The shared folder of records, and the page that shows its tables."""
+
+from pathlib import Path
+
+from ltssl.errors import UserError
+from ltssl.files import write_text
+from ltssl.formats.loading import Found, Paths, as_paths, files_under, find, no_records
+from ltssl.formats.record import read_record, record_name, write_record
+from ltssl.formats.reported import built_in_papers
+from ltssl.leaderboard.leaderboard import make_tables
+from ltssl.leaderboard.outputs import render
+
+FOLDER = Path("benchmarks/results")
+BEGIN, END = "<!-- tables: written by `ltssl share` -->", "<!-- end of tables -->"
+METRICS: tuple[str, ...] = (
+    "linear",
+    "linear_balanced",
+    "knn",
+    "linear_standardized",
+    "finetune",
+    "transfer",
+    "gap",
+)
+METRICS += ("linear_sgd", "knn1", "knn10", "svm_few_shot", "svm")
+
+
+def _refuse(problem: str) -> None:
+    raise UserError(f"{problem} Nothing was shared.")
+
+
+def share(paths: Paths, folder: Path = FOLDER) -> list[Path]:
+    """Copy every record under `paths` into `folder`, or none if one is bad. Returns the new files."""
+    paths = as_paths(paths)
+    records = find(paths, warn=_refuse).records
+    if not records:
+        raise no_records(paths)
+    named = {folder / record_name(record): record for record in records}
+    new = {path: record for path, record in named.items() if not path.exists()}
+    for path, record in new.items():
+        write_record(record, path)
+    return list(new)
+
+
+def page_of(folder: Path) -> Path | None:
+    """docs/results.md, if `folder` is the benchmarks/results of a checkout."""
+    folder = folder.resolve()
+    page = folder.parent.parent / "docs" / "results.md"
+    return page if folder.parts[-2:] == FOLDER.parts and page.is_file() else None
+
+
+def update_page(folder: Path, page: Path) -> None:
+    write_text(page, _current_page(find(folder if folder.exists() else []), page))
+
+
+def _current_page(found: Found, page: Path) -> str:
+    before, begin, rest = page.read_text(encoding="utf-8").partition(BEGIN)
+    _, end, after = rest.partition(END)
+    if not (begin and end):
+        raise UserError(f"{page} has lost its markers. Put the lines {BEGIN} and {END} where the tables go.")
+    tables = "No records have been shared.\n"
+    if any(record["metrics"].keys() & set(METRICS) for record in found.records):
+        found.papers = list(built_in_papers())
+        tables = render(make_tables(found, METRICS, whole_papers=False))
+    return f"{before}{BEGIN}\n\n{tables}\n{END}{after}"
+
+
+def check(folder: Path = FOLDER) -> int:
+    """Count the shared records, or raise a `UserError` that lists all that is wrong with them."""
+    page = page_of(folder)
+    if not folder.is_dir() and page is None:
+        raise UserError(f"There is no folder {folder}. Run this in a checkout, or name the folder with --to.")
+    problems, found = [], Found()
+    for file in files_under(folder, "*.json"):
+        try:
+            record = read_record(file)
+        except UserError as error:
+            problems.append(str(error))
+            continue
+        name = record_name(record)
+        found.records.append(record)
+        if file != folder / name:
+            problems.append(
+                f"{file} was edited, renamed or moved: its content belongs in {folder / name}. "
+                "Remove it and share the run again."
+            )
+    if page and _current_page(found, page) != page.read_text(encoding="utf-8"):
+        problems.append(f"The tables in {page} are out of date. Run `ltssl share` to write them again.")
+    if problems:
+        raise UserError("\n".join(problems))
+    return len(found.records)

@@ -1,1 +1,0 @@
-"""The stored formats: records, histories and published figures. What they mean must never change."""
