@@ -69,6 +69,12 @@ def _card_problem(index: int) -> str | None:
     )
 
 
+def free_memory(device: torch.device) -> int:
+    """The bytes that this process can still use on a GPU. The driver counts torch's cache as used."""
+    torch.cuda.empty_cache()
+    return torch.cuda.mem_get_info(device)[0]
+
+
 def is_out_of_memory(error: BaseException | None) -> bool:
     """The compiler wraps the allocator's error, and the driver has one of its own."""
     return error is not None and (

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from ltssl.arguments import Count, NonNegative, Positive
 from ltssl.device import Placement, Replay
+from ltssl.device.cards import free_memory
 from ltssl.device.cpu.denormals import without_denormals
 from ltssl.evaluation.features import View
 from ltssl.logs import progress_bar
@@ -38,7 +39,7 @@ def fit_linear(
     """
     device, counts = placement.device, labels.bincount(minlength=classes)
     weights = (len(labels) / (counts.count_nonzero() * counts.clamp(min=1))).to(device)
-    fits = device.type != "cuda" or features.nbytes < torch.cuda.mem_get_info(device)[0] / 2
+    fits = device.type != "cuda" or features.nbytes < free_memory(device) / 2
     if fits:
         features, labels = features.to(device), labels.to(device)
     head = nn.utils.skip_init(nn.Linear, features.shape[1], classes, device=device)

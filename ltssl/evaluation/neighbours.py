@@ -70,7 +70,7 @@ def cluster_nmi(features: Tensor, labels: np.ndarray, classes: int) -> float | N
     if len(features) < classes:
         log.warning(f"No NMI: {len(features)} test images cannot form {classes} clusters.")
         return None
-    return nmi(labels, cluster_centres(unit(features), classes, use_gpu=True)[1].numpy())
+    return nmi(labels, cluster_centres(unit(features), classes)[1].numpy())
 
 
 def nmi(labels: np.ndarray, clusters: np.ndarray) -> float:
