@@ -32,7 +32,7 @@ $(READY): setup.cfg requirements.txt
 	@touch $@
 
 # As many results as MINUTES of a GPU give, in DIR and shared. It installs nothing: without .venv it uses
-# PYTHON. CIFAR names CIFAR-100's folder, and JPEGS some ImageNet images. See docs/speed.md.
+# PYTHON. CIFAR names CIFAR-100's folder, and JPEGS some ImageNet images. See docs/benchmarks/speed.md.
 MINUTES ?= 25
 DIR ?= work_dirs/gpu
 gpu:

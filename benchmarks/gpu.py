@@ -1,4 +1,4 @@
-"""Turns a few minutes of a GPU into results, the most wanted first. See docs/speed.md."""
+"""Turns a few minutes of a GPU into results, the most wanted first. See docs/benchmarks/speed.md."""
 
 import time
 
@@ -273,7 +273,7 @@ def main() -> int:
             failed = run_stages(plan.stages(), plan.out / "logs", STARTED + 60 * args.minutes)
         finally:
             if args.share:  # not before, or later records would name a changed checkout
-                sharing.update_page(SHARED, ROOT / "docs/results.md")
+                sharing.update_page(SHARED, ROOT / "docs/benchmarks/results.md")
         if args.share and not plan.trusted:
             print("No record was shared, because no path passed the check.")
     except (UserError, OSError) as error:

@@ -1,4 +1,4 @@
-"""A benchmark suite for self-supervised learning on long-tailed images. See docs/api.md.
+"""A benchmark suite for self-supervised learning on long-tailed images. See docs/reference/api.md.
 
 Each name is imported on first use, so that tables and plots never load torch.
 """

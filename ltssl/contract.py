@@ -1,4 +1,4 @@
-"""What methods, plug-ins and the training loop expect of each other. See docs/contract.md."""
+"""What methods, plug-ins and the training loop expect of each other. See docs/guides/extending.md."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

@@ -16,7 +16,7 @@ from ltssl.device import Placement, place
 from ltssl.engine.building import build_learner
 from ltssl.engine.loop import EpochLoop
 
-# 16 bits change an untrained network's gradient far more than its loss. See docs/speed.md.
+# 16 bits change an untrained network's gradient far more than its loss. See docs/benchmarks/speed.md.
 MAX_LOSS_GAP, MIN_COSINE = 0.03, 0.7
 
 

@@ -1,4 +1,4 @@
-"""Time and extra memory of kNN with each engine, on random features. See docs/speed.md."""
+"""Time and extra memory of kNN with each engine, on random features. See docs/benchmarks/speed.md."""
 
 import argparse
 import re

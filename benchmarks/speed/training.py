@@ -1,4 +1,4 @@
-"""Training speed of ltssl beside a plain baseline, on a GPU if there is one. See docs/speed.md."""
+"""Training speed of ltssl beside a plain baseline, on a GPU if there is one. See docs/benchmarks/speed.md."""
 
 import argparse
 import json

@@ -1,4 +1,4 @@
-"""The contract as tests that users can run on their own method or plug-in. See docs/api.md."""
+"""The contract as tests that users run on their own method or plug-in. See docs/guides/extending.md."""
 
 import logging
 import traceback

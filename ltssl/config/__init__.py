@@ -1,4 +1,4 @@
-"""From a config file and a few flags to one complete, checked dict. See docs/configs.md."""
+"""From a config file and a few flags to one complete, checked dict. See docs/guides/configs.md."""
 
 from ltssl.catalog import built_in
 from ltssl.config.files import dump, import_custom, read_config

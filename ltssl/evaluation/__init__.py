@@ -1,4 +1,4 @@
-"""Measuring a backbone. See docs/evaluation.md."""
+"""Measuring a backbone. See docs/guides/evaluation.md."""
 
 from ltssl.evaluation import field  # noqa: F401
 from ltssl.evaluation.features import Embedder, View

@@ -1,4 +1,4 @@
-"""Evaluation protocols that are registered functions, as a user's own are. See docs/api.md."""
+"""Evaluation protocols that are registered functions, as a user's own are."""
 
 import math
 from collections.abc import Mapping

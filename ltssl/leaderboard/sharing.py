@@ -9,19 +9,13 @@ from ltssl.formats.record import read_record, record_name, write_record
 from ltssl.formats.reported import built_in_papers
 from ltssl.leaderboard.leaderboard import make_tables
 from ltssl.leaderboard.outputs import render
+from ltssl.leaderboard.table import Table
 
 FOLDER = Path("benchmarks/results")
 BEGIN, END = "<!-- tables: written by `ltssl share` -->", "<!-- end of tables -->"
-METRICS: tuple[str, ...] = (
-    "linear",
-    "linear_balanced",
-    "knn",
-    "linear_standardized",
-    "finetune",
-    "transfer",
-    "gap",
-)
-METRICS += ("linear_sgd", "knn1", "knn10", "svm_few_shot", "svm")
+PAGE = Path("docs/benchmarks/results.md")
+# The page has the main metric of each evaluation. `ltssl leaderboard` shows the others.
+METRICS = ("linear", "linear_balanced", "finetune", "transfer", "gap", "linear_sgd", "svm")
 
 
 def _refuse(problem: str) -> None:
@@ -42,14 +36,26 @@ def share(paths: Paths, folder: Path = FOLDER) -> list[Path]:
 
 
 def page_of(folder: Path) -> Path | None:
-    """docs/results.md, if `folder` is the benchmarks/results of a checkout."""
+    """The page of results, if `folder` is the benchmarks/results of a checkout."""
     folder = folder.resolve()
-    page = folder.parent.parent / "docs" / "results.md"
+    page = folder.parent.parent / PAGE
     return page if folder.parts[-2:] == FOLDER.parts and page.is_file() else None
 
 
 def update_page(folder: Path, page: Path) -> None:
     write_text(page, _current_page(find(folder if folder.exists() else []), page))
+
+
+def _brief(table: Table) -> Table:
+    """Without gains and notes, and with the spread of the main figure alone."""
+    table.stats = tuple(stat for stat in table.stats if stat.key != "group_std")
+    table.legend, table.remarks = "", []
+    for row in table.rows:
+        row.followers = [follower for follower in row.followers if follower.kind == "published"]
+        for entry in row.entries.values():
+            for key in entry.cells.keys() - {table.main.key}:
+                entry.cells[key].sd = entry.cells[key].interval = None
+    return table
 
 
 def _current_page(found: Found, page: Path) -> str:
@@ -60,7 +66,7 @@ def _current_page(found: Found, page: Path) -> str:
     tables = "No records have been shared.\n"
     if any(record["metrics"].keys() & set(METRICS) for record in found.records):
         found.papers = list(built_in_papers())
-        tables = render(make_tables(found, METRICS, whole_papers=False))
+        tables = render([_brief(table) for table in make_tables(found, METRICS, whole_papers=False)])
     return f"{before}{BEGIN}\n\n{tables}\n{END}{after}"
 
 

@@ -1,4 +1,4 @@
-"""The checkpoint file: tensors and plain values only. See docs/records.md."""
+"""The checkpoint file: tensors and plain values only. See docs/reference/formats.md."""
 
 from pathlib import Path
 from typing import Any, cast

@@ -1,4 +1,4 @@
-"""Many runs from one suite file. See docs/sweeps.md."""
+"""Many runs from one suite file. See docs/guides/sweeps.md."""
 
 from ltssl.sweeps.cell import Cell, Outcome
 from ltssl.sweeps.suite import Selection, read_suite

@@ -13,8 +13,8 @@ REPOSITORY = Path(__file__).parents[2]
 @pytest.fixture
 def checkout(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("docs").mkdir()
-    Path("docs/results.md").write_text(f"Before.\n\n{sharing.BEGIN}\n{sharing.END}\n\nAfter.\n")
+    Path("docs/benchmarks").mkdir(parents=True)
+    Path("docs/benchmarks/results.md").write_text(f"Before.\n\n{sharing.BEGIN}\n{sharing.END}\n\nAfter.\n")
     save_run(paper_record(avg=51.25), Path("sweep/a/seed0"))
     save([record(avg=33.5)], Path("sweep/b"))
     command("share", "sweep")
@@ -29,14 +29,17 @@ def test_the_repositorys_records_and_table_are_in_order():
 
 def test_sharing_adds_files_and_writes_the_tables(checkout, capsys):
     assert [path.name for path in checkout] == [record_name(read_record(path)) for path in checkout]
-    page = Path("docs/results.md").read_text()
+    page = Path("docs/benchmarks/results.md").read_text()
     assert page.startswith("Before.\n") and page.endswith("\nAfter.\n")
     assert all(number in page for number in ("51.25", "33.50", "*50.72*"))
     command("share", "sweep/a/seed0")
     command("share", "--check")
     out = capsys.readouterr().out
     assert "already has" in out and "All 2 records" in out
-    assert sorted(sharing.FOLDER.iterdir()) == checkout and Path("docs/results.md").read_text() == page
+    assert (
+        sorted(sharing.FOLDER.iterdir()) == checkout
+        and Path("docs/benchmarks/results.md").read_text() == page
+    )
 
 
 def test_one_bad_record_stops_all(checkout):
@@ -64,15 +67,15 @@ def test_a_stale_table_is_found_and_mended(checkout):
         command("share", "--check")
     command("share")
     assert sharing.check() == 1
-    Path("docs/results.md").write_text("No markers.")
+    Path("docs/benchmarks/results.md").write_text("No markers.")
     with pytest.raises(UserError, match="markers"):
         command("share")
 
 
 def test_another_folder_leaves_the_docs_alone(checkout):
-    page = Path("docs/results.md").read_text()
+    page = Path("docs/benchmarks/results.md").read_text()
     command("share", "sweep/b", "--to", "mine")
-    assert sharing.check(Path("mine")) == 1 and Path("docs/results.md").read_text() == page
+    assert sharing.check(Path("mine")) == 1 and Path("docs/benchmarks/results.md").read_text() == page
     for words, message in ((["docs"], "No records"), (["--check", "--to", "absent"], "no folder absent")):
         with pytest.raises(UserError, match=message):
             command("share", *words)
