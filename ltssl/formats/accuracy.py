@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ltssl.formats.schema import ACCURACIES, GROUPS
+from ltssl.formats.metrics import accuracies
+from ltssl.formats.schema import GROUPS
 
 
 def accuracy_summary(
@@ -47,7 +48,7 @@ def class_mean(summary: Mapping[str, Any]) -> float:
 
 def with_class_means(record: dict[str, Any]) -> dict[str, Any]:
     """A copy of `record` in which every accuracy summary has its `class_mean`."""
-    metrics = {name: value for name, value in record["metrics"].items() if name in ACCURACIES and value}
+    metrics = {name: value for name, value in accuracies(record).items() if name in record["metrics"]}
     completed = {name: value | {"class_mean": class_mean(value)} for name, value in metrics.items()}
     return record | {"metrics": record["metrics"] | completed}
 
@@ -55,8 +56,7 @@ def with_class_means(record: dict[str, Any]) -> dict[str, Any]:
 def is_unbalanced(record: Mapping[str, Any]) -> bool:
     """Whether the classes of a record's test set differ in size, as far as its figures show."""
     size = (record["evaluator"].get("target") or record["data"])["sizes"]["test"] or 0
-    own = [value for value in (record["metrics"].get("own") or {}).values() if isinstance(value, dict)]
-    for summary in filter(None, [*map(record["metrics"].get, ACCURACIES), *own]):
+    for summary in accuracies(record).values():
         tested = sum(value is not None for value in summary["per_class"])
         if (tested and size % tested) or abs(class_mean(summary) - summary["avg"]) > 1e-6:
             return True

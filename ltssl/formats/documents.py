@@ -57,7 +57,7 @@ def check_document(
     except ValidationError as error:
         # A mistyped field is also a missing one, and its own name is the better clue.
         first = max(error.errors(), key=lambda found: found["type"] == "extra_forbidden")
-        where = ".".join(map(str, first["loc"]))
+        where = ".".join(str(part) for part in first["loc"] if part != "")
         why = "there is no such field" if first["type"] == "extra_forbidden" else first["msg"]
         if kind == "reported":
             raise UserError(f"{path} has a mistake in its published figures ({where}: {why}).") from None

@@ -8,7 +8,9 @@ from typing import Any
 from ltssl.errors import UserError
 from ltssl.formats import schema
 from ltssl.formats.documents import check_document, read_json, write_document
+from ltssl.formats.first_metrics import FIRST_METRICS
 from ltssl.formats.hashes import hashes_of
+from ltssl.formats.metrics import Metric, declarations
 from ltssl.formats.nested import digest, plain
 from ltssl.formats.scrub import scrub
 
@@ -29,6 +31,7 @@ def make_record(
     environment: Mapping[str, Any],
     label_free_weights: bool = False,
     relative_steps: float = 1,
+    declared: Mapping[str, Metric] = FIRST_METRICS,
 ) -> Record:
     """A validated record with its hashes and without local paths. The arguments are not changed."""
     record: Record = {
@@ -43,6 +46,7 @@ def make_record(
         "data": plain(data),
         "evaluator": plain(evaluator),
         "metrics": {name: value for name, value in plain(metrics).items() if value is not None},
+        "declared": declarations(metrics, declared),
         "time": plain(time),
         "environment": plain(environment),
     }

@@ -2,10 +2,9 @@
 
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag
 
 Percent = Annotated[float, Field(ge=0, le=100)]
-Share = Annotated[float, Field(ge=0, le=1 + 1e-6)]  # rounding can lift a perfect NMI above 1
 Count = Annotated[int, Field(ge=0)]
 Seconds = Annotated[float, Field(ge=0)]
 
@@ -47,23 +46,25 @@ class Gap(Part):
     relative: float | None
 
 
+Value = Annotated[
+    Annotated[Accuracy, Tag("")] | Annotated[float | None, Tag("number")],
+    Discriminator(lambda value: "" if isinstance(value, dict) else "number"),
+]
+
+
 class Metrics(Part):
-    linear: Accuracy | None = None
-    linear_balanced: Accuracy | None = None
-    knn: Accuracy | None = None
-    linear_standardized: Accuracy | None = None
-    finetune: Accuracy | None = None
-    transfer: Accuracy | None = None
-    linear_sgd: Accuracy | None = None
-    knn1: Accuracy | None = None
-    knn10: Accuracy | None = None
-    svm_few_shot: Accuracy | None = None
-    svm: Accuracy | None = None
-    nmi: Share | None = None
-    geometric_nmi: Share | None = None
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Value]
     gap: dict[str, Gap] | None = None
     validation: dict[str, Accuracy] | None = None
-    own: dict[str, Accuracy | float] | None = None
+    own: dict[str, Value] | None = None
+
+
+class Declared(Part):
+    title: str
+    better: Literal["higher", "lower"] | None
+    digits: Annotated[int, Field(ge=0, le=12)]
+    headline: bool
 
 
 class Fingerprints(Part):
@@ -145,6 +146,7 @@ class Record(Part):
     data: Data
     evaluator: Evaluator
     metrics: Metrics
+    declared: dict[str, Declared] = {}
     time: Time
     environment: dict[str, Any]
 

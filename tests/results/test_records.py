@@ -29,7 +29,7 @@ def test_version_1_files_still_open_with_the_same_hashes_and_name():
     old = read_record(FIXTURES / "record-v1.json")
     assert record_name(old) == "run-probe-seed0-e97d021f768d6b57.json"
     parts = {key: value for key, value in old.items() if key not in ("format", "version", "hashes")}
-    assert make_record(**parts) == old
+    assert make_record(**parts).items() >= old.items()
     history = read_history(FIXTURES / "history-v1.json")
     assert history["label"] == "run" and history["epochs"][-1]["s2la/prior"] == [1, 5, 0, 4]
 
