@@ -15,7 +15,7 @@ from ltssl.config import built_in
 from ltssl.leaderboard import sharing
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def commands(text):
@@ -27,7 +27,7 @@ def commands(text):
 
 @pytest.mark.slow
 def test_tutorial(cli):
-    text = (ROOT / "docs/tutorial.md").read_text()
+    text = (ROOT / "docs/start/tutorial.md").read_text()
     for name, code in re.findall(r"```python\n# (\S+\.py)\n(.*?)```", text, re.S):
         Path(name).write_text(code)
     assert len(Path("dcl.py").read_text().splitlines()) <= 32
@@ -46,7 +46,8 @@ def test_tutorial(cli):
 
 def test_the_protocol_of_the_api_page(cli, register, finished):
     exec(
-        re.search(r"# centroids.py\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.S)[1], {"__name__": "x"}
+        re.search(r"# centroids.py\n(.*?)```", (ROOT / "docs/guides/python.md").read_text(), re.S)[1],
+        {"__name__": "x"},
     )
     cli("evaluate", finished, "--protocol", "centroids", "--work-dir", "out")
     assert "centroid accuracy (%)" in cli("leaderboard", "out", "--metric", "centroid", "variance").out
@@ -76,7 +77,7 @@ def test_the_contracts_signatures_are_those_of_the_code():
             found |= {owner + f.name: (ast.unparse(f.args), ast.unparse(f.returns)) for f in functions}
         return found
 
-    text = (ROOT / "docs/contract.md").read_text()
+    text = (ROOT / "docs/guides/extending.md").read_text()
     shown = signatures("\n".join(re.findall(r"```python\n(.*?)```", text, re.S)))
     actual = signatures((ROOT / "ltssl/contract.py").read_text())
     assert shown.items() <= actual.items()
@@ -86,7 +87,7 @@ def test_the_contracts_signatures_are_those_of_the_code():
 
 
 def test_every_suite_is_documented():
-    text = (ROOT / "docs/sweeps.md").read_text()
+    text = (ROOT / "docs/guides/sweeps.md").read_text()
     assert [name for name in built_in("suite") if f"`{name}`" not in text] == []
 
 
