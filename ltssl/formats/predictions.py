@@ -1,0 +1,64 @@
+"""Each test image's predicted class, in a file beside the record."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+from zlib import error as ZlibError
+
+import numpy as np
+
+from ltssl.errors import UserError
+from ltssl.files import atomic
+from ltssl.formats.nested import canonical
+
+FORMAT, VERSION = "ltssl-predictions", 1
+_PREDICTED = "predicted"
+_COLUMNS = ("labels", "rows", "groups", "names")
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """One row for each test image. `predicted` has the class numbers of each accuracy, by its name.
+
+    Rows are sorted by image content, so those of two records with the same test images pair by position.
+    `rows` is each image's place in the test split. Images of one patient or site share a number in `groups`.
+    """
+
+    labels: np.ndarray
+    predicted: dict[str, np.ndarray]
+    rows: np.ndarray
+    groups: np.ndarray | None = None
+    names: np.ndarray | None = None
+
+
+def predictions_path(record_path: str | Path) -> Path:
+    return Path(record_path).with_suffix(".predictions.npz")
+
+
+def _owner(record: dict[str, Any]) -> str:
+    return canonical([record["hashes"], record["config"]["seed"]])
+
+
+def write_predictions(predictions: Predictions, record: dict[str, Any], record_path: str | Path) -> None:
+    arrays: dict[str, Any] = {key: getattr(predictions, key) for key in _COLUMNS}
+    arrays = {key: array for key, array in arrays.items() if array is not None}
+    arrays |= {"metrics": list(predictions.predicted), _PREDICTED: list(predictions.predicted.values())}
+    with atomic(predictions_path(record_path)) as partial, partial.open("wb") as file:
+        np.savez_compressed(file, format=FORMAT, version=VERSION, record=_owner(record), **arrays)
+
+
+def read_predictions(record: dict[str, Any], record_path: str | Path) -> Predictions | None:
+    """None if the record at `record_path` has none, or if the file there belongs to another record."""
+    if not (path := predictions_path(record_path)).is_file():
+        return None
+    try:
+        with np.load(path) as file:
+            if file["version"] > VERSION:
+                raise UserError(f"{path} was written by a later release. Upgrade ltssl.")
+            if str(file["record"]) != _owner(record):
+                return None
+            predicted = dict(zip(file["metrics"].tolist(), file[_PREDICTED], strict=True))
+            return Predictions(predicted=predicted, **{key: file[key] for key in _COLUMNS if key in file})
+    except (OSError, ValueError, KeyError, EOFError, BadZipFile, ZlibError):
+        raise UserError(f"{path} is damaged. Evaluate the run again, which writes it anew.") from None
