@@ -23,6 +23,7 @@ def train(
     *,
     work_dir: str | Path | None = None,
     resume: bool = False,
+    overwrite: bool = False,
     data_root: str | Path | None = None,
     seed: int | None = None,
     epochs: int | None = None,
@@ -37,7 +38,8 @@ def train(
         data_root, seed, epochs, batch_size, method, plugins, cfg_options or {}, custom_imports
     )
     resolved = load_config(config, overrides)
-    return train_config(resolved, RunFolder(work_dir) if work_dir else RunFolder.default(resolved), resume)
+    folder = RunFolder(work_dir) if work_dir else RunFolder.default(resolved)
+    return train_config(resolved, folder, resume, overwrite=overwrite)
 
 
 def evaluate(
@@ -96,6 +98,7 @@ def sweep(
     suite: Source,
     *,
     work_dir: str | Path | None = None,
+    overwrite: bool = False,
     data_root: str | Path | None = None,
     epochs: int | None = None,
     methods: Sequence[Any] | None = None,
@@ -111,4 +114,5 @@ def sweep(
     """Run a suite's unfinished cells. One that fails has an `error`, and stops no other."""
     overrides = Overrides(data_root, epochs=epochs, options=cfg_options or {}, custom_imports=custom_imports)
     cells = read_suite(suite, work_dir, overrides, Selection(methods, plugins, ratios, seeds, shard))
+    RunFolder.claim([cell.path for cell in cells], overwrite)
     return run_cells(cells, gpus, jobs)

@@ -17,7 +17,8 @@ from ltssl.config import Overrides
 from ltssl.data.decode import FULL_DEPTH, upright_rgb
 from ltssl.data.streaming.crops import middle
 from ltssl.errors import UserError
-from ltssl.files import atomic
+from ltssl.files import atomic, check_output, explaining_write
+from ltssl.formats.own_files import is_export
 from ltssl.nets import build_backbone
 from ltssl.nets.tensor_files import read_tensors
 from ltssl.runs import load_run
@@ -26,11 +27,18 @@ FORMAT, VERSION = "ltssl-backbone", 1
 _SUFFIX = ".safetensors"
 
 
-def export(run_dir: str | Path, out: str | Path | None = None, *, custom_imports: Sequence[str] = ()) -> Path:
+def export(
+    run_dir: str | Path,
+    out: str | Path | None = None,
+    *,
+    overwrite: bool = False,
+    custom_imports: Sequence[str] = (),
+) -> Path:
     """Write the backbone of a finished run, by default as `backbone.safetensors` in its folder."""
     path = Path(out or Path(run_dir) / f"backbone{_SUFFIX}").expanduser()
     if path.suffix != _SUFFIX:
         raise UserError(f"The export is a safetensors file. Name it {path.stem}{_SUFFIX}, not {path.name}.")
+    check_output(path, is_export, overwrite)
     run, backbone = load_run(run_dir, Overrides(custom_imports=custom_imports))
     assert run.training is not None
     config, augment = run.shared_config, run.config["augment"]
@@ -50,11 +58,8 @@ def export(run_dir: str | Path, out: str | Path | None = None, *, custom_imports
     }
     tensors = {name: tensor.contiguous() for name, tensor in backbone.state_dict().items()}
     content = save(tensors, {"format": "pt", FORMAT: json.dumps(about)})
-    try:
-        with atomic(path) as temporary:
-            temporary.write_bytes(content)
-    except OSError as error:
-        raise UserError(f"Cannot write {path}: {error.strerror}. Give --out another file.") from None
+    with explaining_write(path), atomic(path) as temporary:
+        temporary.write_bytes(content)
     return path
 
 

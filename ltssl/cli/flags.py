@@ -36,6 +36,12 @@ def add_imports_flag(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_overwrite_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--overwrite", action="store_true", help="also replace files that ltssl did not write"
+    )
+
+
 def cfg_options(args: argparse.Namespace) -> dict[str, Any]:
     return key_values(args.cfg_options)
 

@@ -4,8 +4,9 @@ import argparse
 import sys
 from pathlib import Path
 
+from ltssl.cli.flags import add_overwrite_flag
 from ltssl.errors import UserError
-from ltssl.files import write_text
+from ltssl.files import check_output, explaining_write, write_text
 
 SUFFIXES = {".md": "md", ".csv": "csv", ".tex": "latex", ".html": "html"}
 
@@ -16,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--format", choices=SUFFIXES.values(), help="default: by the suffix of --out, else md"
     )
     parser.add_argument("--out", type=Path, help="write to this file instead of the terminal")
+    add_overwrite_flag(parser)
     parser.add_argument("--reported", action="store_true", help="also show published figures")
 
     for flag, help in (
@@ -54,6 +56,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ltssl.formats.loading import find, no_records
+    from ltssl.formats.own_files import is_table
     from ltssl.formats.reported import built_in_papers
     from ltssl.leaderboard.filters import Filters
     from ltssl.leaderboard.leaderboard import Layout, make_tables
@@ -65,6 +68,8 @@ def run(args: argparse.Namespace) -> None:
     suffix = args.out.suffix.lower() if args.out else ".md"
     if not args.format and suffix not in SUFFIXES:
         raise UserError(f"{args.out} names no format. End it in {', '.join(SUFFIXES)}, or pass --format.")
+    if args.out:
+        check_output(args.out, is_table, args.overwrite)
     found = find(args.paths, warn=lambda problem: print(f"Skipped: {problem}", file=sys.stderr))
     if args.paths and not found.records and not found.papers:
         raise no_records(args.paths)
@@ -78,8 +83,6 @@ def run(args: argparse.Namespace) -> None:
     if args.out is None:
         sys.stdout.write(text)
         return
-    try:
+    with explaining_write(args.out):
         write_text(args.out, text)
-    except OSError as error:
-        raise UserError(f"Cannot write {args.out}: {error.strerror}. Give --out another file.") from None
     print(f"Wrote {args.out}")

@@ -4,10 +4,13 @@ import argparse
 import sys
 from pathlib import Path
 
+from ltssl.cli.flags import add_overwrite_flag
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("runs", nargs="+", type=Path, metavar="RUN_DIR", help="runs, or folders of them")
     parser.add_argument("--out", type=Path, help="default: plots/ inside the first RUN_DIR")
+    add_overwrite_flag(parser)
     parser.add_argument(
         "--key",
         nargs="+",
@@ -36,6 +39,7 @@ def run(args: argparse.Namespace) -> None:
         keys=args.key,
         metric=args.metric,
         only=args.only,
+        overwrite=args.overwrite,
         warn=lambda problem: print(f"Warning: {problem}", file=sys.stderr),
     )
     print("\n".join(f"Wrote {path}" for path in written))

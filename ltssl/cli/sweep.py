@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from ltssl.catalog import locate
-from ltssl.cli.flags import add_config_flags, cfg_options
+from ltssl.cli.flags import add_config_flags, add_overwrite_flag, cfg_options
 from ltssl.errors import UserError
 
 
@@ -18,6 +18,7 @@ def _shard(text: str) -> tuple[int, int]:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("suite", metavar="SUITE", help="a file, or a name from `ltssl list`")
     parser.add_argument("--work-dir", type=Path, metavar="DIR", help="default: work_dirs/SUITE")
+    add_overwrite_flag(parser)
     parser.add_argument("--dry-run", action="store_true", help="list the cells, and stop")
     parser.add_argument("--epochs", type=int, help="of every cell")
     parser.add_argument("--methods", nargs="+", metavar="NAME", help="instead of the suite's")
@@ -43,6 +44,7 @@ def run(args: argparse.Namespace) -> None:
     from ltssl.formats.loading import find
     from ltssl.leaderboard.leaderboard import Layout, make_tables
     from ltssl.leaderboard.outputs import render
+    from ltssl.runs import RunFolder
     from ltssl.sweeps import Selection, read_suite, run_cells
 
     flags = Overrides(
@@ -56,6 +58,7 @@ def run(args: argparse.Namespace) -> None:
         for cell in cells:
             print(f"{cell.state:<9}{cell.label}  ({cell.path})")
         return print(f"{len(cells)} cells")
+    RunFolder.claim([cell.path for cell in cells], args.overwrite)
     outcomes = run_cells(cells, args.gpus, args.jobs)
     measured = [done.cell.path for done in outcomes if done.records and done.records[0]["metrics"]]
     layout = Layout(select=any(cell.selecting for cell in cells))

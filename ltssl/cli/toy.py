@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from ltssl.cli.flags import add_overwrite_flag
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("study", choices=("embedding", "linear"))
@@ -10,9 +12,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out", type=Path, default=Path("work_dirs/toys"), metavar="DIR", help="default: %(default)s"
     )
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2], metavar="N", help="default: 0 1 2")
+    add_overwrite_flag(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from ltssl.toys import STUDIES
 
-    print(STUDIES[args.study](args.out, args.seeds))
+    print(STUDIES[args.study](args.out, args.seeds, overwrite=args.overwrite))

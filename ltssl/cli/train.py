@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from ltssl.catalog import locate
-from ltssl.cli.flags import add_config_flags, cfg_options, show
+from ltssl.cli.flags import add_config_flags, add_overwrite_flag, cfg_options, show
 
 _PRINTED = (
     "# Every setting, with the presets filled in. As a config it overrides the presets of any other method\n"
@@ -18,6 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--resume", action="store_true", help="go on with the run in the folder, if there is one"
     )
+    add_overwrite_flag(parser)
     parser.add_argument("--seed", type=int, help="of the training; the data's split stays the same")
     parser.add_argument("--epochs", type=int, help="every schedule rescales with it")
     parser.add_argument("--batch-size", type=int, help="over all ranks")
@@ -49,4 +50,4 @@ def run(args: argparse.Namespace) -> None:
     if args.print_config or args.show_origin:
         return show(_PRINTED + (traced.dump() if args.show_origin else dump(config)).rstrip())
     folder = RunFolder(args.work_dir) if args.work_dir else RunFolder.default(config)
-    show(summary(train_config(config, folder, args.resume)))
+    show(summary(train_config(config, folder, args.resume, overwrite=args.overwrite)))

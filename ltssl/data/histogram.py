@@ -8,11 +8,14 @@ from ltssl.data.splits import Splits
 from ltssl.errors import UserError
 
 
-def draw_histogram(splits: Splits, path: str | Path) -> None:
+def draw_histogram(splits: Splits, path: str | Path, *, overwrite: bool = False) -> None:
     """Draw training images per class, largest first and coloured by group. The suffix sets the format."""
     from matplotlib.figure import Figure
     from matplotlib.ticker import StrMethodFormatter
 
+    from ltssl.formats.figures import check_figure, save_figure
+
+    check_figure(Path(path), overwrite)
     counts = np.array(splits.class_counts)
     if len(counts) == 0:
         raise UserError(
@@ -37,8 +40,4 @@ def draw_histogram(splits: Splits, path: str | Path) -> None:
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     if any(splits.groups.values()):
         axes.legend(title="Group (classes)", frameon=False)
-    try:
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        figure.savefig(path, dpi=150, format=Path(path).suffix[1:])
-    except (OSError, ValueError) as error:
-        raise UserError(f"Cannot write {path}: {error}. Give a writable .png or .pdf path.") from None
+    save_figure(figure, Path(path), dpi=150)

@@ -4,13 +4,14 @@ from contextlib import closing
 from pathlib import Path
 
 import torch
-from torchvision.utils import save_image
+from PIL import Image
+from torchvision.utils import make_grid
 
 from ltssl.augment import Augment
 from ltssl.config import Config
 from ltssl.data import Crop, Splits
 from ltssl.engine.feed import crop_of
-from ltssl.errors import UserError
+from ltssl.formats.figures import save_sheet
 
 _IMAGES, _VIEWS = 8, 7
 _SIDE = 96  # smaller images are enlarged to about this
@@ -32,8 +33,5 @@ def draw_views(config: Config, splits: Splits, path: Path) -> None:
     crop = crop_of(augment, _VIEWS)
     cells = torch.cat([plain[None], augment.distort(load(crop), _VIEWS)]).transpose(0, 1).flatten(0, 1)
     cells = torch.nn.functional.interpolate(cells, scale_factor=max(_SIDE // augment.size, 1))
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        save_image(cells, path, nrow=_VIEWS + 1, padding=4, pad_value=1)
-    except (OSError, ValueError) as error:
-        raise UserError(f"Cannot write {path}: {error}. Give a writable .png or .jpg path.") from None
+    grid = make_grid(cells, nrow=_VIEWS + 1, padding=4, pad_value=1).mul(255).round().clamp(0, 255)
+    save_sheet(Image.fromarray(grid.byte().permute(1, 2, 0).numpy()), path)

@@ -9,7 +9,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from ltssl.errors import UserError, unknown
-from ltssl.files import atomic
+from ltssl.formats.figures import check_figure, save_figure
 from ltssl.formats.gap import derive_gaps
 from ltssl.formats.loading import Paths, Warn, as_paths, find
 from ltssl.leaderboard.metrics import METRICS
@@ -31,6 +31,7 @@ def plot(
     keys: Sequence[str] = (),
     metric: str = "linear",
     only: Sequence[str] = (),
+    overwrite: bool = False,
     warn: Warn = warnings.warn,
 ) -> list[Path]:
     """Write figures of the runs under `paths` into `out`, as PNG and PDF, and return the files.
@@ -67,26 +68,22 @@ def plot(
         ("nmi", "", lambda: curves(runs, GEOMETRY)),
         ("embedding", "", lambda: embedding(runs, warn)),
     ]
+    chosen = [
+        (kind, draw, [Path(out).expanduser() / f"{kind}{suffix}.{format}" for format in ("png", "pdf")])
+        for kind, suffix, draw in figures
+        if not only or kind in only
+    ]
+    for path in (path for *_, files in chosen for path in files):
+        check_figure(path, overwrite)
     written = []
     with style.applied():
-        for kind, suffix, draw in figures:
-            if only and kind not in only:
-                continue
+        for kind, draw, files in chosen:
             if figure := draw():
-                written += _save(figure, Path(out).expanduser(), kind + suffix)
+                for path in files:
+                    save_figure(figure, path)
+                written += files
             elif only:
                 warn(f"These runs hold no data for the {kind} figure.")
     if not written:
         raise UserError(f"Nothing to draw from {where}. Give runs that have trained for an epoch or more.")
     return written
-
-
-def _save(figure: Figure, folder: Path, name: str) -> list[Path]:
-    paths = [folder / f"{name}.{format}" for format in ("png", "pdf")]
-    for path in paths:
-        try:
-            with atomic(path) as partial_file:
-                figure.savefig(partial_file, format=path.suffix[1:])
-        except OSError as error:
-            raise UserError(f"Cannot write {path}: {error.strerror}. Give --out another folder.") from None
-    return paths

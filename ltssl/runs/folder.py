@@ -4,7 +4,7 @@ import errno
 import json
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,13 +14,12 @@ import numpy as np
 from ltssl.config import Config, dump
 from ltssl.device import on_first_rank
 from ltssl.errors import UserError
-from ltssl.files import atomic, check_writable, write_text
-from ltssl.formats import Record, schema
+from ltssl.files import atomic, check_output, check_writable, is_foreign, remove_leftovers, write_text
+from ltssl.formats import Record, own_files, schema
 from ltssl.formats.documents import check_document, read_json
 from ltssl.formats.nested import digest
 from ltssl.runs.locking import lock
 
-_HEADER = "# Written by ltssl: every setting of this run.\n"
 _EMBEDDING_VERSION = _HELD_OUT_VERSION = 1
 _LONGEST_NAME = 255  # bytes
 
@@ -55,19 +54,45 @@ class RunFolder:
         mark = digest([record["hashes"], record["config"]["seed"]])[:8]
         return self.evaluations / f"{record['evaluator']['name']}-{mark}.json"
 
-    def check_usable(self, resume: bool) -> None:
-        """Refuse to replace anything of the user's."""
-        if self.checkpoint.exists():
-            if not resume:
-                raise UserError(
-                    f"{self.path} already holds a run. Pass --resume to go on with it, or another --work-dir."
-                )
-        elif self.result.exists():
+    def check_usable(self, resume: bool, overwrite: bool = False) -> None:
+        """Refuse to replace an earlier run, or without `overwrite` a file of the user's."""
+        if resume and self.checkpoint.exists():
+            return
+        foreign = self._foreign()
+        if self.checkpoint.exists() and self.checkpoint not in foreign:
+            raise UserError(
+                f"{self.path} already holds a run. Pass --resume to go on with it, or another --work-dir."
+            )
+        if self.result.exists() and self.result not in foreign:
             raise UserError(
                 f"{self.path} holds a result but no checkpoint to resume. Pass another --work-dir."
             )
-        elif self.config.exists() and not self.config.read_bytes().startswith(_HEADER.encode()):
-            raise UserError(f"The run would replace your {self.config}. Pass another --work-dir.")
+        for path in foreign:
+            check_output(path, lambda _: False, overwrite)
+
+    @classmethod
+    def claim(cls, paths: Iterable[Path], overwrite: bool) -> None:
+        """Before a sweep: check the folders of all runs that have not begun, then make room in them."""
+        new = [own for own in map(cls, paths) if not (own.checkpoint.exists() or own.result.exists())]
+        for folder in new:
+            folder.check_usable(False, overwrite)
+        for folder in new:
+            folder.make_room()
+
+    def make_room(self) -> None:
+        """Once `check_usable` has allowed it: remove the files that a new run would take for its own."""
+        with self.writing():
+            for path in self._foreign():
+                path.resolve().unlink()
+
+    def _foreign(self) -> list[Path]:
+        kinds = {
+            self.config: own_files.is_config,
+            self.checkpoint: own_files.is_checkpoint,
+            self.embedding: own_files.is_embedding,
+            **dict.fromkeys((self.history, self.held_out, self.result), own_files.is_document),
+        }
+        return [path for path, is_own in kinds.items() if is_foreign(path, is_own)]
 
     def check_writable(self, folder: Path, room: int = 0) -> None:
         """Before long work that ends in writing `room` bytes to `folder`, which is this one or lies in it."""
@@ -101,8 +126,8 @@ class RunFolder:
             with self.writing():
                 self.path.mkdir(parents=True, exist_ok=True)
                 held.enter_context(lock(self.path, wait))
-                for leftover in self.path.glob(".*.partial"):
-                    leftover.unlink()
+                remove_leftovers(self.path)
+                remove_leftovers(self.evaluations)
 
         with ExitStack() as held:
             on_first_rank(take)
@@ -110,7 +135,7 @@ class RunFolder:
 
     def write_config(self, config: Config) -> None:
         with self.writing():
-            write_text(self.config, _HEADER + dump(config))
+            write_text(self.config, own_files.CONFIG_HEADER + dump(config))
 
     def write_held_out(self, names: Mapping[str, list[str]]) -> None:
         document = {"format": "ltssl-held-out", "version": _HELD_OUT_VERSION, **names}

@@ -54,21 +54,25 @@ def train_config(
     folder: RunFolder,
     resume: bool = False,
     load: Load = load_splits,
+    overwrite: bool = False,
 ) -> Record:
     """Train a resolved config in `folder`, which is created only once everything has been built."""
     with (
         joined(config["runtime"]["device"], config["runtime"].get("cpu_fallback", False)),
         ExitStack() as stack,
     ):
-        on_first_rank(lambda: folder.check_usable(resume))
+        on_first_rank(lambda: folder.check_usable(resume, overwrite))
         placement, hooks = place(config["runtime"]), custom_hooks(config)
         on_first_rank(lambda: folder.check_writable(folder.path))
-        splits = images_of_run(config["data"], on_first_rank(lambda: _trained_on(folder)), folder, load)
+        trained_on = on_first_rank(lambda: _trained_on(folder)) if resume else None
+        splits = images_of_run(config["data"], trained_on, folder, load)
         check_batch_size(config["batch_size"], len(splits.train))
         learner = build_learner(config, splits, placement)
         about = describe_training(config, splits, learner)
         stack.enter_context(folder.locked())
-        on_first_rank(lambda: folder.check_usable(resume))
+        on_first_rank(lambda: folder.check_usable(resume, overwrite))
+        if not (resume and on_first_rank(folder.checkpoint.exists)):
+            on_first_rank(folder.make_room)
         loop = EpochLoop(config, splits, learner)
         with closing(loop):
             if on_first_rank(folder.checkpoint.exists):

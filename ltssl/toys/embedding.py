@@ -119,8 +119,10 @@ def draw(seeds: Sequence[int], rows: Sequence[tuple[Tensor, Tensor, Mapping[str,
     return figure
 
 
-def study(out: Path, seeds: Sequence[int] = (0, 1, 2), setting: Setting = Setting()) -> str:
-    prepare(out, seeds)
+def study(
+    out: Path, seeds: Sequence[int] = (0, 1, 2), setting: Setting = Setting(), *, overwrite: bool = False
+) -> str:
+    files = prepare(out, "embedding", seeds, overwrite)
     runs, rows = [], []
     for seed in seeds:
         x, labels = sample(setting.counts, setting.spread, derive_seed(seed, 0))
@@ -128,5 +130,5 @@ def study(out: Path, seeds: Sequence[int] = (0, 1, 2), setting: Setting = Settin
         networks = {model: train(x, weight, seed, setting) for model, weight in MODELS.items()}
         runs.append({model: measure(network(test_x), test_labels) for model, network in networks.items()})
         rows.append((x, labels, {model: network(x) for model, network in networks.items()}))
-    save(draw(seeds, rows), out, "embedding")
+    save(draw(seeds, rows), files)
     return f"Classes of {', '.join(map(str, setting.counts))}; measured on fresh points\n{table(seeds, runs)}"

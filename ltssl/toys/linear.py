@@ -115,10 +115,12 @@ def draw(runs: Sequence[dict[int, Scores]], setting: Setting) -> Figure:
     return figure
 
 
-def study(out: Path, seeds: Sequence[int] = (0, 1, 2), setting: Setting = Setting()) -> str:
-    prepare(out, seeds)
+def study(
+    out: Path, seeds: Sequence[int] = (0, 1, 2), setting: Setting = Setting(), *, overwrite: bool = False
+) -> str:
+    files = prepare(out, "linear", seeds, overwrite)
     runs = [measure(seed, setting) for seed in seeds]
-    save(draw(runs, setting), out, "linear")
+    save(draw(runs, setting), files)
     heading = (
         f"Classes of {setting.frequent}, {setting.frequent} and {setting.rare} in {setting.dim} dimensions"
     )

@@ -7,23 +7,21 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from ltssl.errors import UserError
-from ltssl.files import atomic
+from ltssl.formats.figures import check_figure, save_figure
 
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7")
 
 
-def prepare(out: Path, seeds: Sequence[int]) -> None:
-    """Refuse bad seeds and make the folder, before any training."""
+def prepare(out: Path, name: str, seeds: Sequence[int], overwrite: bool) -> list[Path]:
+    """The figure's files. Bad seeds and a bad folder are refused before any training."""
     if not seeds or len(set(seeds)) < len(seeds) or not all(0 <= seed < 2**32 for seed in seeds):
         raise UserError(
             f"The seeds cannot be {list(seeds)}. Give distinct ones from 0 to 2^32 - 1, as in 0 1 2."
         )
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise UserError(
-            f"Cannot make the folder {out}: {error.strerror}. Choose another with --out."
-        ) from None
+    files = [Path(out) / f"toy-{name}.{kind}" for kind in ("png", "pdf")]
+    for path in files:
+        check_figure(path, overwrite)
+    return files
 
 
 def table(seeds: Sequence[int], runs: Sequence[Mapping[str, Mapping[str, float]]]) -> str:
@@ -42,16 +40,8 @@ def table(seeds: Sequence[int], runs: Sequence[Mapping[str, Mapping[str, float]]
     )
 
 
-def save(figure: Figure, out: Path, name: str) -> None:
-    """Write `toy-NAME.png` and `toy-NAME.pdf`."""
+def save(figure: Figure, files: Sequence[Path]) -> None:
     for axes in figure.axes:
         axes.spines[["top", "right"]].set_visible(False)
-    for kind in ("png", "pdf"):
-        path = out / f"toy-{name}.{kind}"
-        try:
-            with atomic(path) as partial:
-                figure.savefig(partial, format=kind, dpi=110)
-        except OSError as error:
-            raise UserError(
-                f"Cannot write {path}: {error.strerror}. Choose another folder with --out."
-            ) from None
+    for path in files:
+        save_figure(figure, path, dpi=110)

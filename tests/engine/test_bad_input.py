@@ -90,7 +90,7 @@ def test_world_size_without_torchrun(cli, monkeypatch, size):
 
 def test_a_users_config_is_not_overwritten(cli):
     before = Path(tiny.write("config.py")).read_text()
-    assert "would replace your config.py" in cli("train", "config.py", "--work-dir", ".", status=1).err
+    assert "--overwrite" in cli("train", "config.py", "--work-dir", ".", status=1).err
     assert Path("config.py").read_text() == before
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 LAYERS = [
-    ["errors", "files", "logs"],
+    ["errors"],
+    ["files", "logs"],
     ["arguments", "registry", "catalog"],
     ["schedules", "formats", "ops"],
     ["leaderboard", "results"],
