@@ -24,7 +24,9 @@ if TYPE_CHECKING:
         encode,
     )
     from ltssl.errors import UserError
+    from ltssl.evaluation import Protocol
     from ltssl.exporting import export, load_backbone
+    from ltssl.formats.metrics import Metric
     from ltssl.nets import Teacher
     from ltssl.optim import ParameterGroup
     from ltssl.registry import BACKBONES, DATASETS, EVALUATORS, METHODS, PLUGINS
@@ -41,9 +43,11 @@ __all__ = [
     "Epoch",
     "Method",
     "MethodSetup",
+    "Metric",
     "Output",
     "ParameterGroup",
     "Plugin",
+    "Protocol",
     "SampleState",
     "Scheduled",
     "Setup",
@@ -67,7 +71,9 @@ _HOMES = {
     "augment": ("ViewGroup",),
     "checks": ("check",),
     "errors": ("UserError",),
+    "evaluation": ("Protocol",),
     "exporting": ("export", "load_backbone"),
+    "formats.metrics": ("Metric",),
     "nets": ("Teacher",),
     "optim": ("ParameterGroup",),
     "registry": ("BACKBONES", "DATASETS", "EVALUATORS", "METHODS", "PLUGINS"),

@@ -9,7 +9,8 @@ import numpy as np
 from ltssl.config import Overrides, import_custom, load_config
 from ltssl.device import joined, on_first_rank
 from ltssl.errors import UserError
-from ltssl.formats import Record, gap_record, write_record
+from ltssl.evaluation import DEFAULT, protocol_named
+from ltssl.formats import Record, write_record
 from ltssl.runs import Request, RunFolder, evaluate_run, load_any, load_run, train_config
 from ltssl.runs.features import features_of
 from ltssl.sweeps import Outcome, Selection, read_suite, run_cells
@@ -45,7 +46,7 @@ def train(
 def evaluate(
     backbone: str | Path,
     *,
-    protocol: str = "probe",
+    protocol: str = DEFAULT,
     config: Source | None = None,
     target: str | Path | None = None,
     target_root: str | Path | None = None,
@@ -59,12 +60,13 @@ def evaluate(
     custom_imports: Sequence[str] = (),
 ) -> Record:
     """Evaluate a run's folder; or, with `config`, a checkpoint file, a timm name or "untrained"."""
-    if (protocol == "gap") != (balanced is not None):
-        raise UserError("A gap compares two runs. Pass both --protocol gap and --balanced RUN_DIR.")
     overrides = Overrides(data_root, seed, options=cfg_options or {}, custom_imports=custom_imports)
     import_custom(overrides.custom_imports)
-    measured = protocol if protocol != "gap" else "probe" if target is None else "transfer"
-    request = Request(measured, target, target_root, protocol == "gap", target_options)
+    kind: Any = protocol_named(protocol)
+    if (compares := kind.needs == "balanced") != (balanced is not None):
+        raise UserError("A gap compares two runs. Pass both --protocol gap and --balanced RUN_DIR.")
+    measured = kind.measured_by(target is not None) if compares else protocol
+    request = Request(measured, target, target_root, compares, target_options)
     run, network = load_any(backbone, config, overrides, label_free)
     twin = None if balanced is None else load_run(balanced, overrides)
     if work_dir is not None:
@@ -74,7 +76,7 @@ def evaluate(
         record = evaluate_run(run, network, request)
         if twin is None:
             return record
-        gap = gap_record(record, evaluate_run(*twin, request))
+        gap = kind.compare(record, evaluate_run(*twin, request))
         with run.folder.writing():
             on_first_rank(lambda: write_record(gap, run.place_of(gap)))
         return gap

@@ -8,7 +8,13 @@ from ltssl.errors import UserError, unknown
 
 _FOLDERS = {"config": ("configs", ""), "recipe": ("configs", "recipes"), "suite": ("suites", "")}
 # The package that holds each registry's built-in entries.
-PACKAGES = {"methods": "methods", "plugins": "plugins", "datasets": "data", "backbones": "nets"}
+PACKAGES = {
+    "methods": "methods",
+    "plugins": "plugins",
+    "datasets": "data",
+    "backbones": "nets",
+    "protocols": "evaluation",
+}
 
 
 def built_in(kind: str) -> dict[str, Path]:

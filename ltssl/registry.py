@@ -66,6 +66,10 @@ class Registry(mmengine.Registry):
             raise KeyError(f"{name} is already registered in {self.name} at {old.__module__}")
         self._module_dict[name] = entry
 
+    def is_own(self, name: str) -> bool:
+        """Whether the entry in use under `name` is the user's."""
+        return lookup(self, name) is not self.built_in.get(name)
+
     def mark(self, name: str) -> str | None:
         """What tells the records of this entry from those of a namesake, where anything must."""
         shipped = lookup(self, name) is self.built_in.get(name)
@@ -100,7 +104,12 @@ PLUGINS = Registry(
     "s2la_random",
     later="colt colt_random equal_steps",
 )
-EVALUATORS = Registry("protocol", "ltssl.evaluation", "", later="long_tail sgd_probe")
+EVALUATORS = Registry(
+    "protocol",
+    "ltssl.evaluation",
+    "",
+    later="balanced finetune gap knn long_tail probe sgd_probe standardized transfer",
+)
 
 
 def entries(registry: Registry) -> dict[str, Any]:

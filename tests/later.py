@@ -8,15 +8,16 @@ import pytest
 
 from ltssl import Added, arguments
 from ltssl.config.sections import PLAIN_SECTIONS
-from ltssl.evaluation import SECTIONS
-from ltssl.registry import DATASETS, METHODS, PLUGINS, entries
+from ltssl.registry import DATASETS, EVALUATORS, METHODS, PLUGINS, entries
 
 
 @contextmanager
 def added_keys(marked=True):
     """Gives each method, plug-in, data set and section of settings the argument `later=None`."""
-    kinds = [*PLAIN_SECTIONS.values(), *SECTIONS.values()]
-    kinds += [kind for registry in (METHODS, PLUGINS, DATASETS) for kind in entries(registry).values()]
+    kinds = [*PLAIN_SECTIONS.values()]
+    kinds += [
+        kind for registry in (METHODS, PLUGINS, DATASETS, EVALUATORS) for kind in entries(registry).values()
+    ]
     hint = Added[float | None] if marked else float | None
     try:
         with pytest.MonkeyPatch.context() as patch:

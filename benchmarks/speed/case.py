@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from baseline import steps as baseline_steps
 
+from ltssl import evaluation
 from ltssl.config import Config, Overrides, load_config
 from ltssl.contract import Batch, Output, SampleState
 from ltssl.data import Splits
@@ -24,7 +25,7 @@ from ltssl.device.environment import hardware
 from ltssl.device.placement import usable_cores
 from ltssl.engine.building import build_learner
 from ltssl.engine.loop import EpochLoop
-from ltssl.evaluation import PROTOCOLS, Embedder, Subject
+from ltssl.evaluation import Embedder, Subject
 
 
 def jpeg_files(folder: str, count: int) -> list[str]:
@@ -128,7 +129,9 @@ def measure(case: dict[str, Any]) -> dict[str, Any]:
             placement = place(config["runtime"], training=False)
             placement.move(loop.learner.backbone)
             embed, started = Embedder(loop.embed.augment, placement), clock()
-            PROTOCOLS["probe"](Subject(loop.learner.backbone, splits, embed, config["evaluation"], 0))
+            evaluation.measure(
+                "probe", Subject(loop.learner.backbone, splits, embed, config["evaluation"], 0)
+            )
             figures["evaluate"] = clock() - started
     return figures
 

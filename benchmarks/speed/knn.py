@@ -10,7 +10,7 @@ import torch
 from ltssl.device import Placement
 from ltssl.device.cards import choose_device
 from ltssl.device.environment import hardware
-from ltssl.evaluation.neighbours import Knn, knn_predict
+from ltssl.evaluation.protocols.knn import Knn, knn_predict
 
 CLASSES, WIDTH = 100, 512
 

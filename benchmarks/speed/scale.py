@@ -19,8 +19,8 @@ import torch
 from ltssl.data.loading import load_splits
 from ltssl.data.reporting import overview
 from ltssl.device import Placement
-from ltssl.evaluation.linear import Probe, fit_linear
-from ltssl.evaluation.neighbours import Knn, knn_predict
+from ltssl.evaluation.protocols.knn import Knn, knn_predict
+from ltssl.evaluation.protocols.probe import Probe, fit_linear
 
 CLASSES, SIZES, QUERIES = 8142, (44_000, 437_513), 1000
 

@@ -12,9 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "backbone", metavar="RUN_DIR", help="or, with --config: a checkpoint file, a timm name or `untrained`"
     )
     parser.add_argument(
-        "--protocol",
-        default="probe",
-        help="probe (default), standardized, balanced, finetune, transfer, gap, or one that you registered",
+        "--protocol", default="probe", help="default: probe. `ltssl list protocols` shows them all"
     )
     parser.add_argument("--config", help="the data, backbone and evaluation for what is not a run")
     parser.add_argument("--target", metavar="NAME", help="of a transfer: a data set, or a folder of images")

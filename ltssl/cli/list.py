@@ -1,4 +1,4 @@
-"""Show the built-in configs, suites, methods, plug-ins, data sets and backbones."""
+"""Show the built-in configs, suites, methods, plug-ins, data sets, backbones and protocols."""
 
 import argparse
 import shutil
@@ -8,7 +8,7 @@ from pathlib import Path
 from ltssl.catalog import PACKAGES, built_in, docstrings
 from ltssl.cli.flags import add_imports_flag
 
-_KINDS = ("configs", "recipes", "suites", "methods", "plugins", "datasets", "backbones")
+_KINDS = ("configs", "recipes", "suites", "methods", "plugins", "datasets", "backbones", "protocols")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +24,8 @@ def _comment(path: Path) -> str:
 def _registered(kind: str) -> dict[str, str]:
     from ltssl import registry
 
-    return {name: e.__doc__ or "" for name, e in registry.entries(getattr(registry, kind.upper())).items()}
+    known = registry.EVALUATORS if kind == "protocols" else getattr(registry, kind.upper())
+    return {name: entry.__doc__ or "" for name, entry in registry.entries(known).items()}
 
 
 def run(args: argparse.Namespace) -> None:

@@ -6,9 +6,8 @@ from typing import Any
 from ltssl.arguments import parameters
 from ltssl.config.layers import Config
 from ltssl.config.sections import PLAIN_SECTIONS
-from ltssl.evaluation import SECTIONS
 from ltssl.formats import read_record
-from ltssl.registry import BACKBONES, DATASETS, METHODS, PLUGINS, entries
+from ltssl.registry import BACKBONES, DATASETS, EVALUATORS, METHODS, PLUGINS, entries
 
 _OF_OUTSIDE_WEIGHTS = ("recipe", "seed", "batch_size", "data", "backbone", "augment", "evaluation")
 
@@ -25,7 +24,7 @@ def config_of_record(path: Path) -> Config:
     for key, registry in (("data", DATASETS), ("backbone", BACKBONES), ("method", METHODS)):
         kinds |= {key: entries(registry).get(config[key]["type"])} if key in config else {}
     config |= {key: _filled(kind, config[key]) for key, kind in kinds.items()}
-    for key, known in (("evaluation", SECTIONS), ("plugins", entries(PLUGINS))):
+    for key, known in (("evaluation", entries(EVALUATORS)), ("plugins", entries(PLUGINS))):
         config[key] = {name: _filled(known.get(name), own) for name, own in config.get(key, {}).items()}
     return config
 

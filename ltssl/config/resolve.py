@@ -20,8 +20,7 @@ from ltssl.contract import Method, Plugin
 from ltssl.data.loading import AnyData
 from ltssl.data.pool import UNUSED
 from ltssl.errors import UserError, unknown
-from ltssl.evaluation import SECTIONS
-from ltssl.evaluation.own_protocols import settings_of
+from ltssl.evaluation import settings_of, usual_sections
 from ltssl.logs import warn_once
 from ltssl.nets.backbones import AnyBackbone, is_timm_name
 from ltssl.registry import BACKBONES, DATASETS, EVALUATORS, METHODS, PLUGINS, entries, lookup
@@ -169,12 +168,10 @@ def _backbone(section: Mapping[str, Any]) -> Config:
 
 
 def evaluation_section(section: Mapping[str, Any]) -> Config:
-    """A registered protocol has a section only if it was given one."""
-    known = [*SECTIONS, *entries(EVALUATORS)]
-    for key in section.keys() - known:
+    """Most protocols have a section only if they were given one."""
+    for key in section.keys() - (known := entries(EVALUATORS)):
         raise unknown("config key", f"evaluation.{key}", (f"evaluation.{name}" for name in known))
-    usual = {key: complete(kind, section.get(key, {}), f"evaluation.{key}") for key, kind in SECTIONS.items()}
-    return usual | {key: settings_of(key, given) for key, given in section.items() if key not in usual}
+    return {key: settings_of(key, section.get(key, {})) for key in [*usual_sections(), *section]}
 
 
 def _absolute(path: str) -> str:

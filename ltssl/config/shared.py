@@ -8,7 +8,6 @@ from ltssl.config.components import wrapped_methods
 from ltssl.config.hooks import changes_nothing
 from ltssl.config.layers import Config
 from ltssl.config.sections import PLAIN_SECTIONS, Top
-from ltssl.evaluation import SECTIONS
 from ltssl.formats.scrub import scrub
 from ltssl.nets.backbones import about_weights
 from ltssl.registry import BACKBONES, DATASETS, EVALUATORS, METHODS, PLUGINS, Registry, entries
@@ -41,7 +40,7 @@ def _section(key: str, value: Any) -> Any:
     if key == "plugins":
         return {name: _component(PLUGINS, name, arguments) for name, arguments in value.items()}
     if key == "evaluation":
-        kinds = entries(EVALUATORS) | SECTIONS  # a stored run's own protocol may not be imported
+        kinds = entries(EVALUATORS)  # a stored run's own protocol may not be imported
         return {
             name: without_unset(kinds[name], own) if name in kinds else own for name, own in value.items()
         }

@@ -10,8 +10,9 @@ from mmengine.hooks import Hook
 from ltssl.engine.loop import EpochLoop
 from ltssl.engine.runner import LoopRunner
 from ltssl.errors import UserError
-from ltssl.evaluation import Subject, quick_knn
-from ltssl.evaluation.neighbours import nmi
+from ltssl.evaluation import Subject
+from ltssl.evaluation.clustering import nmi
+from ltssl.evaluation.protocols.knn import quick_knn
 from ltssl.logs import log
 from ltssl.ops import rank
 

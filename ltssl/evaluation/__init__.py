@@ -1,7 +1,29 @@
-"""Measuring a backbone. See docs/guides/evaluation.md."""
+"""Measuring a backbone. Importing this registers every protocol. See docs/guides/evaluation.md."""
 
-from ltssl.evaluation import field  # noqa: F401
+from ltssl.evaluation import protocols  # noqa: F401
 from ltssl.evaluation.features import Embedder, View
-from ltssl.evaluation.protocols import PROTOCOLS, SECTIONS, Measurement, Subject, quick_knn
+from ltssl.evaluation.protocol import (
+    DEFAULT,
+    Measurement,
+    Protocol,
+    measure,
+    protocol_named,
+    sections_of,
+    settings_of,
+    usual_sections,
+)
+from ltssl.evaluation.subject import Subject
 
-__all__ = ["PROTOCOLS", "SECTIONS", "Embedder", "Measurement", "Subject", "View", "quick_knn"]
+__all__ = [
+    "DEFAULT",
+    "Embedder",
+    "Measurement",
+    "Protocol",
+    "Subject",
+    "View",
+    "measure",
+    "protocol_named",
+    "sections_of",
+    "settings_of",
+    "usual_sections",
+]

@@ -1,8 +1,9 @@
 """Embedding a whole set of images, each once, without changing any training state."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -25,6 +26,11 @@ class View:
     crop_area: tuple[Positive, Fraction] | None = None
     pad: Natural = 4
     flip: bool = True
+
+    @staticmethod
+    def of(section: Mapping[str, Any]) -> "View":
+        """The view that a protocol's settings hold."""
+        return View(**{item.name: section[item.name] for item in fields(View)})
 
 
 PLAIN = View(pad=0, flip=False)

@@ -1,12 +1,14 @@
 """Exact cosine search with faiss or torch, one block of the bank at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor
 
 from ltssl.device import Placement
-from ltssl.ops import unit
+from ltssl.device.placement import usable_cores
+from ltssl.ops import unit, world_size
 
 QUERIES = 1024  # searched at once
 _BANK = 16_384  # rows that are normalised and searched at once
@@ -16,6 +18,26 @@ _FAISS_GPU_MAX_K = 2048
 Search = Callable[[Tensor, Tensor, int], tuple[Tensor, Tensor]]
 
 
+@contextmanager
+def on_all_cores() -> Iterator[None]:
+    """torchrun gives each rank one thread, but the others only wait while the first one searches."""
+    import faiss
+
+    both = {
+        faiss.omp_set_num_threads: faiss.omp_get_max_threads(),
+        torch.set_num_threads: torch.get_num_threads(),
+    }
+    before = both if world_size() > 1 else {}
+    for set_threads in before:
+        set_threads(usable_cores())
+    try:
+        yield
+    finally:
+        for set_threads, threads in before.items():
+            set_threads(threads)
+
+
+@on_all_cores()
 def nearest(bank: Tensor, queries: Tensor, k: int, placement: Placement) -> tuple[Tensor, Tensor]:
     """The similarities and rows [Q, k] of each query's `k` neighbours, nearest first, on the CPU."""
     search, device = engine(placement, k)

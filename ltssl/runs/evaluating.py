@@ -21,9 +21,8 @@ from ltssl.device.cards import explaining_memory
 from ltssl.device.environment import environment
 from ltssl.engine.building import suited
 from ltssl.errors import UserError
-from ltssl.evaluation import Embedder, Measurement, Subject
-from ltssl.evaluation.own_protocols import measure
-from ltssl.evaluation.protocols import unlabelled
+from ltssl.evaluation import Embedder, Measurement, Subject, measure
+from ltssl.evaluation.protocol import unlabelled
 from ltssl.formats import Record, make_record, read_record, write_record
 from ltssl.logs import log
 from ltssl.runs.evaluation_request import Request
@@ -122,7 +121,7 @@ def _record(
     run: Run, found: Measurement, data: dict[str, Any], seconds: float, machine: dict[str, Any]
 ) -> Record:
     training, config, settings = run.training, run.shared_config, found.evaluator["settings"]
-    last = training["history"][-1] if training and found.evaluator["name"] == "probe" else {}
+    last = training["history"][-1] if training and "geometric_nmi" in found.declared else {}
     # A plug-in's bins come after the method's own, and so win.
     nmis = [None, *(value for key, value in last.items() if key.endswith("/nmi"))]
     if training:  # as a key of the config, the pool enters the recipe hash
@@ -137,6 +136,7 @@ def _record(
         data=data,
         evaluator=found.evaluator | {"settings": shared({"evaluation": settings})["evaluation"]},
         metrics=found.metrics | {"geometric_nmi": nmis[-1]},
+        declared=found.declared,
         time={"train_seconds": training["seconds"] if training else None, "evaluate_seconds": seconds},
         environment=training["environment"] if training else machine,
     )
@@ -152,12 +152,12 @@ def _write(run: Run, record: Record, path: Path, found: Measurement) -> None:
     default = path == run.folder.result
     if default and path.exists():
         with suppress(OSError):  # this mends a damaged embedding, and a read-only run needs no more
-            run.folder.write_embedding(found.embedding)
+            run.folder.write_embedding(found.kept.embedding)
         return
     with run.folder.writing():
         if default:
-            run.folder.write_embedding(found.embedding)
+            run.folder.write_embedding(found.kept.embedding)
         write_record(record, path)
-        if found.progress:
-            found.progress.unlink(missing_ok=True)
+        if found.kept.progress:
+            found.kept.progress.unlink(missing_ok=True)
     log.info(f"Wrote {path}")

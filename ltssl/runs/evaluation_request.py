@@ -8,7 +8,7 @@ from typing import Any
 from ltssl.config import Config, data_section
 from ltssl.data import Splits
 from ltssl.errors import UserError, unknown
-from ltssl.evaluation.own_protocols import protocol_names
+from ltssl.evaluation import DEFAULT, protocol_named
 from ltssl.registry import DATASETS, entries
 
 
@@ -16,22 +16,21 @@ from ltssl.registry import DATASETS, entries
 class Request:
     """`to` is the data set or folder of a transfer. With `reuse`, a stored record is not measured again."""
 
-    protocol: str = "probe"
+    protocol: str = DEFAULT
     to: str | Path | None = None
     to_root: str | Path | None = None
     reuse: bool = False
     to_options: Mapping[str, Any] | None = None  # keys of the target's `data` section
 
     def __post_init__(self) -> None:
-        if self.protocol not in protocol_names():
-            raise unknown("protocol", self.protocol, [*protocol_names(), "gap"])
+        on_target = protocol_named(self.protocol).needs == "target"
         if self.to_options and self.to is None:
             raise UserError("--target-options are keys of the data set that --target names. Pass that too.")
-        if self.protocol == "transfer" and self.to is None:
+        if on_target and self.to is None:
             raise UserError(
                 "A transfer needs --target: a data set such as cub200, or a folder of class folders."
             )
-        if self.protocol != "transfer" and self.to is not None:
+        if not on_target and self.to is not None:
             raise UserError("--target names the data of a transfer. Pass --protocol transfer with it.")
         if self.to_root is not None and str(self.to) not in entries(DATASETS):
             raise UserError("--target-root is the folder of a named --target, such as cub200. Leave it out.")

@@ -9,8 +9,7 @@ from typing import Any, NotRequired, Self, TypedDict
 from ltssl.config import Config
 from ltssl.config.shared import shared, without_added
 from ltssl.data import Splits
-from ltssl.evaluation import SECTIONS
-from ltssl.evaluation.own_protocols import is_registered, settings_of
+from ltssl.evaluation import DEFAULT, sections_of
 from ltssl.formats import Record, read_record
 from ltssl.formats.nested import digest
 from ltssl.formats.supervision import starts_from_weights
@@ -91,14 +90,12 @@ class Run:
 
     def record_path(self, request: Request) -> Path:
         """`result.json` for the run's default evaluation. Any other is named by what it asks."""
-        asked = _evaluation(self.shared_config, self.config["data"], request.protocol)
-        if request.protocol == "probe" and asked == self.default_evaluation:
+        public = self.shared_config | {"evaluation": self.config["evaluation"]}
+        asked = _evaluation(public, self.config["data"], request.protocol)
+        if request.protocol == DEFAULT and asked == self.default_evaluation:
             return self.folder.result
-        name, to = request.protocol, request.transfer_section()
-        if is_registered(name):
-            settings = settings_of(name, self.config["evaluation"].get(name, {}))
-            asked["evaluation"] = shared({"evaluation": {name: settings}})["evaluation"]
-            name = re.sub(r"\W", "_", name) + ("" if EVALUATORS.mark(name) else "-own")
+        name = re.sub(r"\W", "_", request.protocol) + "-own" * EVALUATORS.is_own(request.protocol)
+        to = request.transfer_section()
         if to is not None:
             name += f"-{to['type']}"
             asked["to"] = (without_added if to["type"] == "folder" else shared)({"data": to})["data"]
@@ -114,14 +111,13 @@ class Run:
         return path if path and fits else self.folder.path_by_hashes(record)
 
 
-def identity(config: Config, protocol: str = "probe") -> Config:
+def identity(config: Config, protocol: str = DEFAULT) -> Config:
     """The part of a shared config that decides what a run trains, and what `protocol` then measures."""
-    read = [protocol] if protocol in SECTIONS and protocol != "probe" else ["probe", "knn"]
     kept = {key: value for key, value in config.items() if key not in ("name", "runtime", "custom_imports")}
-    return kept | {"evaluation": {section: config["evaluation"][section] for section in read}}
+    return kept | shared({"evaluation": sections_of(protocol, config["evaluation"])})
 
 
-def _evaluation(public: Config, data: Config, protocol: str = "probe") -> Config:
+def _evaluation(public: Config, data: Config, protocol: str = DEFAULT) -> Config:
     """`identity`, with the content of the lists that choose the probe and test images."""
     lists = {key: Path(data[key]) for key in ("probe_list", "test_list") if data.get(key)}
     found = {

@@ -19,7 +19,7 @@ from mmengine.hooks import Hook
 from mmengine.registry import HOOKS
 
 import ltssl
-from ltssl.evaluation import finetune, protocols, tuning_state
+from ltssl.evaluation import tuning, tuning_state
 from ltssl.formats import read_record
 
 OWN = tiny.CONFIG | dict(
@@ -153,8 +153,8 @@ def test_a_truncated_embedding_is_named_and_the_advice_mends_it(cli, finished, s
 def test_fine_tuning_resumes_bit_for_bit(cli, finished, monkeypatch, capsys, request_):
     shutil.copytree(finished, "run"), trees.folder("mine", counts=(12, 8, 6))
     options = {"evaluation.finetune.epochs": 4, "evaluation.transfer": dict(steps=7, batch_size=8)}
-    models, calls, tune, set_rates = [], [], protocols.finetuned, finetune.set_rates
-    monkeypatch.setattr(protocols, "finetuned", lambda *given: models.append(tune(*given)) or models[-1])
+    models, calls, tune, set_rates = [], [], tuning.finetuned, tuning.set_rates
+    monkeypatch.setattr(tuning, "finetuned", lambda *given: models.append(tune(*given)) or models[-1])
     monkeypatch.setattr(tuning_state, "_PATIENCE", 0)
 
     def stopping(*given):
@@ -163,7 +163,7 @@ def test_fine_tuning_resumes_bit_for_bit(cli, finished, monkeypatch, capsys, req
             raise KeyboardInterrupt
 
     whole = ltssl.evaluate("run", cfg_options=options, work_dir="whole", **request_)
-    monkeypatch.setattr(finetune, "set_rates", stopping)
+    monkeypatch.setattr(tuning, "set_rates", stopping)
     with pytest.raises(KeyboardInterrupt):
         ltssl.evaluate("run", cfg_options=options, **request_)
     assert ltssl.evaluate("run", cfg_options=options, **request_)["metrics"] == whole["metrics"]

@@ -10,8 +10,10 @@ from sklearn.preprocessing import StandardScaler, normalize
 
 from ltssl.checks.recorder import TapeRecorder
 from ltssl.device import Placement, Replay
-from ltssl.evaluation.linear import Probe, fit_linear, standardized
-from ltssl.evaluation.neighbours import Knn, cluster_nmi, knn_predict, nmi
+from ltssl.evaluation.clustering import cluster_nmi, nmi
+from ltssl.evaluation.protocols.knn import Knn, knn_predict
+from ltssl.evaluation.protocols.probe import Probe, fit_linear
+from ltssl.evaluation.protocols.standardized import for_raw_features, spread
 
 
 def blobs(count, classes, noise, seed=0):
@@ -69,7 +71,9 @@ def test_standardizing_equals_scikit_learns():
     train, test = blobs(50, 3, 1)[0] * 40, blobs(9, 3, 1, seed=1)[0]
     train[:, 0] = 2
     expected = StandardScaler().fit(train).transform(test)
-    np.testing.assert_allclose(standardized(train, test)[1], expected, atol=1e-5)
+    head = torch.nn.Linear(12, 3).requires_grad_(False)
+    expected = head(torch.tensor(expected).float())
+    np.testing.assert_allclose(for_raw_features(head, *spread(train))(test.double()), expected, atol=1e-5)
 
 
 def test_the_balanced_probe_equals_scikit_learns():

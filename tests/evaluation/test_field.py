@@ -11,8 +11,7 @@ from ltssl.augment import Augment
 from ltssl.data import ArraySet
 from ltssl.data.loading import load_splits
 from ltssl.device import Placement
-from ltssl.evaluation import Embedder, Subject, View
-from ltssl.evaluation.own_protocols import measure
+from ltssl.evaluation import Embedder, Subject, View, measure
 from ltssl.schedules import derive_seed
 
 STILL = dict(crop_area=None, pad=0, flip=False)

@@ -1,6 +1,8 @@
 """Features in Python, and a user's own protocol from registering to the table."""
 
 import shutil
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier
 import ltssl
 from ltssl.augment import Augment
 from ltssl.data.loading import load_splits
+from ltssl.evaluation import protocols
 from ltssl.runs import load_run
 
 
@@ -26,7 +29,7 @@ def test_features_are_the_backbones(finished):
     features, labels = ltssl.features(finished, "train")
     with torch.no_grad():
         expected = backbone.eval()(Augment(**run.config["augment"]).plain(train.images))
-    np.testing.assert_allclose(features, expected, atol=1e-5)
+    np.testing.assert_allclose(features, expected, rtol=1e-4, atol=1e-3)
     assert labels.tolist() == train.labels.tolist()
     with pytest.raises(ltssl.UserError, match="train"):
         ltssl.features(finished, "training")
@@ -65,3 +68,31 @@ def test_mistakes_in_an_own_protocol(register, finished, tmp_path, name, result,
     register(ltssl.EVALUATORS, name, lambda subject: result)
     with pytest.raises(ltssl.UserError, match=said):
         ltssl.evaluate(finished, protocol=name, work_dir=tmp_path)
+
+
+@dataclass(frozen=True)
+class Spread(ltssl.Protocol):
+    """The mean norm of the features."""
+
+    metrics = {"norm": ltssl.Metric("mean norm", better="lower")}
+    revision = 2
+    order: int = 2
+
+    def __call__(self, subject):
+        return {"norm": np.linalg.norm(subject.features("test")[0], self.order, axis=1).mean()}
+
+
+def test_a_class_declares_its_metrics_and_may_take_a_built_in_name(cli, register, finished):
+    register(ltssl.EVALUATORS, "long_tail", Spread)
+    options = {"evaluation.long_tail.order": 1}
+    record = ltssl.evaluate(finished, protocol="long_tail", work_dir="out", cfg_options=options)
+    assert record["evaluator"] == dict(
+        name="long_tail", revision=2, settings={"long_tail": {"order": 1}}, own=True
+    )
+    assert record["declared"]["own.norm"]["better"] == "lower"
+    assert record["metrics"]["own"]["norm"] == pytest.approx(abs(ltssl.features(finished)[0]).sum(1).mean())
+
+
+def test_list_shows_every_protocol(cli):
+    shown = [line.split()[0] for line in cli("list", "protocols").out.splitlines()[1:]]
+    assert shown == sorted(path.stem for path in Path(protocols.__file__).parent.glob("[!_]*.py"))

@@ -13,9 +13,14 @@ from ltssl.config import load_config
 from ltssl.data import ArraySet
 from ltssl.data.loading import load_splits
 from ltssl.device import Placement, Replay
-from ltssl.evaluation import PROTOCOLS, Embedder, Subject, quick_knn
-from ltssl.evaluation.finetune import Finetune, Transfer, finetuned
+from ltssl.evaluation import Embedder, Subject, measure, protocol_named
+from ltssl.evaluation.protocols.finetune import Finetune
+from ltssl.evaluation.protocols.knn import quick_knn
+from ltssl.evaluation.protocols.transfer import Transfer
+from ltssl.evaluation.tuning import finetuned
+from ltssl.formats.metrics import values_of
 from ltssl.nets import build_backbone
+from ltssl.registry import EVALUATORS, entries
 
 
 @pytest.fixture
@@ -28,14 +33,15 @@ def subject():
     )
 
 
-@pytest.mark.parametrize("name", PROTOCOLS)
+@pytest.mark.parametrize("name", [n for n in entries(EVALUATORS) if protocol_named(n).needs != "balanced"])
 def test_a_protocol_leaves_the_backbone_as_it_was_and_repeats(subject, name):
     before = copy.deepcopy(subject.backbone.state_dict())
-    first = PROTOCOLS[name](subject)
+    subject.settings["sgd_probe"] = {"epochs": 2}
+    first = measure(name, subject)
     torch.testing.assert_close(subject.backbone.state_dict(), before, rtol=0, atol=0)
-    assert subject.backbone.training
+    assert subject.backbone.training and values_of(first.metrics).keys() <= first.declared.keys()
     torch.manual_seed(99)
-    assert PROTOCOLS[name](subject).metrics == first.metrics
+    assert measure(name, subject).metrics == first.metrics
 
 
 def test_features_are_each_image_once_and_draw_no_training_randomness(subject):
@@ -67,7 +73,7 @@ def test_finetuning_replayed_as_a_graph_equals_eager(subject, monkeypatch):
     monkeypatch.setattr(Replay, "recorder", TapeRecorder())
     graphed = replace(subject, embed=replace(subject.embed, placement=Placement(graph=True)))
     with static_shapes():
-        assert PROTOCOLS["finetune"](graphed).metrics == PROTOCOLS["finetune"](subject).metrics
+        assert measure("finetune", graphed).metrics == measure("finetune", subject).metrics
     assert Replay.recorder.waiting == []
 
 
@@ -79,6 +85,6 @@ def test_the_monitors_bank_is_capped(subject):
         return subject.embed(backbone, images, *view, **options)
 
     embed.placement = subject.embed.placement
-    counted, whole = replace(subject, embed=embed), PROTOCOLS["probe"](subject).metrics["knn"]["avg"]
+    counted, whole = replace(subject, embed=embed), measure("probe", subject).metrics["knn"]["avg"]
     assert quick_knn(counted, 10_000) == quick_knn(counted, "all") == whole != quick_knn(counted, 20)
     assert sizes[::2] == [len(subject.splits.probe)] * 2 + [20]

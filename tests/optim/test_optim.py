@@ -14,7 +14,7 @@ from ltssl.checks import Trial
 from ltssl.checks.trial import trained
 from ltssl.device.scaling import LossScale
 from ltssl.engine.step import Step
-from ltssl.evaluation.finetune import Finetune
+from ltssl.evaluation.protocols.finetune import Finetune
 from ltssl.nets.backbones import small_vit
 from ltssl.optim import OptimizerSettings, set_decay, set_rates
 

@@ -4,7 +4,7 @@ import copy
 import time
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import partial
 from types import SimpleNamespace
 from typing import Annotated, Any, Literal
@@ -15,15 +15,18 @@ from pydantic import Field
 from timm.models import group_parameters
 from torch import Tensor, nn
 
-from ltssl.arguments import Added, Count, Fraction, NonNegative, Positive
+from ltssl.arguments import Added, without_unset
 from ltssl.data import ImageSet
 from ltssl.device import Replay
 from ltssl.errors import UserError
 from ltssl.evaluation.features import Embedder, View, Viewer
+from ltssl.evaluation.protocol import Protocol
+from ltssl.evaluation.subject import Accuracy, Subject
 from ltssl.evaluation.tuning_state import TuningState
 from ltssl.logs import log, progress_bar
+from ltssl.ops import world_size
 from ltssl.optim import OptimizerSettings, ParameterGroup, set_rates, trained_state
-from ltssl.schedules import Schedule, derive_seed
+from ltssl.schedules import derive_seed
 
 
 @dataclass(frozen=True)
@@ -38,11 +41,35 @@ class Plan:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Tuning(View):
+class Tuning(View, Protocol):
     """Each layer learns at `layer_decay` times the rate of the one above it."""
+
+    in_every_config = True
 
     optimizer: Added[Literal["sgd", "adamw"]] = "sgd"
     layer_decay: Added[Annotated[float, Field(gt=0, le=1)]] = 1.0
+
+    def plan(self, images: int) -> Plan:
+        raise NotImplementedError
+
+    def tuned(self, subject: Subject, name: str) -> Accuracy:
+        """The test accuracy of a copy of the backbone, once it has trained on the labelled images."""
+        if world_size() > 1:
+            raise UserError("Fine-tuning runs in one process. Start it without torchrun.")
+        embed, test, train, state = subject.embed, subject.test, subject.splits.train, None
+        images = subject.probe if train.labels is None else train
+        if subject.folder is not None:
+            like, settings = embed.augment, without_unset(type(self), asdict(self))
+            view = [like.size, like.interpolation, like.mean, like.std, images.decode]
+            about = [name, settings, view, images.fingerprint(), subject.classes, subject.seed]
+            state = TuningState(subject.folder, subject.backbone, about)
+            subject.kept.progress = state.path
+        backbone, head = finetuned(
+            subject.backbone, images, subject.classes, self, embed, subject.seed, state
+        )
+        accuracy = subject.score(head.cpu(), embed(backbone, test))
+        accuracy.tuned = backbone
+        return accuracy
 
     def settings(self, lr: float, weight_decay: float, nesterov: bool = False) -> OptimizerSettings:
         sgd = self.optimizer == "sgd"
@@ -63,59 +90,15 @@ class Tuning(View):
         return [ParameterGroup([p], self.layer_decay ** (top - depths[name])) for name, p in weights.items()]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Finetune(Tuning):
-    """Logit-adjusted fine-tuning on the long-tailed labels."""
-
-    epochs: Count = 200
-    batch_size: Count = 128
-    lr: Positive = 0.1
-    weight_decay: NonNegative = 2e-4
-    warmup: Fraction = 0.025
-    adjustment: NonNegative = 1.0
-
-    def plan(self, images: int) -> Plan:
-        batch_size = min(self.batch_size, images)
-        per_epoch, schedule = images // batch_size, Schedule(self.warmup, final_lr=0)
-
-        def rates(step: int) -> tuple[float, float]:
-            rate = schedule.rate(self.lr, step // per_epoch, self.epochs)
-            return rate, rate
-
-        optimizer = self.settings(self.lr, self.weight_decay)
-        return Plan(self.epochs * per_epoch, batch_size, optimizer, rates, self.adjustment)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Transfer(Tuning):
-    """Fine-tuning on another data set. Both rates drop tenfold at each quarter."""
-
-    steps: Count = 40_000
-    batch_size: Count = 48
-    lr: Positive = 0.1
-    backbone_lr: NonNegative = 0.01
-    weight_decay: NonNegative = 5e-4
-
-    def plan(self, images: int) -> Plan:
-        schedule = Schedule(milestones=(0.25, 0.5, 0.75))
-
-        def rates(step: int) -> tuple[float, float]:
-            factor = schedule.rate(1, step, self.steps)
-            return self.backbone_lr * factor, self.lr * factor
-
-        optimizer = self.settings(self.lr, self.weight_decay, nesterov=True)
-        return Plan(self.steps, min(self.batch_size, images), optimizer, rates, adjustment=0)
-
-
 def finetuned(
     backbone: nn.Module,
     images: ImageSet,
     classes: int,
-    settings: Finetune | Transfer,
+    settings: Tuning,
     embed: Embedder,
     seed: int,
     state: TuningState | None = None,
-) -> nn.Module:
+) -> nn.Sequential:
     """A trained copy of `backbone` that ends in raw class logits. It goes on from `state`, and updates it."""
     placement, plan = embed.placement, settings.plan(len(images))
     device, viewer = placement.device, Viewer(settings, embed.augment, placement)

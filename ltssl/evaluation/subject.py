@@ -1,0 +1,137 @@
+"""What a protocol is given: a backbone, its data, and the ways to embed and to score."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ltssl.data import ImageSet, Splits
+from ltssl.errors import UserError, unknown
+from ltssl.evaluation.features import PLAIN, Embedder, View
+from ltssl.formats import accuracy_summary
+from ltssl.ops.ranks import anywhere
+
+_SKEWED = 2  # the largest class over the smallest, from which a probe set counts as unbalanced
+
+
+class Accuracy(dict[str, Any]):
+    """An accuracy summary that remembers how it came about, so that this can be kept beside the record.
+
+    `head` is the classifier that predicted, and `tuned` its backbone where that is not the subject's.
+    """
+
+    predicted: np.ndarray
+    images: ImageSet
+    head: nn.Linear | None = None
+    tuned: nn.Module | None = None
+
+
+@dataclass
+class Kept:
+    """What a measurement leaves beside its metrics.
+
+    `embedding` is a sample of features, for plots. `progress` is a file that the record makes needless.
+    """
+
+    embedding: dict[str, np.ndarray] = field(default_factory=dict)
+    progress: Path | None = None
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What is measured, and on what. `settings` is the config's `evaluation` section.
+
+    A long measurement keeps its progress in `folder`, if there is one.
+    """
+
+    backbone: nn.Module
+    splits: Splits
+    embed: Embedder
+    settings: Mapping[str, Any]
+    seed: int
+    folder: Path | None = None
+    kept: Kept = field(default_factory=Kept)
+
+    @property
+    def classes(self) -> int:
+        return len(self.splits.class_names)
+
+    @property
+    def probe(self) -> ImageSet:
+        return self._labelled(self.splits.probe)
+
+    @property
+    def test(self) -> ImageSet:
+        return self._labelled(self.splits.test)
+
+    def _labelled(self, images: ImageSet | None) -> ImageSet:
+        if images is None:
+            raise UserError("These images have no labels to evaluate with. Sort them into class folders.")
+        return images
+
+    @property
+    def unbalanced(self) -> bool:
+        """Whether a classifier that is fitted to the probe's labels as they are would favour some classes."""
+        probe, test = _skew(self.probe), _skew(self.test)
+        return probe >= _SKEWED or (probe > 1 and test > 1)
+
+    def split(self, name: str) -> ImageSet:
+        splits = self.splits.parts
+        splits = splits | ({"validation": self.splits.validation} if self.splits.validation else {})
+        if name not in splits:
+            raise unknown("split", name, splits)
+        if (images := splits[name]) is None:
+            raise UserError(f"The images have no labels, so there is no {name} split. Ask for train.")
+        return images
+
+    def features(self, part: str) -> tuple[np.ndarray, np.ndarray | None]:
+        """The features [n, D] and labels [n] of a whole split, in its own order and with no augmentation."""
+        images = self.split(part)
+        labels = None if images.labels is None else images.labels.copy()
+        return self.embed(self.backbone, images).numpy(), labels
+
+    def embedded(self, images: ImageSet, view: View = PLAIN, draw: int = 0) -> Tensor:
+        """Features for the first rank alone. The others help to compute them, and get no rows."""
+        features = self.embed(self.backbone, images, view, everywhere=False, draw=draw)
+        if anywhere(not features.sum().isfinite()):
+            raise UserError(
+                "The backbone's features are not finite. Train it again with a lower `optimizer.lr`."
+            )
+        return features
+
+    def accuracy(self, predictions: Any, images: ImageSet | None = None) -> Accuracy:
+        """The accuracy summary of a predicted class for each test image, or for each of `images`."""
+        predictions, images = torch.as_tensor(predictions).cpu(), self.test if images is None else images
+        if predictions.shape != (len(images),) or predictions.is_floating_point():
+            raise UserError(
+                f"An accuracy needs a class number for each of the {len(images):,} test images, not "
+                f"{predictions.dtype} of shape {list(predictions.shape)}."
+            )
+        predicted, labels = predictions.long().numpy().copy(), np.asarray(images.labels)
+        summary = Accuracy(accuracy_summary(predicted, labels, self.classes, self.splits.groups))
+        summary.predicted, summary.images = predicted, images
+        return summary
+
+    def score(self, head: nn.Linear, features: Tensor, images: ImageSet | None = None) -> Accuracy:
+        """`accuracy` of the classes that `head` gives to those images' `features`. It is kept to predict."""
+        with torch.no_grad():
+            summary = self.accuracy(head(features.to(head.weight.dtype)).argmax(1), images)
+        summary.head = head
+        return summary
+
+
+def labels_of(images: ImageSet) -> Tensor:
+    return torch.as_tensor(images.labels)
+
+
+def sample(count: int, most: int = 2000) -> np.ndarray:
+    return np.sort(np.random.default_rng(0).permutation(count)[:most])
+
+
+def _skew(images: ImageSet) -> float:
+    counts = np.unique(np.asarray(images.labels), return_counts=True)[1]
+    return counts.max() / counts.min()
