@@ -1,21 +1,20 @@
-"""The manual's code runs, its links lead somewhere, and its tables are current."""
+"""The manual's code runs, its links lead somewhere, and its generated pages are current."""
 
-import ast
-import dataclasses
 import re
+import runpy
 import shlex
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import ltssl
 from ltssl.cli import parser
-from ltssl.config import built_in
 from ltssl.leaderboard import sharing
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", *ROOT.glob("C*.md"), *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def commands(text):
@@ -44,11 +43,20 @@ def test_tutorial(cli):
     assert frame.groupby("config.method.type").size().to_dict() == {"dcl": 12, "simclr": 12}
 
 
-def test_the_protocol_of_the_api_page(cli, register, finished):
-    exec(
-        re.search(r"# centroids.py\n(.*?)```", (ROOT / "docs/guides/python.md").read_text(), re.S)[1],
-        {"__name__": "x"},
-    )
+def run_example(name):
+    text = (ROOT / "docs/guides/extending.md").read_text()
+    exec(re.search(rf"# {name}.py\n(.*?)```", text, re.S)[1], {"__name__": name})
+
+
+def test_the_example_data_set(register):
+    run_example("cells")
+    images, labels = np.zeros((3, 3, 8, 8), np.uint8), np.arange(3)
+    np.savez("cells.npz", train_x=images, train_y=labels, test_x=images, test_y=labels)
+    assert list(ltssl.DATASETS.get("cells")(".").load().class_counts) == [1, 1, 1]
+
+
+def test_the_example_protocol(cli, register, finished):
+    run_example("centroids")
     cli("evaluate", finished, "--protocol", "centroids", "--work-dir", "out")
     assert "centroid accuracy (%)" in cli("leaderboard", "out", "--metric", "centroid", "variance").out
 
@@ -68,27 +76,15 @@ def test_links_and_commands(page):
         parser().parse_args(command)
 
 
-def test_the_contracts_signatures_are_those_of_the_code():
-    def signatures(code):
-        found = {}
-        for node in ast.parse(code).body:
-            owner, members = (f"{node.name}.", node.body) if isinstance(node, ast.ClassDef) else ("", [node])
-            functions = [member for member in members if isinstance(member, ast.FunctionDef)]
-            found |= {owner + f.name: (ast.unparse(f.args), ast.unparse(f.returns)) for f in functions}
-        return found
-
-    text = (ROOT / "docs/guides/extending.md").read_text()
-    shown = signatures("\n".join(re.findall(r"```python\n(.*?)```", text, re.S)))
-    actual = signatures((ROOT / "ltssl/contract.py").read_text())
-    assert shown.items() <= actual.items()
-    assert {name for name in actual if name.startswith(("Method.", "Plugin.", "Component."))} <= shown.keys()
-    for kind in (ltssl.Batch, ltssl.Output, ltssl.MethodSetup, ltssl.Epoch):
-        assert [field.name for field in dataclasses.fields(kind) if f"`{field.name}`" not in text] == []
+def test_the_reference_is_current():
+    pages = runpy.run_path(str(ROOT / "docs/reference/generate.py"))["pages"]()
+    stale = [path.name for path, text in pages.items() if path.read_text("utf-8") != text]
+    assert not stale, "Run python docs/reference/generate.py"
 
 
-def test_every_suite_is_documented():
-    text = (ROOT / "docs/guides/sweeps.md").read_text()
-    assert [name for name in built_in("suite") if f"`{name}`" not in text] == []
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []
 
 
 def test_shared_records_are_valid_and_their_tables_current():
