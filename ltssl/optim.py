@@ -38,11 +38,11 @@ class OptimizerSettings:
     weight_decay: NonNegative = 0.0
     nesterov: bool = False
     betas: Added[tuple[Beta, Beta] | None] = None
-    clip_norm: Added[Positive | None] = None
+    clip_norm: Added[Positive | None] = None  # the largest norm of the whole gradient
     decay_norms_and_biases: Added[bool] = True
-    final_weight_decay: Added[NonNegative | None] = None
-    trust: Added[Positive] = 0.001
-    trust_clip: Added[bool] = False
+    final_weight_decay: Added[NonNegative | None] = None  # reached along a cosine
+    trust: Added[Positive] = 0.001  # LARS's trust coefficient
+    trust_clip: Added[bool] = False  # divide LARS's factor by the rate, and cap it at 1
 
     def build(self, *groups: Iterable[nn.Parameter], special: Sequence[ParameterGroup] = ()) -> Optimizer:
         """`set_rates` takes a rate for each of `groups`, some of which may be empty."""

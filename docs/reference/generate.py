@@ -84,7 +84,9 @@ def sections() -> Iterator[str]:
     evaluations = {f"evaluation.{k}": v for k, v in vars(ltssl.evaluation).get("SECTIONS", {}).items()}
     for name, target in (PLAIN_SECTIONS | {"data": AnyData, "backbone": AnyBackbone} | evaluations).items():
         listed = keys(target)
-        text = "\n".join(f"- {key}" for key in listed) if name in ("runtime", "optimizer") else ", ".join(listed)
+        text = (
+            "\n".join(f"- {key}" for key in listed) if name in ("runtime", "optimizer") else ", ".join(listed)
+        )
         yield f"## `{name}`\n\n{summary(target, whole=True)}\n\n{text}"
 
 
@@ -168,7 +170,7 @@ def described(name: str, thing: Any) -> Iterator[str]:
 
 
 def api() -> Iterator[str]:
-    yield "The guides to [Python](../guides/python.md) and [components](../guides/extending.md) have examples."
+    yield "For examples, see [Python](../guides/python.md) and [components](../guides/extending.md)."
     yield "In shapes, V is the number of views, b the images on this rank, and D the embedding's width."
     names = {"ltssl": ltssl.__all__} | {f"ltssl.{module}": text.split() for module, text in MORE_API.items()}
     for module, listed in names.items():

@@ -39,19 +39,19 @@ class Runtime:
     """How a run executes. None of it enters a record's hashes, and it may change on resuming."""
 
     device: Literal["auto", "cpu", "cuda"] = "auto"
-    cpu_fallback: bool = False
+    cpu_fallback: bool = False  # train on the CPU if torch cannot use the GPU
     precision: Literal["auto", "bf16", "fp16", "fp32"] = "auto"
-    activation_checkpointing: bool = False
-    compile: Literal["auto"] | bool = "auto"
-    graph: bool = True
-    workers: Literal["auto"] | Natural = "auto"
-    knn_every: Literal["auto"] | Natural = "auto"
-    knn_bank: Literal["all"] | Count = 50_000
+    activation_checkpointing: bool = False  # recompute blocks to save memory
+    compile: Literal["auto"] | bool = "auto"  # use torch.compile; auto means on a GPU
+    graph: bool = True  # replay the step as one CUDA graph, on a single GPU
+    workers: Literal["auto"] | Natural = "auto"  # processes that decode images
+    knn_every: Literal["auto"] | Natural = "auto"  # epochs between kNN tests; 0 turns them off
+    knn_bank: Literal["all"] | Count = 50_000  # the most images that those tests search
     knn_engine: Literal["auto", "faiss", "torch"] = "auto"
-    checkpoint_every: Literal["auto"] | Count = "auto"
+    checkpoint_every: Literal["auto"] | Count = "auto"  # epochs; auto spends at most 2% of the time
     tensorboard: bool = False
-    winograd: bool = True
-    keep_memory: bool = True
+    winograd: bool = True  # faster 3x3 convolutions in fp32 on a CPU
+    keep_memory: bool = True  # reuse freed memory on a CPU
 
 
 # The sections whose keys are the arguments of one class.
