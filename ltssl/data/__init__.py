@@ -3,7 +3,18 @@
 from ltssl.data import datasets  # noqa: F401
 from ltssl.data.histogram import draw_histogram
 from ltssl.data.image_set import ArraySet, Crop, ImageSet, Source
+from ltssl.data.pool import open_images
 from ltssl.data.reporting import Report, report
 from ltssl.data.splits import Splits
 
-__all__ = ["ArraySet", "Crop", "ImageSet", "Report", "Source", "Splits", "draw_histogram", "report"]
+__all__ = [
+    "ArraySet",
+    "Crop",
+    "ImageSet",
+    "Report",
+    "Source",
+    "Splits",
+    "draw_histogram",
+    "open_images",
+    "report",
+]

@@ -63,6 +63,23 @@ class Picture:
             return int(np.asarray(self._image).max()) if self._image.mode.startswith("I") else None
 
 
+def peak_of(encoded: bytes) -> int:
+    """The largest value in a 16-bit image, and 0 for any other file."""
+    if encoded.startswith(b"\xff\xd8") or (encoded.startswith(b"\x89PNG") and encoded[24:25] != b"\x10"):
+        return 0  # most files, told at a glance
+    with suppress(Exception), Image.open(io.BytesIO(encoded)) as image:  # `Picture` names the fault
+        if _has_deep_colour(image):
+            return int(_deep_colour(encoded).max())
+        if image.mode.startswith("I") and 0 <= (peak := int(np.asarray(image).max())) <= 0xFFFF:
+            return peak
+    return 0
+
+
+def depth_of(peaks: NDArray[np.integer]) -> int:
+    """The bits that images with these `peaks` use."""
+    return max(8, int(peaks.max()).bit_length()) if peaks.any() else FULL_DEPTH
+
+
 def upright_rgb(image: Image.Image, bit_depth: int = FULL_DEPTH) -> Image.Image:
     """An image that was just opened, as `Picture` decodes it at full size."""
     deep = None

@@ -4,12 +4,14 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from ltssl.data.decode import FULL_DEPTH
+from ltssl.data.digests import digest_of
 from ltssl.errors import UserError
 
 Integers = NDArray[np.int64]
@@ -53,6 +55,13 @@ class ImageSet(ABC):
     """True: sources yield whole images [b,3,H,W]. False: they yield crops [views,b,3,S,S]."""
     decode = "none"
     """Names whatever the input path does that changes pixels."""
+    bit_depth = FULL_DEPTH
+    """How many bits of a 16-bit file are in use."""
+    groups: Integers | None = None
+    """Images with one number are of one patient, say, or copies. A data set's splits share the numbers.
+
+    None: each image stands alone.
+    """
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -66,12 +75,24 @@ class ImageSet(ABC):
         """Identifies the images and their labels, whatever their order and wherever they are stored."""
 
     @abstractmethod
+    def digests(self) -> list[bytes]:
+        """A digest of each image's content, without its label."""
+
+    def names(self) -> list[str]:
+        """Each file's path from the data set's root. Images that are no files are numbered."""
+        return [str(row) for row in range(len(self))]
+
+    def as_stored(self, fingerprint: str | None) -> Self:
+        """These images, under the stored `fingerprint` if it is theirs by an earlier release's rule."""
+        return self
+
+    @abstractmethod
     def source(self, crop: Crop, device: torch.device, workers: int) -> Source:
         """A source of batches, to be closed after use."""
 
-    def unreadable(self, workers: int) -> list[str]:
-        """One line for each image that cannot be decoded."""
-        return []
+    def unreadable(self, workers: int) -> dict[int, str]:
+        """`where: why` for each image that cannot be decoded, by its index."""
+        return {}
 
 
 def digest(entries: Iterable[bytes]) -> str:
@@ -113,6 +134,10 @@ class ArraySet(ImageSet):
             b"%d %d %d " % (label, *image.shape[1:]) + image.tobytes()
             for label, image in zip(labels, self.images.cpu().numpy(), strict=True)
         )
+
+    def digests(self) -> list[bytes]:
+        shape = b"%d %d " % tuple(self.images.shape[2:])
+        return [digest_of(shape + image.tobytes()) for image in self.images.cpu().numpy()]
 
     def source(self, crop: Crop, device: torch.device, workers: int) -> Source:
         return _ResidentSource(self.images.to(device))

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from PIL import Image, ImageOps
 
+from ltssl.data.decode import FULL_DEPTH, depth_of
 from ltssl.data.image_set import ArraySet, ImageSet
 from ltssl.data.readers.collection import Reading
 from ltssl.data.readers.image_files import FoundFiles, is_image, walk
@@ -39,6 +40,20 @@ def read_pool(path: Path, root: Path | None, like: ImageSet) -> ImageSet:
             image = Image.fromarray(picture.pixels(min(picture.size) / max(height, width)))
         pixels[row] = np.asarray(ImageOps.fit(image, (width, height)))
     return ArraySet(pixels.transpose(0, 3, 1, 2))
+
+
+def open_images(path: Path, bit_depth: int | None = None) -> StreamedSet:
+    """Every image at `path` without labels, whatever the layout. By default, their values give the depth."""
+    if not path.exists():
+        raise UserError(f"There is no {path}. Name a folder of images.")
+    path = path.absolute()
+    single = path.is_file() and is_image(path.parent, path.name)
+    store = FoundFiles(path.parent, [path.name]) if single else _store(path, None)
+    if len(store) == 0:
+        raise UserError(f"{path} holds no images.")
+    if bit_depth is None:
+        bit_depth = depth_of(store.contents.peaks) if isinstance(store, FoundFiles) else FULL_DEPTH
+    return StreamedSet(store, None).of_depth(bit_depth)
 
 
 def joined(train: ImageSet, pool: ImageSet) -> ImageSet:

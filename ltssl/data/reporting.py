@@ -29,7 +29,7 @@ def report(splits: Splits, workers: int = 0) -> Report:
     peaks: list[int] = []
     for part in {part.fingerprint(): part for part in parts}.values():
         found = part.inspect(workers) if isinstance(part, StreamedSet) else (part.unreadable(workers), [])
-        unreadable, peaks = list(dict.fromkeys(unreadable + found[0])), peaks + found[1]
+        unreadable, peaks = list(dict.fromkeys([*unreadable, *found[0].values()])), peaks + found[1]
     lines, warnings = _told(splits, peaks, thorough=True)
     lines = [f"Data set: {splits.name}", *lines, *(f"Warning: {warning}" for warning in warnings)]
     lines += [f"Unreadable images: {len(unreadable):,}", *(f"  {line}" for line in unreadable)]

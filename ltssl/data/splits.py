@@ -1,8 +1,8 @@
 """A loaded data set: what to pre-train on, what to probe with and what to test on."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -34,6 +34,7 @@ class Draw:
 class Splits:
     """`probe` trains the evaluators. Unlabelled data has no probe, test, class names or groups.
 
+    If only some training images have labels, `train` has none, and `labelled_train` holds those that do.
     `group_counts` are the class sizes that decide the groups, where those differ from `class_counts`.
     `validation` is there only if the config asks for it. The last three fields load on demand: `data.pool`,
     the images that the cut leaves out, and the data set's own validation list.
@@ -49,6 +50,7 @@ class Splits:
     findings: Findings = field(default_factory=Findings)
     draw: Draw | None = None
     validation: ImageSet | None = None
+    labelled_train: ImageSet | None = None
     pool: Callable[[], ImageSet] | None = None
     unused: Callable[[], ImageSet] | None = None
     listed_validation: Callable[[], ImageSet] | None = None
@@ -58,11 +60,29 @@ class Splits:
         return {"train": self.train, "probe": self.probe, "test": self.test}
 
     @property
+    def labelled(self) -> ImageSet | None:
+        """The images to learn from with labels: the training images that have one, else the probe's."""
+        if self.train.labels is not None:
+            return self.train
+        return self.probe if self.labelled_train is None else self.labelled_train
+
+    @property
     def class_counts(self) -> list[int]:
-        """Training images in each class."""
-        if self.train.labels is None:
+        """The `labelled` images of each class."""
+        if self.labelled is None or self.labelled.labels is None:
             return []
-        return np.bincount(self.train.labels, minlength=len(self.class_names)).tolist()
+        return np.bincount(self.labelled.labels, minlength=len(self.class_names)).tolist()
+
+    def as_stored(self, fingerprints: Mapping[str, str | None]) -> "Splits":
+        """Each split under the fingerprint that a run stored for it: see `ImageSet.as_stored`."""
+        known: dict[str, Any] = {
+            role: images.as_stored(fingerprints.get(role)) for role, images in self.parts.items() if images
+        }
+        if (pool := self.pool) and (stored := fingerprints.get("pool")):
+            known["pool"] = cache(lambda: pool().as_stored(stored))
+        if self.validation and (stored := fingerprints.get("validation")):
+            known["validation"] = self.validation.as_stored(stored)
+        return replace(self, **known)
 
     def describe(self) -> dict[str, Any]:
         """What a record keeps about the data: JSON values, and no local path."""

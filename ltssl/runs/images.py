@@ -31,13 +31,21 @@ def binding_keys(section: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def images_of_run(
-    section: Mapping[str, Any], fingerprint: str | None, folder: RunFolder, load: Load
+    section: Mapping[str, Any], stored: Mapping[str, Any] | str | None, folder: RunFolder, load: Load
 ) -> Splits:
-    """The data of `section`, with the training images of that `fingerprint` if they can still be found."""
-    if fingerprint is None:
+    """The data of `section`, with a run's training images if they can still be found.
+
+    `stored` is that run's checkpoint or record, of which `data` and `pool` are read, or its training
+    images' fingerprint.
+    """
+    if stored is None:
         return load(section)
+    if isinstance(stored, str):
+        stored = {"data": {"fingerprints": {"train": stored}}}
+    extras = {"pool": stored.get("pool"), "validation": stored["data"].get("validation")}
+    prints = stored["data"]["fingerprints"] | {key: it["fingerprint"] for key, it in extras.items() if it}
     for changes, splits in _readings(section, folder, load):
-        if splits.train.fingerprint() == fingerprint:
+        if (splits := splits.as_stored(prints)).train.fingerprint() == prints["train"]:
             if keys := " ".join(f"data.{key}={value}" for key, value in changes.items()):
                 log.warning(f"A new run would read this folder differently. This one goes on as with {keys}")
             return splits

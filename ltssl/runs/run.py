@@ -85,8 +85,7 @@ class Run:
 
     def images(self, load: Load) -> Splits:
         """Its data, with the images that it trained on if they can still be found."""
-        trained_on = self.training["data"]["fingerprints"]["train"] if self.training else None
-        return images_of_run(self.config["data"], trained_on, self.home or self.folder, load)
+        return images_of_run(self.config["data"], self.training, self.home or self.folder, load)
 
     def record_path(self, request: Request) -> Path:
         """`result.json` for the run's default evaluation. Any other is named by what it asks."""

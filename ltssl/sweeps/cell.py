@@ -120,11 +120,12 @@ def _start_together(cell: Cell, wait: bool) -> None:
 def _kept(cell: Cell) -> list[Record]:
     records = [read_record(path) for path in cell.record_paths()]
     then, folder = records[0]["data"]["fingerprints"], RunFolder(cell.path)
-    now = images_of_run(cell.config["data"], then["train"], folder, _load).describe()["fingerprints"]
+    pool = records[0]["config"].get("pool")
+    splits = images_of_run(cell.config["data"], {"data": records[0]["data"], "pool": pool}, folder, _load)
+    now = splits.describe()["fingerprints"]
     if now["train"] != then["train"]:
         raise UserError(f"{cell.path} holds a run on other images. Pass another --work-dir.")
-    pool = records[0]["config"].get("pool")
-    if pool and (load := _load(cell.config["data"]).pool) and load().fingerprint() != pool["fingerprint"]:
+    if pool and splits.pool and splits.pool().fingerprint() != pool["fingerprint"]:
         raise UserError(f"{cell.path} holds a run on another `data.pool`. Pass another --work-dir.")
     if now != then:
         raise UserError(
@@ -133,7 +134,8 @@ def _kept(cell: Cell) -> list[Record]:
         )
     for path, record, asked in zip(cell.record_paths(), records, cell.evaluations, strict=True):
         to = asked.request.transfer_splits(_load)
-        if to and record["evaluator"]["target"]["fingerprints"] != to.describe()["fingerprints"]:
+        target = record["evaluator"]["target"]["fingerprints"] if to else {}
+        if to and target != to.as_stored(target).describe()["fingerprints"]:
             raise UserError(f"The images of {asked.request.to} have changed. Remove {path} to measure again.")
     return records
 

@@ -122,7 +122,7 @@ def test_inaturalist_from_its_json_files(load, tmp_path):
         (tmp_path / f"{part}2018.json").write_text(json.dumps({"images": images, "annotations": notes[::-1]}))
     splits = load("inaturalist2018", root=tmp_path)
     assert (splits.class_names, splits.class_counts, splits.groups["few"]) == (["9", "10"], [3, 21], [0])
-    assert len(splits.test) == 6 and splits.test.unreadable(0) == []
+    assert len(splits.test) == 6 and splits.test.unreadable(0) == {}
     assert load("inaturalist2018", root=tmp_path / "train_val2018").describe() == splits.describe()
     (tmp_path / "val2018.json").write_text('{"images": [')
     with pytest.raises(UserError, match="val2018.json as iNaturalist's annotations"):

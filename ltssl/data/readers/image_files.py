@@ -4,12 +4,14 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 from PIL import Image
 
+from ltssl.data.digests import Contents, contents_of
 from ltssl.data.image_set import Integers
 from ltssl.errors import UserError
 
@@ -102,6 +104,10 @@ class ListedFiles:
     def keys(self, rows: Integers) -> Iterable[bytes]:
         return map(self.names.encoded, rows)
 
+    def digests(self, rows: Integers) -> Iterable[bytes]:
+        paths = [self.where(row) for row in rows.tolist()]
+        return contents_of(paths, f"{paths[:1]} {len(paths)}").digests.tolist()
+
     def name(self, row: int) -> str:
         return self.names[row]
 
@@ -118,13 +124,21 @@ class ListedFiles:
 
 
 class FoundFiles(ListedFiles):
-    """A store of files under `root`. Their sizes count too, as anyone's folder may hold a `0.jpg`."""
+    """A store of files under `root`. Their content identifies them, as anyone's folder may hold a `0.jpg`."""
 
     def __init__(self, root: Path, names: Iterable[str]) -> None:
         super().__init__(Names(names), f"{root}/".__add__)
+        self.root = root
+
+    @cached_property
+    def contents(self) -> Contents:
+        return contents_of([self.where(row) for row in range(len(self))], str(self.root))
+
+    def digests(self, rows: Integers) -> Iterable[bytes]:
+        return self.contents.digests[rows].tolist()
 
     def keys(self, rows: Integers) -> Iterable[bytes]:
-        return (b"%b %d" % (self.names.encoded(row), os.path.getsize(self.where(row))) for row in rows)
+        return self.digests(rows)
 
 
 def require_files(store: ListedFiles, rows: Integers, what: str, remedy: str) -> None:

@@ -129,6 +129,8 @@ class LoadedShards:
     def keys(self, rows: Integers) -> Iterable[bytes]:
         return map(bytes, self._keys[rows])
 
+    digests = keys
+
     def name(self, row: int) -> str:
         return bytes(self._keys[row]).hex()
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from ltssl.data.digests import digest_of
 from ltssl.data.image_set import Integers
 from ltssl.data.streaming.streamed_set import StreamedSet
 
@@ -32,6 +33,9 @@ class ArrayStore:
 
     def keys(self, rows: Integers) -> Iterable[bytes]:
         return (self.pixels[row].tobytes() for row in rows)
+
+    def digests(self, rows: Integers) -> Iterable[bytes]:
+        return map(digest_of, map(self.read, rows.tolist()))
 
 
 class JoinedStore:
@@ -62,3 +66,7 @@ class JoinedStore:
     def keys(self, rows: Integers) -> Iterable[bytes]:
         for images, own in map(self._owner, rows.tolist()):
             yield from images.store.keys(np.array([own]))
+
+    def digests(self, rows: Integers) -> Iterable[bytes]:
+        every = self.first.digests() + self.second.digests()
+        return (every[row] for row in rows.tolist())

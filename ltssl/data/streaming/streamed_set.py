@@ -1,9 +1,11 @@
 """Image sets that stay encoded on disk, and reach the device as crops."""
 
+import copy
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
-from typing import Protocol
+from typing import Protocol, Self
 
 import numpy as np
 import torch
@@ -12,9 +14,11 @@ from tqdm import tqdm
 
 from ltssl.data.decode import FULL_DEPTH, BrokenImage, Picture
 from ltssl.data.image_set import Crop, ImageSet, Indices, Integers, Source, digest
+from ltssl.data.readers.image_files import FoundFiles
 from ltssl.data.streaming.crops import DECODE, cut_views
 from ltssl.data.streaming.workers import Workers
 from ltssl.errors import UserError, unknown
+from ltssl.formats import old_images
 
 _INTERPOLATIONS = ("bilinear", "bicubic")
 _CHECK_CHUNK = 128
@@ -33,6 +37,9 @@ class Store(Protocol):
 
     def keys(self, rows: Integers) -> Iterable[bytes]:
         """What identifies each image, on any machine."""
+
+    def digests(self, rows: Integers) -> Iterable[bytes]:
+        """A digest of each image's content."""
 
     def name(self, row: int) -> str:
         """What the image is known by after others were removed."""
@@ -72,48 +79,70 @@ class StreamedSet(ImageSet):
         rows: Integers | None = None,
         decode: str = DECODE,
         bit_depth: int = FULL_DEPTH,
+        groups: Integers | None = None,
     ) -> None:
-        self.store = store
-        self.labels = labels
+        self.store, self.labels, self.groups = store, labels, groups
         self.rows = np.arange(len(store)) if rows is None else rows
         self.decode, self.bit_depth = decode, bit_depth
+        self._stored: str | None = None
 
     def of_depth(self, bit_depth: int) -> "StreamedSet":
         """The same images, whose 16-bit files use only `bit_depth` bits."""
         decode = self.decode + (f"; {bit_depth}-bit values" if bit_depth < FULL_DEPTH else "")
-        return StreamedSet(self.store, self.labels, self.rows, decode, bit_depth)
+        return StreamedSet(self.store, self.labels, self.rows, decode, bit_depth, self.groups)
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def subset(self, indices: Indices) -> "StreamedSet":
         chosen = np.asarray(indices).astype(np.int64)
-        labels = None if self.labels is None else self.labels[chosen]
-        return StreamedSet(self.store, labels, self.rows[chosen], self.decode, self.bit_depth)
+        labels, groups = (None if values is None else values[chosen] for values in (self.labels, self.groups))
+        return StreamedSet(self.store, labels, self.rows[chosen], self.decode, self.bit_depth, groups)
 
     def fingerprint(self) -> str:
+        return self._stored or self._fingerprint(self.store.keys(self.rows))
+
+    def _fingerprint(self, keys: Iterable[bytes]) -> str:
         labels = np.full(len(self), -1) if self.labels is None else self.labels
-        return digest(b"%d %b" % entry for entry in zip(labels, self.store.keys(self.rows), strict=True))
+        return digest(b"%d %b" % entry for entry in zip(labels, keys, strict=True))
+
+    def as_stored(self, fingerprint: str | None) -> Self:
+        if not isinstance(self.store, FoundFiles) or fingerprint in (None, self.fingerprint()):
+            return self
+        sizes = [os.path.getsize(self.store.where(row)) for row in self.rows.tolist()]
+        if fingerprint not in map(self._fingerprint, old_images.fingerprint_entries(self.names(), sizes)):
+            return self
+        known = copy.copy(self)
+        known._stored = fingerprint
+        return known
+
+    def digests(self) -> list[bytes]:
+        return list(self.store.digests(self.rows))
+
+    def names(self) -> list[str]:
+        return [self.store.name(row) for row in self.rows.tolist()]
 
     def source(self, crop: Crop, device: torch.device, workers: int) -> Source:
         if crop.interpolation not in _INTERPOLATIONS:
             raise unknown("interpolation", crop.interpolation, _INTERPOLATIONS)
         return _StreamedSource(self, crop, torch.device(device), workers)
 
-    def unreadable(self, workers: int) -> list[str]:
+    def unreadable(self, workers: int) -> dict[int, str]:
         return self.inspect(workers)[0]
 
-    def inspect(self, workers: int) -> tuple[list[str], list[int]]:
+    def inspect(self, workers: int) -> tuple[dict[int, str], list[int]]:
         """A line for each image that cannot be decoded, and the largest value of each 16-bit one."""
-        chunks = [self.rows[start : start + _CHECK_CHUNK] for start in range(0, len(self), _CHECK_CHUNK)]
-        problems: list[str] = []
+        chunks = [
+            range(len(self))[start : start + _CHECK_CHUNK] for start in range(0, len(self), _CHECK_CHUNK)
+        ]
+        problems: dict[int, str] = {}
         peaks: list[int] = []
         with (
             closing(Workers(partial(_inspect, self), workers)) as pool,
             tqdm(total=len(self), desc="Reading", unit=" images", leave=False, disable=None) as bar,
         ):
             for chunk, found in zip(chunks, pool.map(chunks), strict=True):
-                problems += found[0]
+                problems |= found[0]
                 peaks += found[1]
                 bar.update(len(chunk))
         return problems, peaks
@@ -180,14 +209,14 @@ def _sendable(tensor: torch.Tensor) -> torch.Tensor:
         ) from None
 
 
-def _inspect(images: StreamedSet, rows: Integers) -> tuple[list[str], list[int]]:
-    problems, peaks = [], []
-    for row in rows.tolist():
+def _inspect(images: StreamedSet, indices: range) -> tuple[dict[int, str], list[int]]:
+    problems, peaks = {}, []
+    for index in indices:
         try:
-            with opened(images.store, row, images.bit_depth) as picture:
+            with opened(images.store, int(images.rows[index]), images.bit_depth) as picture:
                 picture.pixels(spare=8)
                 if (peak := picture.peak()) is not None:
                     peaks.append(peak)
         except UnreadableImage as error:
-            problems.append(error.problem)
+            problems[index] = error.problem
     return problems, peaks

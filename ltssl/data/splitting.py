@@ -1,0 +1,90 @@
+"""Dividing labelled images so that each class is on both sides, and no group is."""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ltssl.data.image_set import Integers
+from ltssl.data.longtail import draw
+from ltssl.errors import UserError
+
+
+def joined_groups(*keys: Integers) -> Integers:
+    """Images that agree in any of the `keys` form one group. A key of -1 agrees with none."""
+    from scipy.sparse import coo_array, csgraph
+
+    count, images, hubs = len(keys[0]), [], []
+    for place, key in enumerate(keys, 1):
+        images.append(np.flatnonzero(key >= 0))
+        hubs.append(np.unique(key[key >= 0], return_inverse=True)[1] + place * count)
+    edges, size = (np.concatenate(images), np.concatenate(hubs)), (len(keys) + 1) * count
+    graph = coo_array((np.ones(len(edges[0]), bool), edges), shape=(size, size))
+    return csgraph.connected_components(graph, directed=False)[1][:count].astype(np.int64)
+
+
+def hold_out(
+    labels: Integers, groups: Integers | None, share: float, seed: int | Sequence[int]
+) -> NDArray[np.bool_]:
+    """Which images to hold out: about `share` of each class, some if its groups allow, and never all.
+
+    scikit-learn's splitters promise neither of the last two, on which a rare class depends.
+    """
+    groups = np.arange(len(labels)) if groups is None else groups
+    sizes = np.bincount(labels)
+    wanted = np.minimum(np.maximum(1, np.round(sizes * share)), np.maximum(sizes - 1, 0)).tolist()
+    _, firsts, counts = np.unique(groups * len(sizes) + labels, return_index=True, return_counts=True)
+    members: dict[int, list[tuple[int, int]]] = {}
+    for group, label, count in zip(
+        *(x.tolist() for x in (groups[firsts], labels[firsts], counts)), strict=True
+    ):
+        members.setdefault(group, []).append((label, count))
+    firsts.sort()
+    options = np.bincount(labels[firsts])
+    shuffled = groups[firsts][draw(labels[firsts], options, np.ravel(seed).tolist())]
+    queues = [queue.tolist() for queue in np.split(shuffled, np.cumsum(options)[:-1])]
+    size, held, taken = sizes.tolist(), [0] * len(sizes), set[int]()
+
+    def cost(group: int) -> float:
+        """How much further the classes would be from their shares."""
+        if group in taken or any(held[c] + n == size[c] for c, n in members[group]):
+            return np.inf
+        return sum(n * (n + 2 * (held[c] - wanted[c])) / size[c] ** 2 for c, n in members[group])
+
+    def take(group: int) -> None:
+        taken.add(group)
+        for c, n in members[group]:
+            held[c] += n
+
+    # The classes with the fewest groups have the least choice, so they go first.
+    order = np.argsort(options, kind="stable").tolist()
+    for c in order:
+        if queues[c] and not held[c]:
+            fitting = next((group for group in queues[c] if cost(group) < 0), None)
+            if cost(best := min(queues[c], key=cost) if fitting is None else fitting) < np.inf:
+                take(best)
+    for c in order:
+        for group in queues[c]:
+            if held[c] >= wanted[c]:
+                break
+            if cost(group) < 0:
+                take(group)
+    return np.isin(groups, list(taken))
+
+
+def folds(labels: Integers, groups: Integers | None, count: int, seed: int) -> Integers:
+    """The fold of each image, from 0. Each class is spread over the folds as evenly as its groups allow."""
+    from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+
+    distinct = len(labels) if groups is None else len(np.unique(groups))
+    if (most := min(distinct, np.bincount(labels).max())) < count:
+        raise UserError(f"These images have enough groups and labels for {most} folds, not for {count}.")
+    kind = StratifiedKFold if distinct == len(labels) else StratifiedGroupKFold
+    found = np.empty(len(labels), np.int64)
+    with warnings.catch_warnings(action="ignore"):  # that a rare class has fewer images than there are folds
+        for fold, (_, rows) in enumerate(
+            kind(count, shuffle=True, random_state=seed).split(found, labels, groups)
+        ):
+            found[rows] = fold
+    return found
