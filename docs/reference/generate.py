@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 import ltssl
-import ltssl.evaluation
 from ltssl import registry
 from ltssl.arguments import parameters
 from ltssl.catalog import built_in
@@ -81,13 +80,13 @@ def keys(target: Any, known: Iterable[str] = ()) -> list[str]:
 def sections() -> Iterator[str]:
     yield "[Configs](../guides/configs.md) explains the keys. A recipe overrides many of these defaults."
     yield "The top-level keys are " + ", ".join(f"`{name}`" for name in parameters(Top)) + "."
-    evaluations = {f"evaluation.{k}": v for k, v in vars(ltssl.evaluation).get("SECTIONS", {}).items()}
-    for name, target in (PLAIN_SECTIONS | {"data": AnyData, "backbone": AnyBackbone} | evaluations).items():
+    for name, target in (PLAIN_SECTIONS | {"data": AnyData, "backbone": AnyBackbone}).items():
         listed = keys(target)
         text = (
             "\n".join(f"- {key}" for key in listed) if name in ("runtime", "optimizer") else ", ".join(listed)
         )
         yield f"## `{name}`\n\n{summary(target, whole=True)}\n\n{text}"
+    yield "## `evaluation`\n\nEach [protocol](components.md#protocols) has its keys under `evaluation.NAME`."
 
 
 def components() -> Iterator[str]:

@@ -48,11 +48,11 @@ def run_example(name):
     exec(re.search(rf"# {name}.py\n(.*?)```", text, re.S)[1], {"__name__": name})
 
 
-def test_the_example_data_set(register):
+def test_the_example_data_set(register, tmp_path):
     run_example("cells")
     images, labels = np.zeros((3, 3, 8, 8), np.uint8), np.arange(3)
-    np.savez("cells.npz", train_x=images, train_y=labels, test_x=images, test_y=labels)
-    assert list(ltssl.DATASETS.get("cells")(".").load().class_counts) == [1, 1, 1]
+    np.savez(tmp_path / "cells.npz", train_x=images, train_y=labels, test_x=images, test_y=labels)
+    assert list(ltssl.DATASETS.get("cells")(tmp_path).load().class_counts) == [1, 1, 1]
 
 
 def test_the_example_protocol(cli, register, finished):
