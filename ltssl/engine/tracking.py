@@ -1,6 +1,5 @@
 """Sending a run's config, curves and final metrics to mmengine's logging back ends."""
 
-import copy
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -11,6 +10,8 @@ import mmengine
 from mmengine.visualization import Visualizer
 
 from ltssl.config import Config
+from ltssl.config.shared import shared
+from ltssl.engine.tracker_privacy import private, starting
 from ltssl.errors import UserError
 from ltssl.formats.nested import flatten
 from ltssl.logs import log
@@ -23,30 +24,28 @@ class Tracker(Visualizer):
     """The runner's visualizer. Once training has begun, a back end that fails does not stop it."""
 
     def __init__(self, config: Config, folder: Path, name: str = "ltssl") -> None:
-        sections = copy.deepcopy(config.get("vis_backends", []))
-        for section in sections:
-            if section["type"] == "MLflowVisBackend":  # by default it would also upload config.py
-                section.setdefault("artifact_suffix", (".json", ".log"))
+        sections = [private(section) for section in config.get("vis_backends", [])]
         if config["runtime"]["tensorboard"]:
             place = str(folder / "tensorboard")
             sections.append({"type": "TensorboardVisBackend", "save_dir": place, "name": "tensorboard"})
         super().__init__(name, vis_backends=sections if rank() == 0 else None, save_dir=str(folder))
-        # A back end's own section may hold a password. MLflow uploads the files of `work_dir`.
-        self._config = {key: value for key, value in config.items() if key != "vis_backends"}
-        self._config["work_dir"] = str(folder)
+        self._config, self._folder = config, folder
         self._failures: Counter[str] = Counter()
         self._warned: set[str] = set()
 
     def start(self) -> None:
         for name, backend in self._vis_backends.items():
+            sent = mmengine.Config(shared(self._config))
             try:
-                backend.add_config(mmengine.Config(self._config))
+                with starting(backend):
+                    backend.add_config(sent)
             except Exception as error:  # each service has errors of its own
                 self._warned |= self._vis_backends.keys()
                 raise UserError(
                     f"The logging back end {name} cannot start: {error}\n"
                     "Mend that, or remove it from the config."
                 ) from None
+            sent.work_dir = str(self._folder)  # where it looks for the files of a user's `artifact_suffix`
 
     def epoch(self, scalars: Mapping[str, float], number: int) -> None:
         for name, backend in self._vis_backends.items():

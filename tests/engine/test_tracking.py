@@ -1,7 +1,14 @@
 """Logging back ends, and mmengine's hooks."""
 
 import json
+import os
+import re
+import socket
+import subprocess
 import sys
+from contextlib import closing
+from operator import attrgetter
+from unittest.mock import MagicMock
 
 import mmengine
 import pytest
@@ -14,6 +21,8 @@ from mmengine.visualization import LocalVisBackend
 import ltssl
 from ltssl import UserError
 from ltssl.config import load_config
+from ltssl.engine.tracking import Tracker
+from ltssl.files import write_text
 from ltssl.formats import read_history
 
 SHORT = tiny.CONFIG | dict(epochs=2)
@@ -50,11 +59,66 @@ def test_mlflow_gets_a_run_for_each_cell_and_they_share_a_row(tmp_path, monkeypa
         assert (run.data.params["seed"], run.data.params["method.type"]) == (str(seed), "bcl")
         assert [point.step for point in client.get_metric_history(run.info.run_id, "loss")] == [1, 2]
         assert run.data.metrics["final/knn/avg"] == done[seed].records[0]["metrics"]["knn"]["avg"]
-        uploaded = [file.path for file in client.list_artifacts(run.info.run_id)]
-        assert "result.json" in uploaded
+        assert [file.path for file in client.list_artifacts(run.info.run_id)] == ["config.py"]
+        assert list(run.data.tags) == ["mlflow.runName"] and str(tmp_path) not in str(run.data)
         assert store not in (tmp_path / client.download_artifacts(run.info.run_id, "config.py")).read_text()
         assert store not in str(tiny.checkpoint(done[seed].cell.path)["config"])
     assert len(runs) == 2
+
+
+def test_wandb_gets_the_config_curves_and_metrics_and_nothing_else(tmp_path, monkeypatch):
+    wandb = pytest.importorskip("wandb")
+    settings = {f"{kind}_DIR": str(tmp_path / "home") for kind in ("CACHE", "CONFIG", "DATA")}
+    for key, value in (settings | dict(MODE="offline", ERROR_REPORTING="false", SAVE_CODE="true")).items():
+        monkeypatch.setenv(f"WANDB_{key}", value)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["private_script.py", "private_flag"])
+    monkeypatch.setattr(socket, "gethostname", lambda: "private_host")
+    write_text(tmp_path / "private_script.py", "password = 'private_word'")
+    subprocess.run("git init -q && git remote add origin private_remote", shell=True, check=True)
+    backend = dict(type="WandbVisBackend", init_kwargs=dict(project="long-tail"))
+    try:
+        ltssl.train(SHORT | dict(vis_backends=[backend]), work_dir="private_folder")
+    finally:
+        wandb.teardown()
+    (run,) = tmp_path.glob("private_folder/vis_data/wandb/offline-run-*")
+    sent = next(run.glob("*.wandb")).read_bytes()  # with files/, all that `wandb sync` uploads
+    assert all(word in sent for word in (b"batch_size", b"bcl", b"loss", b"final/linear/avg"))
+    assert not re.findall(rb"private_\w+|Presets in effect", sent)
+    assert not [path for path in run.glob("files/**/*") if path.is_file()]
+
+
+@pytest.mark.parametrize(
+    ("name", "package", "opener", "off"),
+    [
+        ("ClearML", "clearml", "Task.init", "auto_connect_streams"),
+        ("Neptune", "neptune", "init_run", "git_ref"),
+        ("DVCLive", "dvclive", "Live", "save_dvc_exp"),
+        ("Aim", "aim", "Run", "capture_terminal_logs"),
+    ],
+)
+def test_other_trackers_are_told_to_collect_nothing(tmp_path, monkeypatch, name, package, opener, off):
+    modules = {module: MagicMock() for module in (package, "neptune.types", "pygit2")}
+    modules["pygit2"].Repository.side_effect = KeyError  # git knows no user
+    for module, stand_in in modules.items():
+        monkeypatch.setitem(sys.modules, module, stand_in)
+    monkeypatch.setattr(os, "system", shell := MagicMock())
+    for file in ("mine.py", "mine.pth", "vis_data/mine.json"):
+        write_text(tmp_path / file, "mine")
+    with closing(Tracker(load_config(SHORT | dict(vis_backends=f"{name}VisBackend")), tmp_path)) as tracker:
+        tracker.start()
+    given = attrgetter(opener)(modules[package]).call_args.kwargs
+    assert given[off] is False and (name != "Neptune" or given["mode"] == "offline")
+    assert "mine." not in str(modules[package].mock_calls) and not shell.called
+
+
+def test_a_tracker_gets_the_files_that_its_section_asks_for(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "clearml", clearml := MagicMock())
+    write_text(tmp_path / "result.json", "{}")
+    config = load_config(SHORT | dict(vis_backends=dict(type="ClearMLVisBackend", artifact_suffix=[".json"])))
+    with closing(Tracker(config, tmp_path)) as tracker:
+        tracker.start()
+    clearml.Task.init().upload_artifact.assert_called_once_with("result.json", str(tmp_path / "result.json"))
 
 
 def test_a_back_end_that_fails_costs_no_run(tmp_path, register, capsys):
