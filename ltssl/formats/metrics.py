@@ -12,13 +12,15 @@ class Metric:
     """A metric's value is an accuracy summary or a number.
 
     `title` is written as inside a sentence, like `linear probe`. `better` and `digits` describe a number;
-    one with no `better` is shown and not ranked. Tables show a `headline` metric unasked.
+    one with no `better` is shown and not ranked. Tables show a `headline` metric unasked, and print
+    the sentence in `note` under its figures.
     """
 
     title: str
     better: Literal["higher", "lower"] | None = None
     digits: int = 3
     headline: bool = False
+    note: str = ""
 
 
 def values_of(metrics: Mapping[str, Any]) -> dict[str, Any]:

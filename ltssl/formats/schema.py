@@ -65,6 +65,7 @@ class Declared(Part):
     better: Literal["higher", "lower"] | None
     digits: Annotated[int, Field(ge=0, le=12)]
     headline: bool
+    note: str = ""
 
 
 class Fingerprints(Part):
