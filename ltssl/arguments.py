@@ -22,6 +22,14 @@ _ADDED = object()
 # the old results. While it has that value it stays out of records, so their hashes are what they were.
 Added = Annotated[_T, _ADDED]
 
+
+@dataclasses.dataclass(frozen=True)
+class Before:
+    """Like `Added`, where old results need another value than the default: `Annotated[int, Before(1)]`."""
+
+    value: Any
+
+
 _CHECKS = ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True)
 
 
@@ -113,15 +121,21 @@ def without_unset(target: Callable[..., Any], values: Mapping[str, Any]) -> dict
     kept = dict(values)
     for name in values.keys() & parameters(target).keys():
         parameter = parameters(target)[name]
-        parts = list(_parts(parameter.annotation))
-        added = any(part is _ADDED for part in parts) and parameter.default is not parameter.empty
-        if added and values[name] == _plain(_adapter(target, name), parameter.default):
+        parts, unset = list(_parts(parameter.annotation)), value_if_unset(parameter)
+        added = any(part is _ADDED or isinstance(part, Before) for part in parts)
+        if added and unset is not parameter.empty and values[name] == _plain(_adapter(target, name), unset):
             del kept[name]
             continue
         for part in parts:  # an argument may be a group of settings, or a list of such groups
             if inspect.isclass(part) and (dataclasses.is_dataclass(part) or issubclass(part, BaseModel)):
                 kept[name] = _within(part, kept[name])
     return kept
+
+
+def value_if_unset(parameter: inspect.Parameter) -> Any:
+    """The value of an argument that a record leaves out."""
+    marks = (part for part in _parts(parameter.annotation) if isinstance(part, Before))
+    return next((mark.value for mark in marks), parameter.default)
 
 
 def _parts(annotation: Any) -> Iterator[Any]:

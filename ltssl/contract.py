@@ -42,17 +42,14 @@ class Setup:
     epochs: int
     seed: int
     labels: Tensor | None  # only for a class that sets `uses_labels`
-    num_pool: int = field(default=0, kw_only=True)  # the last so many of `num_samples` are the pool's
+    num_pool: int  # the last so many of `num_samples` are the pool's
+    resumed: bool  # the run has begun, so what would refuse a new run can let it finish
 
 
 @dataclass(frozen=True)
 class MethodSetup(Setup):
     backbone: nn.Module
     augment: Augment
-
-
-def _no_embedding(part: str = "all") -> Tensor:
-    raise RuntimeError("Only an Epoch that the training loop made can embed images.")
 
 
 @dataclass(frozen=True)
@@ -65,7 +62,7 @@ class Epoch:
     number: int
     epochs: int
     features: Callable[..., Tensor]
-    embedding: Callable[..., Tensor] = _no_embedding
+    embedding: Callable[..., Tensor]
     in_use: Tensor | None = None  # a mask of the samples in this epoch, unless those are all
 
     def used(self, mask: Tensor) -> Tensor:
@@ -221,8 +218,11 @@ class Plugin(Component):
         self.weight = Scheduled(lambda epoch: weight * min(max(epoch - first + 1, 0) / rise, 1))
 
     def forward(self, batch: Batch, out: Output) -> Tensor:
-        """The unweighted loss of each sample, [b]. Runs in fp32, and only while the weight is not 0."""
-        raise NotImplementedError
+        """The unweighted loss of each sample, [b]. Runs in fp32, and only while the weight is not 0.
+
+        A plug-in that only chooses the epoch's images leaves it out.
+        """
+        return torch.zeros_like(out.loss)
 
 
 def chooses_images(component: Any) -> bool:

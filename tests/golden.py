@@ -21,6 +21,7 @@ PHOTOS = dict(size=16, crop_area=(0.1, 1), interpolation="bicubic", flip=0.5, ji
 # A case is a method, a plug-in or None, and sections that replace the trial's.
 CASES = {name: (name, None, {}) for name in entries(METHODS)}
 CASES |= {f"simclr + {name}": ("simclr", name, {}) for name in entries(PLUGINS)}
+CASES["simclr + colt"] = ("simclr", {"type": "colt", "seeding": "random"}, {})
 CASES["rwsam"] = ({"type": "rwsam", "rho": 0.2}, None, {})  # the default step would magnify rounding
 CASES["bcl + s2la, photos"] = ("bcl", "s2la", {"augment": PHOTOS})
 CASES["simclr, cosine temperature"] = ({"type": "simclr", "temperature": {"period": 1}}, None, {})

@@ -27,17 +27,7 @@ def check(
     Each component is a name, or a dict of `type` and arguments.
     """
     trial, lines, failed = Trial.of(method, plugin, custom_imports, backbone, cfg_options), [], 0
-    try:
-        trial.loop()
-    except UserError as error:
-        raise UserError(f"{error}\nTo check with another network, pass --backbone NAME.") from None
-    except Exception as error:  # a method may take any part of a network for granted
-        cause = traceback.extract_tb(error.__traceback__)[-1]
-        raise UserError(
-            f"The method cannot be built or run on the backbone {trial.config['backbone']['type']}. "
-            f"{Path(cause.filename).name}, line {cause.lineno}: {type(error).__name__}: {error}\n"
-            "If it needs another network, pass --backbone NAME, such as small_vit."
-        ) from error
+    _try_building(trial)
     for run in CHECKS.values():
         claim = str(run.__doc__)
         try:
@@ -52,3 +42,27 @@ def check(
     if failed:
         raise UserError("\n".join([f"{failed} of {len(CHECKS)} checks failed.", *lines]))
     return lines
+
+
+def _try_building(trial: Trial) -> None:
+    """The method alone comes first, so that a plug-in's mistake is not laid on the method or the backbone."""
+    try:
+        trial.loop(plugins={})
+    except UserError as error:
+        raise UserError(f"{error}\nTo check with another network, pass --backbone NAME.") from None
+    except Exception as error:  # a method may take any part of a network for granted
+        raise UserError(
+            f"The method cannot be built or run on the backbone {trial.config['backbone']['type']}. "
+            f"{_cause(error)}\nIf it needs another network, pass --backbone NAME, such as small_vit."
+        ) from error
+    try:
+        trial.loop()
+    except UserError:
+        raise
+    except Exception as error:
+        raise UserError(f"The plug-in {trial.plugin} cannot be built or run. {_cause(error)}") from error
+
+
+def _cause(error: Exception) -> str:
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{Path(frame.filename).name}, line {frame.lineno}: {type(error).__name__}: {error}"

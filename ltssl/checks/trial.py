@@ -23,7 +23,7 @@ from ltssl.errors import UserError
 EPOCHS, BATCH = 4, 16
 _TINY = 1e-4  # a tensor smaller than this is rounding alone
 _TINY_NETWORKS: dict[str, Config] = {
-    "cifar_resnet": {"channels": (8, 8, 16, 16)},
+    "cifar_resnet": {"channels": (8, 8, 16, 16), "init": "uniform"},
     "small_vit": {"size": 16, "patch": 4, "width": 128, "depth": 1, "heads": 2},
 }
 State = dict[str, Tensor]

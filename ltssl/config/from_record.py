@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from ltssl.arguments import parameters
+from ltssl.arguments import parameters, value_if_unset
 from ltssl.config.layers import Config
 from ltssl.config.sections import PLAIN_SECTIONS
 from ltssl.formats import read_record
@@ -31,4 +31,4 @@ def config_of_record(path: Path) -> Config:
 
 def _filled(kind: Any, section: Config) -> Config:
     listed = parameters(kind).values() if kind else ()
-    return {item.name: item.default for item in listed if item.default is not item.empty} | section
+    return {item.name: value_if_unset(item) for item in listed if item.default is not item.empty} | section

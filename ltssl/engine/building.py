@@ -7,11 +7,12 @@ from typing import Any
 
 import torch
 from mmengine.runner import set_random_seed
-from torch import nn
+from torch import Tensor, nn
 
 from ltssl.augment import Augment
 from ltssl.config import Config
-from ltssl.config.components import Named, components, wrapped_methods
+from ltssl.config.components import Named, components
+from ltssl.config.plan import Choice, Plan
 from ltssl.contract import Method, MethodSetup, Setup
 from ltssl.data import ImageSet, Splits
 from ltssl.device import Placement
@@ -31,7 +32,7 @@ from ltssl.nets import build_backbone
 from ltssl.nets.backbones import for_any_size
 from ltssl.nets.normalisation import check_normalisation
 from ltssl.ops import world_size
-from ltssl.registry import BACKBONES, METHODS, PLUGINS, lookup
+from ltssl.registry import BACKBONES
 
 _REVISION = 1  # raise it when a change to the engine or the augmentation alters results beyond rounding
 
@@ -81,7 +82,11 @@ def suited(placement: Placement, backbone: nn.Module, size: int) -> Placement:
 
 def pool_of(config: Config, splits: Splits) -> ImageSet | None:
     """`data.pool`, if a component uses it."""
-    users = [component.name for component in components(config) if component.kind.uses_pool]
+    return _pool(Plan.of(config), splits)
+
+
+def _pool(plan: Plan, splits: Splits) -> ImageSet | None:
+    users = [choice.name for choice in plan.components if choice.kind.uses_pool]
     if users and splits.pool is None:
         raise UserError(
             f"{users[0]} trains on extra images. Set `data.pool` to a folder, a list, a .parquet or a .npy "
@@ -90,37 +95,35 @@ def pool_of(config: Config, splits: Splits) -> ImageSet | None:
     return splits.pool() if users and splits.pool else None
 
 
-def build_learner(config: Config, splits: Splits, placement: Placement) -> Learner:
+def build_learner(config: Config, splits: Splits, placement: Placement, resumed: bool = False) -> Learner:
     """The untrained learner, on its device. The seed alone decides its weights, on every rank."""
-    pool = pool_of(config, splits)
-    extra = 0 if pool is None else len(pool)
-    known = len(splits.train) + extra, config["epochs"], config["seed"], None
+    plan = Plan.of(config)
+    extra = len(_pool(plan, splits) or ())
+    facts = Setup(0, len(splits.train) + extra, plan.epochs, plan.seed, None, extra, resumed)
 
     def built(section: Mapping[str, Any]) -> tuple[nn.Module, Method]:
-        set_random_seed(config["seed"])
-        backbone, augment = build_backbone(section), Augment(**config["augment"])
-        setup = MethodSetup(feature_width(backbone, augment.size), *known, backbone, augment, num_pool=extra)
-        return backbone, _method(config["method"], setup, splits)
+        set_random_seed(plan.seed)
+        backbone, augment = build_backbone(section), Augment(**plan.augment)
+        known = replace(facts, dim=feature_width(backbone, augment.size))
+        setup = MethodSetup(**vars(known), backbone=backbone, augment=augment)
+        return backbone, _component(plan.method, setup, splits)
 
-    backbone, method = built(config["backbone"])
-    size = config["augment"]["size"]
+    backbone, method = built(plan.backbone)
+    size = plan.augment["size"]
     others = {views.augment.size for views in method.view_groups.named} - {size}
-    if others and (section := for_any_size(config["backbone"], backbone)):
+    if others and (section := for_any_size(plan.backbone, backbone)):
         backbone, method = built(section)
-    check_normalisation(backbone, config["augment"])
+    check_normalisation(backbone, plan.augment)
     for other in sorted(others):
-        check_crop_size(config["method"]["type"], backbone, other)
+        check_crop_size(plan.method.name, backbone, other)
     for side in (size, *others):
         placement = suited(placement, backbone, side)
     batch = made_up_batch(method, torch.arange(TRIAL) % len(splits.train))
-    out = tried_method(config["method"]["type"], method, batch)
+    out = tried_method(plan.method.name, method, batch)
     plugins = {}
-    for name, arguments in config["plugins"].items():
-        kind = lookup(PLUGINS, name)
-        plugins[name] = kind(
-            _told(Setup(out.z.shape[-1], *known, num_pool=extra), name, kind, splits), **arguments
-        )
-        try_plugin(name, plugins[name], batch, out)
+    for choice in plan.plugins:
+        plugins[choice.name] = _component(choice, replace(facts, dim=out.z.shape[-1]), splits)
+        try_plugin(choice.name, plugins[choice.name], batch, out)
     if placement.synchronised:
         synchronise_norms(nn.ModuleList([method, *plugins.values()]))
     learner = Learner(method, plugins, placement)
@@ -129,15 +132,14 @@ def build_learner(config: Config, splits: Splits, placement: Placement) -> Learn
     return learner
 
 
-def _method(section: Mapping[str, Any], setup: MethodSetup, splits: Splits) -> Method:
-    name, arguments = section["type"], {key: value for key, value in section.items() if key != "type"}
-    kind = lookup(METHODS, name)
-    for slot in wrapped_methods(kind):
-        arguments[slot] = _method(arguments[slot], setup, splits)
-    method = kind(_told(setup, name, kind, splits), **arguments)
-    if len(slots := wrapped_methods(kind)) == 1:
-        _pass_through(method, arguments[slots[0]])
-    return method
+def _component(choice: Choice, setup: Setup, splits: Splits) -> Any:
+    wrapped = {slot: _component(inner, setup, splits) for slot, inner in choice.wrapped.items()}
+    if choice.kind.uses_labels:
+        setup = replace(setup, labels=_labels(choice.name, setup, splits))
+    component = choice.kind(setup, **choice.arguments, **wrapped)
+    if len(wrapped) == 1:
+        _pass_through(component, *wrapped.values())
+    return component
 
 
 def _pass_through(wrapper: Method, base: Method) -> None:
@@ -153,14 +155,12 @@ def _pass_through(wrapper: Method, base: Method) -> None:
             vars(wrapper)[name] = getattr(base, name)
 
 
-def _told(setup: Setup, name: str, kind: Any, splits: Splits) -> Setup:
-    """`setup`, with the labels if the class declares that it uses them."""
-    if not kind.uses_labels:
-        return setup
+def _labels(name: str, setup: Setup, splits: Splits) -> Tensor:
     if setup.num_pool:
         raise UserError(f"{name} trains with labels, so it cannot train on the unlabelled `data.pool`.")
     if splits.train.labels is None:
         raise UserError(
-            f"{name} trains with labels, and these images have none. Sort them into class folders."
+            f"{name} trains with labels, and not all of these images have one. Sort them into class "
+            "folders, or leave the unlabelled ones out with data.unlabelled=False."
         )
-    return replace(setup, labels=torch.tensor(splits.train.labels))
+    return torch.tensor(splits.train.labels)

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ltssl.contract import Batch, Method, Output, Plugin
+from ltssl.contract import Batch, Method, Output, Plugin, chooses_images
 from ltssl.engine.learner import Learner
 from ltssl.errors import UserError
 from ltssl.evaluation.features import frozen
@@ -68,6 +68,8 @@ def _shape(value: Any) -> Any:
 
 
 def tried_method(name: str, method: Method, batch: Batch) -> Output:
+    if type(method).forward is Method.forward:
+        raise UserError(f"{name} has no `forward`. Write one that returns an ltssl.Output.")
     with frozen(method, _CPU), torch.enable_grad():
         out = method(batch)
     if not isinstance(out, Output):
@@ -92,6 +94,8 @@ def tried_method(name: str, method: Method, batch: Batch) -> Output:
 
 
 def try_plugin(name: str, plugin: Plugin, batch: Batch, out: Output) -> None:
+    if type(plugin).forward is Plugin.forward and not chooses_images(plugin):
+        raise UserError(f"{name} has neither `forward` nor `epoch_images`, so it would change nothing.")
     with frozen(plugin, _CPU):
         _check_loss(name, plugin(batch, out))
 

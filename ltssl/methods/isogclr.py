@@ -5,9 +5,9 @@ import math
 import torch
 from torch import Tensor
 
-from ltssl.arguments import Count, Fraction, NonNegative, Positive
+from ltssl.arguments import Added, Count, Fraction, NonNegative, Positive
 from ltssl.contract import Batch, Method, MethodSetup, Output, SampleState, encode
-from ltssl.nets import projector
+from ltssl.nets import mlp, projector
 from ltssl.ops import unit
 from ltssl.ops.contrastive import negative_similarities
 from ltssl.registry import METHODS
@@ -28,9 +28,11 @@ class ISogCLR(Method):
         eta: NonNegative = 0.03,
         dim: Count = 128,
         hidden: tuple[Count, ...] | None = None,
+        last_norm: Added[bool] = True,
     ) -> None:
         super().__init__(setup)
-        self.projector = projector(setup.dim, *(hidden or [setup.dim]), dim)
+        widths = setup.dim, *(hidden or [setup.dim]), dim
+        self.projector = projector(*widths) if last_norm else mlp(*widths, bias=False)
         self.limits, self.gamma, self.rho, self.beta, self.eta = limits, gamma, rho, beta, eta
         self.log_mean, self.slope, self.temperature = (SampleState(setup.num_samples) for _ in range(3))
         self.temperature.value.fill_(temperature)

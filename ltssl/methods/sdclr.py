@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 from torch.nn.utils.parametrize import register_parametrization
 
+from ltssl.arguments import Added
 from ltssl.contract import Epoch, MethodSetup, encode
 from ltssl.errors import UserError
-from ltssl.logs import log
 from ltssl.methods.simclr import SimCLR
 from ltssl.registry import METHODS
 
@@ -29,10 +29,6 @@ class _Mask(nn.Module):
         return weight * self.keep
 
 
-def _convolutions(network: nn.Module) -> list[nn.Conv2d]:
-    return [module for module in network.modules() if isinstance(module, nn.Conv2d)]
-
-
 def _twin(network: nn.Module) -> nn.Module:
     """A copy that shares every parameter with `network`, except BatchNorm's."""
     shared = {
@@ -46,31 +42,41 @@ def _twin(network: nn.Module) -> nn.Module:
 
 @METHODS.register_module("sdclr")
 class SDCLR(SimCLR):
-    """SimCLR whose second view goes through a pruned twin of the network."""
+    """SimCLR whose second view goes through a pruned twin of the network.
+
+    The twin's convolutions are pruned, and with `prune_linear` also the backbone's linear layers.
+    """
 
     def __init__(
-        self, setup: MethodSetup, pruned: Annotated[float, Field(ge=0, lt=1)] = 0.9, **kwargs: Any
+        self,
+        setup: MethodSetup,
+        pruned: Annotated[float, Field(ge=0, lt=1)] = 0.9,
+        prune_linear: Added[bool] = False,
+        **kwargs: Any,
     ) -> None:
         super().__init__(setup, **kwargs)
-        self.pruned = pruned
+        self.pruned, self.prune_linear = pruned, prune_linear
         self.sparse_backbone, self.sparse_projector = _twin(self.backbone), _twin(self.projector)
         self.masks = []
-        for convolution in _convolutions(self.sparse_backbone):
-            self.masks.append(_Mask(convolution.weight))
-            register_parametrization(convolution, "weight", self.masks[-1])
-        if not self.masks:
-            raise UserError("SDCLR prunes convolutions, and this backbone has none. Choose another backbone.")
-        share = sum(mask.keep.numel() for mask in self.masks) / sum(
-            map(torch.numel, self.backbone.parameters())
-        )
-        if share < _SLIVER:
-            log.warning(
-                f"SDCLR prunes only convolutions, and they are {share:.1%} of this backbone's weights. The "
-                "pruned twin is then almost the whole network, and the method almost SimCLR."
+        for layer in self._prunable(self.sparse_backbone):
+            self.masks.append(_Mask(layer.weight))
+            register_parametrization(layer, "weight", self.masks[-1])
+        weights = sum(map(torch.numel, self.backbone.parameters()))
+        share = sum(mask.keep.numel() for mask in self.masks) / weights
+        if share < _SLIVER and not setup.resumed:
+            kinds = "convolutions and linear layers" if prune_linear else "convolutions"
+            raise UserError(
+                f"SDCLR prunes {kinds}, and they hold {share:.1%} of this backbone's weights, so the run "
+                "would be SimCLR's. Choose another backbone"
+                + ("." if prune_linear else ", or prune its linear layers too with method.prune_linear=True.")
             )
 
+    def _prunable(self, network: nn.Module) -> list[Any]:
+        kinds = (nn.Conv2d, nn.Linear) if self.prune_linear else nn.Conv2d
+        return [module for module in network.modules() if isinstance(module, kinds)]
+
     def begin_epoch(self, ctx: Epoch) -> None:
-        sizes = [convolution.weight.abs() for convolution in _convolutions(self.backbone)]
+        sizes = [layer.weight.abs() for layer in self._prunable(self.backbone)]
         ranked = torch.cat([size.flatten() for size in sizes]).sort().values
         threshold = ranked[int(self.pruned * len(ranked))]
         for mask, size in zip(self.masks, sizes, strict=True):

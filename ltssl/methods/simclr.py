@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from ltssl.arguments import Count
+from ltssl.arguments import Added, Count
 from ltssl.contract import Batch, Method, MethodSetup, Output, encode
 from ltssl.methods.temperature import Temperature, scheduled_temperature
 from ltssl.nets import projector
@@ -14,9 +14,15 @@ from ltssl.registry import METHODS
 class SimCLR(Method):
     """Each view must pick out its twin among all views of the batch."""
 
-    def __init__(self, setup: MethodSetup, temperature: Temperature = 0.2, dim: Count = 128) -> None:
+    def __init__(
+        self,
+        setup: MethodSetup,
+        temperature: Temperature = 0.2,
+        dim: Count = 128,
+        projector_layers: Added[Count] = 2,
+    ) -> None:
         super().__init__(setup)
-        self.projector = projector(setup.dim, setup.dim, dim)
+        self.projector = projector(*[setup.dim] * projector_layers, dim)
         self.temperature = scheduled_temperature(temperature, setup.epochs)
 
     def embed(self, views: Tensor) -> Tensor:

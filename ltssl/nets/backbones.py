@@ -10,7 +10,7 @@ from timm.models import PretrainedCfg, load_model_config_from_hf, register_model
 from timm.models.resnet import BasicBlock, ResNet
 from torch import nn
 
-from ltssl.arguments import Count, not_taken
+from ltssl.arguments import Added, Count, not_taken
 from ltssl.errors import UserError, unknown
 from ltssl.nets.normalisation import stated_in
 from ltssl.nets.tensor_files import read_tensors
@@ -90,13 +90,23 @@ def timm_model(name: str, pretrained: bool = False, options: dict[str, Any] | No
 
 @BACKBONES.register_module("cifar_resnet")
 def cifar_resnet(
-    layers: Stages = (2, 2, 2, 2), channels: Stages = (64, 128, 256, 512), stem_stride: Literal[1, 2] = 1
+    layers: Stages = (2, 2, 2, 2),
+    channels: Stages = (64, 128, 256, 512),
+    stem_stride: Literal[1, 2] = 1,
+    init: Added[Literal["uniform", "kaiming"]] = "uniform",
 ) -> nn.Module:
-    """The ResNet for small images; ResNet-18 by default."""
+    """The ResNet for small images; ResNet-18 by default.
+
+    Its convolutions start from torch's uniform weights, or from Kaiming-normal ones as in torchvision.
+    """
     if channels[0] % 2:
         raise UserError(f"The first of `backbone.channels` must be even, not {channels[0]}.")
     options = {"layers": list(layers), "channels": list(channels), "stem_stride": stem_stride}
-    return timm_model("ltssl_cifar_resnet", options=options)
+    net = timm_model("ltssl_cifar_resnet", options=options)
+    for module in net.modules():
+        if init == "kaiming" and isinstance(module, nn.Conv2d):
+            nn.init.kaiming_normal_(module.weight, mode="fan_out", nonlinearity="relu")
+    return net
 
 
 @BACKBONES.register_module("resnet50")

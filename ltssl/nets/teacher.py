@@ -4,9 +4,8 @@ import copy
 from typing import Any, Self
 
 import torch
-from timm.layers import DropPath
 from torch import Tensor, nn
-from torch.nn.modules.dropout import _DropoutNd
+from torch.nn.modules.batchnorm import _NormBase
 
 
 class Teacher(nn.Module):
@@ -27,8 +26,9 @@ class Teacher(nn.Module):
     def train(self, mode: bool = True) -> Self:
         super().train(mode)
         for module in () if self.noisy else self.modules():
-            if isinstance(module, _DropoutNd | DropPath):
-                module.training = False
+            # Any module may call a functional dropout, so only the norms stay in training mode.
+            tracks = any(name.startswith("running_") for name in module._buffers)
+            module.training = mode and (module is self or tracks or isinstance(module, _NormBase))
         return self
 
     def __getitem__(self, number: int) -> nn.Module:

@@ -1,12 +1,16 @@
-"""k-means. faiss is imported late."""
+"""k-means. faiss and scikit-learn are imported late."""
 
 import torch
 from torch import Tensor
 
 
-def cluster_centres(points: Tensor, clusters: int, use_gpu: bool = False) -> tuple[Tensor, Tensor]:
-    """The centres of seeded k-means clusters, and the cluster of each row, on the CPU."""
+def cluster_centres(points: Tensor, clusters: int, spread: bool = False) -> tuple[Tensor, Tensor]:
+    """The centres of seeded k-means clusters, and the cluster of each row. It runs on the CPU.
+
+    The first centres are those of k-means++ if `spread`, and otherwise random rows.
+    """
     import faiss
+    from sklearn.cluster import kmeans_plusplus
 
     array = points.cpu().numpy()
     kmeans = faiss.Kmeans(
@@ -14,9 +18,9 @@ def cluster_centres(points: Tensor, clusters: int, use_gpu: bool = False) -> tup
         clusters,
         niter=25,
         seed=0,
-        gpu=use_gpu and faiss.get_num_gpus() > 0,
         min_points_per_centroid=1,
         max_points_per_centroid=len(array),  # or it would train on a subsample
     )
-    kmeans.train(array)
+    first = kmeans_plusplus(array, clusters, random_state=0)[0] if spread else None
+    kmeans.train(array, init_centroids=first)
     return torch.from_numpy(kmeans.centroids), torch.from_numpy(kmeans.assign(array)[1])

@@ -1,18 +1,20 @@
 """Contrastive learning with out-of-distribution data for long tails (Bai et al., 2023), and its controls."""
 
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import torch
 from pydantic import Field
 from torch import Tensor
 
-from ltssl.arguments import Count, Fraction, NonNegative, Positive
+from ltssl.arguments import Added, Before, Count, Fraction, NonNegative, Positive
 from ltssl.contract import Batch, Epoch, Output, Plugin, SampleState, Setup
 from ltssl.ops import gather, local_part, rank, unit
 from ltssl.ops.clusters import cluster_centres
 from ltssl.ops.ranks import total
 from ltssl.registry import PLUGINS
 from ltssl.schedules import derive_seed
+
+Seeding = Literal["kmeans++", "random"]
 
 
 def budgets(scores: Tensor, budget: int, temperature: float) -> list[int]:
@@ -50,6 +52,7 @@ class COLT(Plugin):
         temperature: Positive = 0.2,
         negatives: Count = 10,
         momentum: Fraction = 0.97,
+        seeding: Annotated[Seeding, Before("random")] = "kmeans++",
     ) -> None:
         super().__init__(setup, weight, max(start, 1 / setup.epochs))
         self.own, self.seed = setup.num_samples - setup.num_pool, setup.seed
@@ -57,6 +60,7 @@ class COLT(Plugin):
         self.interval = max(round(interval * setup.epochs), 1)
         self.clusters, self.cluster_temperature = min(clusters, self.own), cluster_temperature
         self.temperature, self.negatives, self.momentum = temperature, negatives, momentum
+        self.spread = seeding == "kmeans++"
         self.crowding = SampleState(setup.num_samples)
         self.register_buffer("chosen", torch.zeros(self.budget, dtype=torch.long))
 
@@ -69,7 +73,7 @@ class COLT(Plugin):
 
     def select(self, ctx: Epoch) -> Tensor:
         """The index of `budget` images to add."""
-        centres, members = cluster_centres(unit(ctx.embedding("train")), self.clusters)
+        centres, members = cluster_centres(unit(ctx.embedding("train")), self.clusters, self.spread)
         seen, crowding = self.crowding.seen[: self.own].cpu(), self.crowding.value[: self.own].cpu()
         scores = torch.stack([crowding[seen & (members == c)].mean() for c in range(self.clusters)])
         shares = budgets(scores.nan_to_num(float(scores.nanmean())), self.budget, self.cluster_temperature)
@@ -97,12 +101,19 @@ class COLT(Plugin):
         nearest = p.topk(min(self.negatives, views * images)).values
         self.crowding.update(index, nearest.sum(1), self.momentum)  # low where an image has few neighbours
 
+
+class Control(COLT):
+    """It takes COLT's arguments and clusters nothing, so `seeding` stays out of its records."""
+
+    def __init__(self, setup: Setup, seeding: Added[Seeding] = "random", **kwargs: Any) -> None:
+        super().__init__(setup, **kwargs)
+
     def generator(self, ctx: Epoch) -> torch.Generator:
         return torch.Generator().manual_seed(derive_seed(self.seed, ctx.number, 0, 3))
 
 
 @PLUGINS.register_module("colt_random")
-class RandomPool(COLT):
+class RandomPool(Control):
     """COLT with a random selection from the pool."""
 
     def select(self, ctx: Epoch) -> Tensor:
@@ -111,7 +122,7 @@ class RandomPool(COLT):
 
 
 @PLUGINS.register_module("equal_steps")
-class EqualSteps(COLT):
+class EqualSteps(Control):
     """As many steps as COLT takes, on repeats of the training images and with no further loss."""
 
     uses_pool = False

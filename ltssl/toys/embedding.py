@@ -44,7 +44,7 @@ def train(x: Tensor, weight: float, seed: int, setting: Setting) -> nn.Module:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         network = nn.Sequential(nn.Linear(2, 20), nn.ReLU(), nn.Linear(20, 2))
-        setup = Setup(dim=2, num_samples=len(x), epochs=setting.epochs, seed=seed, labels=None)
+        setup = Setup(2, len(x), setting.epochs, seed, labels=None, num_pool=0, resumed=False)
         plugin = S2LA(setup, tau=setting.tau, bins=len(CORNERS), classifier="random", weight=weight)
         plugin.prototypes.copy_(unit(CORNERS).T)
         optimizer = torch.optim.Adam(network.parameters())
@@ -54,7 +54,9 @@ def train(x: Tensor, weight: float, seed: int, setting: Setting) -> nn.Module:
                 if isinstance(module, Scheduled):
                     module.advance(epoch)
             with torch.no_grad():
-                plugin.begin_epoch(Epoch(epoch, setting.epochs, lambda backbone: backbone(x)))
+                plugin.begin_epoch(
+                    Epoch(epoch, setting.epochs, lambda backbone: backbone(x), lambda: network(x))
+                )
             order = torch.randperm(len(x))[: len(x) - len(x) % setting.batch_size]
             for index in order.split(setting.batch_size):
                 batch = Batch(x[index] + setting.noise * torch.randn(2, len(index), 2), index)

@@ -164,3 +164,27 @@ def test_statistics_of_one_rank_are_caught(cli, tmp_path):
         del ltssl.METHODS.module_dict["local_mean"]
     assert "1 of 11 checks failed" in result.err
     assert "FAILED   Two ranks" in result.err
+
+
+class Halves(ltssl.Plugin):
+    def epoch_images(self, ctx, images):
+        return images[ctx.number % 2 :: 2]
+
+
+def test_a_plugin_that_only_chooses_images_needs_no_forward(register):
+    trial = Trial.of("simclr", register(ltssl.PLUGINS, "halves", Halves))
+    for name in ("gradients", "resuming", "replaying", "on_device"):
+        CHECKS[name](trial)
+
+
+@pytest.mark.parametrize(
+    ("members", "said"),
+    [
+        ({}, "neither `forward` nor `epoch_images`"),
+        ({"forward": lambda *_: 1 / 0}, "The plug-in mine cannot"),
+    ],
+)
+def test_a_plugins_mistake_is_not_laid_on_the_backbone(register, members, said):
+    with pytest.raises(ltssl.UserError, match=said) as caught:
+        ltssl.check(plugin=register(ltssl.PLUGINS, "mine", type("Mine", (ltssl.Plugin,), members)))
+    assert "backbone" not in str(caught.value)

@@ -43,7 +43,7 @@ def test_own_labelled_images(cli, tmp_path, layout):
 def test_unlabelled_images_train_and_export(cli, tmp_path):
     flags = [*trees.folder(tmp_path / "mine", "flat").cli, "--cfg-options", *SMALL, *NARROW]
     assert (
-        "these images have none"
+        "not all of these images have one"
         in cli("train", "simclr_folder", "--plugin", "oracle", *RUN, *flags, status=1).err
     )
     assert "no labels" in cli("train", "bcl_s2la_folder", *RUN, *flags).out

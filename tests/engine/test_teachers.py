@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import timm
 import tiny
 import torch
 import trees
@@ -13,7 +14,7 @@ from safetensors.torch import load_file
 import ltssl
 from ltssl.checks import Trial
 from ltssl.methods.byol import BYOL
-from ltssl.nets import build_backbone
+from ltssl.nets import Teacher, build_backbone
 from ltssl.runs import load_run
 
 DINO = dict(type="dino", dim=8, hidden=8, prototypes=8, local_crops=2)
@@ -81,3 +82,18 @@ def test_a_wrapper_keeps_its_bases_crops_noise_and_teacher(register):
 def test_a_teacher_has_no_dropout():
     teacher = ltssl.Teacher(torch.nn.Dropout(0.5)).train()
     assert torch.equal(teacher(torch.ones(50)), torch.ones(50))
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("test_resnet", {"drop_rate": 0.5, "drop_path_rate": 0.5, "zero_init_last": False}),
+        ("test_efficientnet", {"drop_rate": 0.5}),
+        ("test_vit", {"attn_drop_rate": 0.5, "patch_drop_rate": 0.5, "img_size": 32}),
+    ],
+)
+def test_a_teacher_drops_nothing_and_still_uses_the_batchs_statistics(name, options):
+    student, x = timm.create_model(name, num_classes=0, **options), torch.randn(4, 3, 32, 32)
+    teacher = Teacher(student).eval().train()
+    assert torch.equal(teacher(x), teacher(x)) and not torch.equal(student(x), student(x))
+    assert all(count == 2 for key, count in teacher.state_dict().items() if key.endswith("batches_tracked"))

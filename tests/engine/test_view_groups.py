@@ -25,7 +25,9 @@ AREAS = {"first": (0.6, 0.7), "second": (0.3, 0.4), "local": (0.05, 0.14)}
 
 
 def method_with(*main, **named):
-    method = ltssl.Method(ltssl.MethodSetup(3, COUNT, 1, 0, None, nn.Identity(), Augment(size=32, **BARE)))
+    method = ltssl.Method(
+        ltssl.MethodSetup(3, COUNT, 1, 0, None, 0, False, nn.Identity(), Augment(size=32, **BARE))
+    )
     method.declare_views(*main, **named)
     return method
 

@@ -16,7 +16,7 @@ def make_setup():
         backbone = cifar_resnet((1, 1, 1, 1), (4, 4, 8, 16))
         guard_narrow(backbone)
         labels = torch.arange(num_samples) % 3
-        return MethodSetup(16, num_samples, epochs, 0, labels, backbone, Augment(size=16))
+        return MethodSetup(16, num_samples, epochs, 0, labels, 0, False, backbone, Augment(size=16))
 
     return make
 

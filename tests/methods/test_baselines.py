@@ -27,7 +27,7 @@ def build(name, setup, **arguments):
 
 def vit_setup():
     torch.manual_seed(0)
-    return MethodSetup(16, 24, 10, 0, None, small_vit(16, 4, 16, 1, 2, "avg"), Augment(size=16))
+    return MethodSetup(16, 24, 10, 0, None, 0, False, small_vit(16, 4, 16, 1, 2, "avg"), Augment(size=16))
 
 
 def array(tensor):
@@ -100,7 +100,7 @@ def test_swav(make_setup, epoch):
     with torch.no_grad():
         for out in earlier:
             method.update(batch.index, out)
-    method.begin_epoch(Epoch(epoch, 10, None))
+    method.begin_epoch(Epoch(epoch, 10, None, None))
     z, prototypes = all_crops(method, batch), unit(array(method.prototypes.weight)).T
     queue = np.concatenate([array(earlier[1].z), array(earlier[0].z)], 1)[:, : 9 if epoch else 0]
     codes = [equal_shares(np.exp(unit(np.vstack([z[v], queue[v]])) @ prototypes / 0.05))[:B] for v in (0, 1)]

@@ -26,7 +26,7 @@ def test_the_average_starts_at_the_first_loss_and_gives_the_score(make_setup):
     see(method, [0, 1], [11.0, 0.7])
     torch.testing.assert_close(method.losses.value, torch.tensor([1.3, 0.7, 4.0, 0.0]))
     assert not method.score.any()
-    method.begin_epoch(Epoch(1, 10, None))
+    method.begin_epoch(Epoch(1, 10, None, None))
     # The mean is 2 and the largest distance from it is 2. The unseen sample sits in the middle.
     torch.testing.assert_close(method.score, torch.tensor([0.325, 0.175, 1.0, 0.5]))
 
@@ -34,13 +34,13 @@ def test_the_average_starts_at_the_first_loss_and_gives_the_score(make_setup):
 def test_equal_losses_score_one_half(make_setup):
     method = BCL(make_setup(num_samples=2))
     see(method, [0, 1], [3.0, 3.0])
-    method.begin_epoch(Epoch(1, 10, None))
+    method.begin_epoch(Epoch(1, 10, None, None))
     assert method.score.tolist() == [0.5, 0.5]
 
 
 def test_the_first_epoch_has_only_the_common_augmentation(make_setup):
     method = BCL(make_setup())
-    method.begin_epoch(Epoch(0, 10, None))
+    method.begin_epoch(Epoch(0, 10, None, None))
     assert not method.score.any()
     torch.manual_seed(3)
     expected = method.augment(IMAGES)
@@ -81,6 +81,6 @@ def test_bcl_d_has_sdclrs_loss_and_bcls_score(make_setup, batch):
     method, plain = BCLD(make_setup(), pruned=0.5), SDCLR(make_setup(), pruned=0.5)
     see(method, [0, 1], [1.0, 3.0])
     for each in (method, plain):
-        each.begin_epoch(Epoch(1, 10, None))
+        each.begin_epoch(Epoch(1, 10, None, None))
     assert torch.equal(method(batch).loss, plain(batch).loss)
     assert method.score[:2].tolist() == [0, 1]

@@ -81,7 +81,7 @@ def test_a_step_under_autocast_has_an_fp32_loss_and_reaches_the_backbone(make_se
     setup = make_setup()
     method = RwSAM(setup, SimCLR(setup)) if name == "rwsam" else lookup(METHODS, name)(setup)
     with torch.no_grad():
-        method.begin_epoch(Epoch(0, 10, None))
+        method.begin_epoch(Epoch(0, 10, None, None))
     views = method.views(torch.randint(256, (8, 3, 16, 16), dtype=torch.uint8), batch.index)
     with torch.autocast("cpu", torch.bfloat16):
         out = method(Batch(views, batch.index))

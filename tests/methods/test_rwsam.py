@@ -31,7 +31,7 @@ def step(method, batch, epoch=5):
     """One step with no optimizer. Gives the number of forward passes."""
     objective = Objective(method, batch)
     with torch.no_grad():
-        method.begin_epoch(Epoch(epoch, 10, lambda network: FEATURES))
+        method.begin_epoch(Epoch(epoch, 10, lambda network: FEATURES, None))
     method.gradients(objective)
     with torch.no_grad():
         method.update(batch.index, objective.outputs[0])
@@ -93,7 +93,7 @@ def test_a_checkpoint_is_the_first_stage_but_not_the_initialisation(make_setup, 
     stored["conv1.weight"].fill_(3)
     torch.save(stored, tmp_path / "first.pth")
     method, seen = wrap(make_setup(), checkpoint=str(tmp_path / "first.pth")), []
-    method.begin_epoch(Epoch(0, 10, lambda network: seen.append(network) or FEATURES))
+    method.begin_epoch(Epoch(0, 10, lambda network: seen.append(network) or FEATURES, None))
     assert method.started and (seen[0].conv1.weight == 3).all()
     torch.testing.assert_close(
         method.state_dict() | {"weights": torch.ones(24)}, wrap(make_setup()).state_dict()

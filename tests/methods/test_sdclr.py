@@ -9,9 +9,10 @@ from torch import nn
 from ltssl.contract import Epoch
 from ltssl.errors import UserError
 from ltssl.methods.sdclr import SDCLR
+from ltssl.nets.backbones import cifar_resnet, small_vit
 from ltssl.ops import nt_xent
 
-START = Epoch(0, 10, None)
+START = Epoch(0, 10, None, None)
 
 
 def layers(kind, *networks):
@@ -93,3 +94,23 @@ def test_one_backward_equals_three_forwards_and_two_backwards(make_setup, batch)
 def test_a_backbone_with_no_convolution_is_refused(make_setup):
     with pytest.raises(UserError, match="prunes convolutions"):
         SDCLR(replace(make_setup(), backbone=nn.Linear(3, 16)))
+
+
+def test_a_vit_is_refused_unless_its_linear_layers_are_pruned_or_the_run_has_begun(make_setup):
+    def setup(**changes):
+        return replace(make_setup(), backbone=small_vit(16, 2, 16, 4, 2), **changes)
+
+    with pytest.raises(UserError, match=r"prunes convolutions, and they hold 1\..*prune_linear=True"):
+        SDCLR(setup())
+    assert len(SDCLR(setup(resumed=True)).masks) == 1
+    method = SDCLR(setup(), prune_linear=True)
+    method.begin_epoch(START)
+    pruned = [layer.weight.flatten() for layer in layers(nn.Conv2d | nn.Linear, method.sparse_backbone)]
+    assert (torch.cat(pruned) == 0).float().mean() == pytest.approx(0.9, abs=1e-3)
+
+
+def test_from_kaiming_weights_the_first_mask_keeps_a_part_of_the_widest_convolutions(make_setup):
+    method = SDCLR(replace(make_setup(), dim=512, backbone=cifar_resnet(init="kaiming")))
+    method.begin_epoch(START)
+    widest = [mask.keep.float().mean() for mask in method.masks if mask.keep.shape[:2] == (512, 512)]
+    assert widest == pytest.approx([0.052] * 3, abs=0.002)

@@ -37,12 +37,12 @@ def test_one_head_is_relabelled_each_epoch_in_turn(make_setup):
     method, features = SeLa(make_setup(), heads=3, clusters=4), torch.randn(24, 16)
     for epoch, expected in enumerate([[], [0], [1], [2], [0]]):
         method.labels.fill_(-1)
-        method.begin_epoch(Epoch(epoch, 10, lambda backbone: features))
+        method.begin_epoch(Epoch(epoch, 10, lambda backbone: features, None))
         assert [head for head in range(3) if method.labels[head].min() >= 0] == expected
     assert torch.equal(method.labels[0], equal_partition(method.heads[0](features), 10, 1000))
 
 
 def test_all_heads_are_relabelled_at_quadratically_spaced_times(make_setup):
     method = SeLa(make_setup(), heads=2, relabellings=5)
-    due = {epoch: heads for epoch in range(100) if (heads := method.due(Epoch(epoch, 100, None)))}
+    due = {epoch: heads for epoch in range(100) if (heads := method.due(Epoch(epoch, 100, None, None)))}
     assert due == dict.fromkeys([4, 16, 36, 64], [0, 1])

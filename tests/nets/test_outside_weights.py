@@ -103,9 +103,3 @@ def test_a_name_on_the_hub(cli, monkeypatch):
     ours = build_backbone({"type": "timm", "name": section["type"], "pretrained": True})
     assert torch.equal(ours.layer1[0].conv1.weight, theirs.layer1[0].conv1.weight)
     assert "no such repository" in cli("evaluate", "hf-hub:someone/typo", "--config", "a.py", status=1).err
-
-
-def test_sdclr_warns_where_it_has_little_to_prune(cli):
-    vit = dict(type="test_vit", options=dict(img_size=16, patch_size=4))
-    config = tiny.write("a.py", SHORT, method="sdclr", backbone=vit)
-    assert "SDCLR prunes only convolutions, and they are 1." in cli("train", config).err

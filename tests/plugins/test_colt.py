@@ -30,7 +30,7 @@ COLT_RUN = tiny.CONFIG | dict(
 
 
 def colt(**arguments):
-    return COLT(Setup(4, 100, 10, 0, None, num_pool=60), **arguments)
+    return COLT(Setup(4, 100, 10, 0, None, num_pool=60, resumed=False), **arguments)
 
 
 def probabilities(z, view, i):
@@ -60,7 +60,7 @@ def test_the_selection():
     plugin = colt(budget=25, clusters=4, start=0.2, interval=0.3)
     z = {name: torch.nn.functional.normalize(torch.randn(n, 4)) for name, n in (("train", 40), ("pool", 60))}
     plugin.crowding.update(torch.arange(40), m := torch.rand(40), 0)
-    centres, members = cluster_centres(z["train"], 4)
+    centres, members = cluster_centres(z["train"], 4, spread=True)
     assert torch.equal(torch.cdist(z["train"], centres).argmin(1), members)
     means = np.array([float(m[members == c].mean()) for c in range(4)])
     weights = np.exp(-(means - means.mean()) / means.std(ddof=1))

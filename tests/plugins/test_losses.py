@@ -11,7 +11,7 @@ from ltssl.registry import PLUGINS, lookup
 LABELS = torch.tensor([0] * 8 + [1] * 4 + [2] * 2 + [3])
 PRIOR = torch.tensor([8, 4, 2, 1]) / 15
 INDEX = torch.tensor([14, 0, 9, 3, 12, 8])
-SETUP = Setup(dim=6, num_samples=15, epochs=10, seed=0, labels=LABELS)
+SETUP = Setup(dim=6, num_samples=15, epochs=10, seed=0, labels=LABELS, num_pool=0, resumed=False)
 TAU = 0.3
 NAMES = ["s2la", "s2la_random", "s2la_learned", "fixed_prior", "oracle", "joint", "etf_projector"]
 NAMES += ["la_soft", "la_hard", "posthoc_soft", "posthoc_hard"]
@@ -21,7 +21,7 @@ def build(name, **options):
     """The plug-in, with momentum logits that put each sample firmly in the bin of its class."""
     plugin = lookup(PLUGINS, name)(SETUP, bins=4, tau=TAU, **options)
     plugin.memory.update(torch.arange(15), torch.eye(4)[LABELS], 0.9)
-    plugin.begin_epoch(Epoch(1, 10, None))
+    plugin.begin_epoch(Epoch(1, 10, None, None))
     return plugin
 
 

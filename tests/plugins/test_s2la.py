@@ -9,7 +9,7 @@ from ltssl.plugins.s2la import S2LA
 
 
 def setup(dim=8, num_samples=60, epochs=1000, seed=0):
-    return Setup(dim, num_samples, epochs, seed, None)
+    return Setup(dim, num_samples, epochs, seed, None, 0, False)
 
 
 def draw(*shape, seed=0):
@@ -29,7 +29,7 @@ def skewed(**options):
     """A plug-in that has seen 50 of its 60 samples, and nothing in its last bin."""
     plugin = S2LA(setup(), bins=5, **options)
     plugin.memory.update(torch.arange(50), 0.1 * draw(50, 5) + torch.tensor([0.1, 0.05, 0, 0, -0.2]), 0.9)
-    plugin.begin_epoch(Epoch(1, 1000, None))
+    plugin.begin_epoch(Epoch(1, 1000, None, None))
     return plugin
 
 
@@ -71,14 +71,14 @@ def test_tau_sharpens_the_prior_and_a_negative_tau_flattens_it():
 
 def test_the_priors_are_uniform_before_any_sample_is_seen():
     plugin = S2LA(setup(), bins=4)
-    plugin.begin_epoch(Epoch(0, 1000, None))
+    plugin.begin_epoch(Epoch(0, 1000, None, None))
     assert plugin.prior.tolist() == plugin.adjusted_prior.tolist() == [0.25] * 4
 
 
 def test_the_report_counts_only_bins_in_use():
     plugin = S2LA(setup(), bins=3, tau=1)
     plugin.memory.update(torch.arange(4), torch.eye(3)[[0, 0, 0, 1]], 0.9)
-    plugin.begin_epoch(Epoch(1, 1000, None))
+    plugin.begin_epoch(Epoch(1, 1000, None, None))
     assert plugin.report() == {
         "bins": 1,
         "prior_imbalance": 3,
@@ -141,7 +141,7 @@ def test_the_default_iterations_give_nearly_the_papers_allocation(noise, moved):
     z = plugins[0].prototypes.T[classes] + noise * draw(2, 4096, 128, seed=2) / 128**0.5
     for plugin in plugins:
         plugin.update(torch.arange(4096), output(z))
-        plugin.begin_epoch(Epoch(1, 1000, None))
+        plugin.begin_epoch(Epoch(1, 1000, None, None))
     short, long = (plugin.targets(plugin.logits(z[:, :512]), torch.arange(512)) for plugin in plugins)
     assert (short - long).abs().sum(-1).mean() / 2 < moved
     assert (short.argmax(-1) == long.argmax(-1)).float().mean() > 0.99
