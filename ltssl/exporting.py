@@ -19,8 +19,8 @@ from ltssl.data.streaming.crops import middle
 from ltssl.errors import UserError
 from ltssl.files import atomic, check_output, explaining_write
 from ltssl.formats.own_files import is_export
+from ltssl.formats.tensors import read_tensors
 from ltssl.nets import build_backbone
-from ltssl.nets.tensor_files import read_tensors
 from ltssl.runs import load_run
 
 FORMAT, VERSION = "ltssl-backbone", 1

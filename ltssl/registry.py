@@ -13,17 +13,14 @@ from ltssl.logs import log
 
 
 class Registry(mmengine.Registry):
-    """`built_in` keeps ltssl's own entries, also where a user's has taken the name.
+    """An entry that a module of ltssl registers is built in, and any other is the user's own.
 
-    `unmarked` lists the built-ins whose records carry no mark. No user could have had those names before
-    they shipped. It never grows: any built-in that came `later` may meet the stored runs of a user's
-    namesake. An entry in neither list is the user's, also if its file lies within the package.
+    `built_in` keeps the former, also where a user's entry has taken the name.
     """
 
-    def __init__(self, name: str, package: str, unmarked: str, later: str = "") -> None:
+    def __init__(self, name: str, package: str) -> None:
         super().__init__(name, scope="ltssl", locations=[package])
         self.built_in: dict[str, Any] = {}
-        self.unmarked, self.later = frozenset(unmarked.split()), frozenset(later.split())
 
     def register_module(
         self, name: str | Sequence[str] | None = None, force: bool = False, module: Any = None
@@ -38,7 +35,7 @@ class Registry(mmengine.Registry):
             if not callable(entry):
                 raise TypeError(f"A {self.name} is a class or a function, not {entry!r}.")
             for key in [name] if isinstance(name, str) else name or [entry.__name__]:
-                if caller.startswith("ltssl.") and key in self.unmarked | self.later:
+                if caller.startswith("ltssl."):
                     self._ship(key, entry)
                 else:
                     self._add(key, entry, force)
@@ -58,7 +55,7 @@ class Registry(mmengine.Registry):
 
     def _add(self, name: str, entry: Any, force: bool) -> None:
         old = entries(self).get(name)
-        if force and name in self.unmarked:  # it stands in for the built-in, with its presets and hashes
+        if force and name in self.built_in:  # it stands in for the built-in, with its presets and hashes
             self.built_in[name] = entry
         elif old is not None and old is self.built_in.get(name):
             self._announce(name)
@@ -70,46 +67,17 @@ class Registry(mmengine.Registry):
         """Whether the entry in use under `name` is the user's."""
         return lookup(self, name) is not self.built_in.get(name)
 
-    def mark(self, name: str) -> str | None:
-        """What tells the records of this entry from those of a namesake, where anything must."""
-        shipped = lookup(self, name) is self.built_in.get(name)
-        if name in self.unmarked:
-            return None if shipped else "own"
-        return "built_in" if shipped else None
-
 
 def _redefines(new: Any, old: Any) -> bool:
     places = [(getattr(e, "__module__", None), getattr(e, "__qualname__", None)) for e in (new, old)]
     return places[0] == places[1] or places[0][0] == "__main__"
 
 
-DATASETS = Registry(
-    "data set",
-    "ltssl.data",
-    "aircraft cifar100_lt cifar10_lt cub200 digits_lt folder imagenet_lt oxford_pets places_lt "
-    "stanford_cars stl10",
-    later="imagenet100_lt inaturalist2018",
-)
-BACKBONES = Registry("backbone", "ltssl.nets", "cifar_resnet resnet50 timm", later="small_vit")
-METHODS = Registry(
-    "method",
-    "ltssl.methods",
-    "bcl bcl_d focal moco rwsam sdclr sela simclr simsiam supervised",
-    later="barlow_twins byol dino hcl isogclr mae msn swav vicreg",
-)
-PLUGINS = Registry(
-    "plug-in",
-    "ltssl.plugins",
-    "etf_projector fixed_prior joint la_hard la_soft oracle posthoc_hard posthoc_soft s2la s2la_learned "
-    "s2la_random",
-    later="colt colt_random equal_steps",
-)
-EVALUATORS = Registry(
-    "protocol",
-    "ltssl.evaluation",
-    "",
-    later="balanced finetune gap knn long_tail probe sgd_probe standardized transfer",
-)
+DATASETS = Registry("data set", "ltssl.data")
+BACKBONES = Registry("backbone", "ltssl.nets")
+METHODS = Registry("method", "ltssl.methods")
+PLUGINS = Registry("plug-in", "ltssl.plugins")
+EVALUATORS = Registry("protocol", "ltssl.evaluation")
 
 
 def entries(registry: Registry) -> dict[str, Any]:

@@ -43,7 +43,7 @@ def cli(capsys, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def register(monkeypatch):
+def register():
     """Registers classes for one test. Whatever else the test registers is undone too."""
     from mmengine.registry import HOOKS, VISBACKENDS
 
@@ -52,8 +52,6 @@ def register(monkeypatch):
 
     def add(registry, name, kind, shipped=False):
         """A `shipped` class is registered as a later release would register it."""
-        if shipped:
-            monkeypatch.setattr(registry, "later", registry.later | {name})
         scope = {"__name__": "ltssl.later" if shipped else __name__, "registry": registry}
         exec("registry.register_module(name, module=kind)", scope, {"name": name, "kind": kind})
         return name

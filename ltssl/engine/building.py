@@ -38,12 +38,12 @@ _REVISION = 1  # raise it when a change to the engine or the augmentation alters
 
 
 def revisions(config: Config) -> dict[str, int]:
-    """Of the engine and each component, under their config keys, with the marks that tell namesakes apart."""
+    """Of the engine and each component, under their config keys, with `KEY.own` for each of the user's."""
     named = list(components(config))
     found = {"engine": _REVISION} | {component.key: component.kind.revision for component in named}
     for key, registry, name in [*named, Named("backbone", BACKBONES, config["backbone"]["type"])]:
-        if mark := registry.mark(name):
-            found[f"{key}.{mark}"] = 1
+        if registry.is_own(name):
+            found[f"{key}.own"] = 1
     return found
 
 

@@ -11,8 +11,8 @@ from torch.optim import Optimizer
 
 from ltssl.errors import UserError
 from ltssl.formats.nested import digest
+from ltssl.formats.tensors import read_tensors, write_tensors
 from ltssl.logs import log, warn_once
-from ltssl.nets.tensor_files import read_tensors, write_tensors
 from ltssl.optim import load_state
 
 FORMAT, VERSION = "ltssl-finetuning", 1

@@ -46,13 +46,6 @@ def class_mean(summary: Mapping[str, Any]) -> float:
     return fmean(tested) if tested else summary["avg"]
 
 
-def with_class_means(record: dict[str, Any]) -> dict[str, Any]:
-    """A copy of `record` in which every accuracy summary has its `class_mean`."""
-    metrics = {name: value for name, value in accuracies(record).items() if name in record["metrics"]}
-    completed = {name: value | {"class_mean": class_mean(value)} for name, value in metrics.items()}
-    return record | {"metrics": record["metrics"] | completed}
-
-
 def is_unbalanced(record: Mapping[str, Any]) -> bool:
     """Whether the classes of a record's test set differ in size, as far as its figures show."""
     size = (record["evaluator"].get("target") or record["data"])["sizes"]["test"] or 0

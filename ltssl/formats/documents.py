@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from ltssl.errors import UserError
 from ltssl.files import without_repeats, write_text
+from ltssl.formats.upgrade import upgraded
 
 
 def write_document(document: dict[str, Any], path: str | Path) -> None:
@@ -39,26 +40,15 @@ def read_json(path: str | Path) -> Any:
         raise UserError(f"{path} is not valid JSON ({error}). Restore the file or remove it.") from None
 
 
-def check_document(
-    document: Any, path: str | Path, kind: str, version: int, schema: type[BaseModel]
-) -> dict[str, Any]:
-    """`document` if it is a valid `ltssl-<kind>`, else a `UserError` that names its `path`."""
-    if not isinstance(document, dict) or document.get("format") != f"ltssl-{kind}":
-        raise UserError(f"{path} is not an ltssl {kind}. Leave it out, or give a file that ltssl wrote.")
-    found = document.get("version")
-    if type(found) is not int or found < 1:
-        raise UserError(f"{path} is a broken {kind}: its version is {found!r}. Restore it or remove it.")
-    if found > version:
-        raise UserError(
-            f"{path} is a version {found} {kind}; this ltssl reads up to {version}. Upgrade ltssl."
-        )
+def check_document(document: Any, path: str | Path, kind: str, schema: type[BaseModel]) -> dict[str, Any]:
+    """`document` as a valid `ltssl-<kind>` of the newest version, or a `UserError` that names its `path`."""
+    document = upgraded(document, kind, path)
     try:
         schema.model_validate(document)
     except ValidationError as error:
-        # A mistyped field is also a missing one, and its own name is the better clue.
-        first = max(error.errors(), key=lambda found: found["type"] == "extra_forbidden")
+        first = error.errors()[0]
         where = ".".join(str(part) for part in first["loc"] if part != "")
-        why = "there is no such field" if first["type"] == "extra_forbidden" else first["msg"]
+        why = first["msg"]
         if kind == "reported":
             raise UserError(f"{path} has a mistake in its published figures ({where}: {why}).") from None
         raise UserError(f"{path} is a broken {kind} ({where}: {why}). Restore it or remove it.") from None

@@ -6,11 +6,10 @@ from typing import Any
 
 from ltssl.errors import UserError
 from ltssl.formats.accuracy import class_mean, is_unbalanced
-from ltssl.formats.hashes import budget_of, evaluator_of, recipe_of
+from ltssl.formats.identity import budget_of, evaluator_of, recipe_of
 from ltssl.formats.nested import canonical, differences
 from ltssl.formats.record import Record, make_record
 from ltssl.formats.schema import ACCURACIES
-from ltssl.formats.supervision import may_use_labels
 
 
 def gap_record(imbalanced: Record, balanced: Record) -> Record:
@@ -30,7 +29,7 @@ def gap_record(imbalanced: Record, balanced: Record) -> Record:
     return make_record(
         config=imbalanced["config"],
         revisions=imbalanced["revisions"],
-        uses_labels=may_use_labels(imbalanced) or may_use_labels(balanced),
+        uses_labels=imbalanced["uses_labels"] or balanced["uses_labels"],
         label_free_weights=imbalanced.get("label_free_weights", False),
         relative_steps=imbalanced.get("relative_steps", 1),
         data=imbalanced["data"],

@@ -7,14 +7,13 @@ from typing import Any
 
 from ltssl.formats import schema
 from ltssl.formats.documents import check_document, read_json, write_document
-
-VERSION = 1
+from ltssl.formats.upgrade import header
 
 
 def write_history(path: str | Path, label: str, epochs: Sequence[Mapping[str, Any]]) -> None:
     """Write one dict of numbers, or lists of numbers, per epoch. Non-finite numbers become null."""
     rows = [{key: _finite(value) for key, value in epoch.items()} for epoch in epochs]
-    write_document({"format": "ltssl-history", "version": VERSION, "label": label, "epochs": rows}, path)
+    write_document(header("history") | {"label": label, "epochs": rows}, path)
 
 
 def _finite(value: Any) -> Any:
@@ -27,4 +26,4 @@ def _finite(value: Any) -> Any:
 
 def read_history(path: str | Path) -> dict[str, Any]:
     """A dict with `label` and `epochs`. A broken, foreign or newer file raises a `UserError`."""
-    return check_document(read_json(path), path, "history", VERSION, schema.History)
+    return check_document(read_json(path), path, "history", schema.History)

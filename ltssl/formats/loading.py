@@ -8,12 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ltssl.errors import UserError
-from ltssl.formats.accuracy import with_class_means
 from ltssl.formats.documents import read_json
 from ltssl.formats.nested import flatten
 from ltssl.formats.record import Record, check_record, record_name
 from ltssl.formats.reported import Paper, check_paper
-from ltssl.formats.supervision import may_use_labels
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -65,6 +63,7 @@ def find(paths: Paths, warn: Warn = warnings.warn) -> Found:
                     _add(file, found, named=False)
             except UserError as error:
                 warn(str(error))
+    _spread_declarations(found.records)
     return Found(distinct(found.records), found.papers, found.files)
 
 
@@ -76,6 +75,16 @@ def _add(file: Path, found: Found, named: bool) -> None:
     elif named or kind == "ltssl-record" or not kind.startswith("ltssl-"):
         found.records.append(check_record(document, file))
         found.files[id(found.records[-1])] = file
+
+
+def _spread_declarations(records: list[Record]) -> None:
+    """Starting weights that one record declares label-free are so in every record of its recipe."""
+    declared = {
+        one["hashes"]["recipe"]: one["uses_labels"] for one in records if one.get("label_free_weights")
+    }
+    for record in records:
+        if (recipe := record["hashes"]["recipe"]) in declared:
+            record |= {"uses_labels": declared[recipe], "label_free_weights": True}
 
 
 def distinct(records: Iterable[Record]) -> list[Record]:
@@ -110,5 +119,4 @@ def load_results(paths: Paths) -> "pd.DataFrame":
     records = find(paths).records
     if not records:
         raise no_records(paths)
-    rows = [flatten(with_class_means(record) | {"uses_labels": may_use_labels(record)}) for record in records]
-    return pd.DataFrame(rows, index=list(map(record_name, records)))
+    return pd.DataFrame(list(map(flatten, records)), index=list(map(record_name, records)))

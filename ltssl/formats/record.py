@@ -9,12 +9,11 @@ from ltssl.errors import UserError
 from ltssl.formats import schema
 from ltssl.formats.documents import check_document, read_json, write_document
 from ltssl.formats.first_metrics import FIRST_METRICS
-from ltssl.formats.hashes import hashes_of
+from ltssl.formats.identity import hashes_of
 from ltssl.formats.metrics import Metric, declarations
 from ltssl.formats.nested import digest, plain
 from ltssl.formats.scrub import scrub
-
-VERSION = 1
+from ltssl.formats.upgrade import header
 
 Record = dict[str, Any]
 
@@ -35,8 +34,7 @@ def make_record(
 ) -> Record:
     """A validated record with its hashes and without local paths. The arguments are not changed."""
     record: Record = {
-        "format": "ltssl-record",
-        "version": VERSION,
+        **header("record"),
         "hashes": {},
         "config": scrub(plain(config)),
         "revisions": plain(revisions),
@@ -66,7 +64,7 @@ def read_record(path: str | Path) -> Record:
 
 
 def check_record(document: Any, path: str | Path) -> Record:
-    record = check_document(document, path, "record", VERSION, schema.Record)
+    record = check_document(document, path, "record", schema.Record)
     try:
         intact = record["hashes"] == hashes_of(record)
     except RecursionError:

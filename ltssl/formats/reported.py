@@ -1,5 +1,7 @@
 """Published figures, and whether a run has the settings under which they were measured."""
 
+import warnings
+from collections.abc import Callable
 from functools import cache
 from importlib import resources
 from pathlib import Path
@@ -11,14 +13,16 @@ from ltssl.formats.documents import check_document, read_json
 from ltssl.formats.nested import canonical, flatten
 from ltssl.formats.record import Record
 
-VERSION = 1
 _CELL = ("table", "metric", "data", "ratio", "profile", "shots", "split", "method", "variant")
 
 Paper = dict[str, Any]
 
 
-def check_paper(document: Any, path: str | Path) -> Paper:
-    paper = check_document(document, path, "reported", VERSION, schema.Reported)
+def check_paper(document: Any, path: str | Path, warn: Callable[[str], None] = warnings.warn) -> Paper:
+    paper = check_document(document, path, "reported", schema.Reported)
+    unknown = {key for figure in paper["figures"] for key in figure} - schema.Figure.model_fields.keys()
+    if unknown := sorted(unknown | (paper.keys() - schema.Reported.model_fields.keys())):
+        warn(f"{path} has keys that ltssl does not read: {', '.join(unknown)}. Check their spelling.")
     places: dict[str, int] = {}
     for place, figure in enumerate(paper["figures"]):
         cell = canonical([*(figure.get(key) for key in _CELL), sorted(figure["plugins"])])

@@ -169,9 +169,8 @@ class HeldOut(Part):
 
 
 class Figure(Part):
-    model_config = ConfigDict(extra="forbid")  # people type these, and a mistyped field would vanish
     table: int | str
-    metric: AccuracyName
+    metric: str
     data: str
     ratio: float | None = None
     profile: str | None = None
@@ -189,7 +188,6 @@ class Figure(Part):
 
 
 class Reported(Part):
-    model_config = ConfigDict(extra="forbid")
     format: str
     version: int
     name: str

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Sequence
 
-from ltssl.formats.hashes import budget_of
+from ltssl.formats.identity import budget_of
 from ltssl.formats.record import Record
 from ltssl.leaderboard.measured import Draft
 

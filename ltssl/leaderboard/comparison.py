@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ltssl.formats.hashes import budget_of, evaluator_of, images_of
+from ltssl.formats.identity import budget_of, evaluator_of, images_of
 from ltssl.formats.nested import canonical, flatten
 from ltssl.formats.record import Record
 from ltssl.leaderboard import protocol_columns

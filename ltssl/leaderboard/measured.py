@@ -7,10 +7,9 @@ from dataclasses import dataclass, field, replace
 import pandas as pd
 
 from ltssl.formats.accuracy import is_unbalanced
-from ltssl.formats.hashes import recipe_of
+from ltssl.formats.identity import recipe_of
 from ltssl.formats.nested import canonical, flatten
 from ltssl.formats.record import Record
-from ltssl.formats.supervision import may_use_labels
 from ltssl.leaderboard import pairing, protocol_columns, statistics
 from ltssl.leaderboard.metrics import Metric
 from ltssl.leaderboard.names import distinctions, in_order, in_words, row_name
@@ -45,7 +44,7 @@ def measured_tables(records: Sequence[Record], metric: Metric) -> list[Draft]:
             column, recipe = record["hashes"]["protocol"], record["hashes"]["recipe"]
             if metric.name == "time":
                 column += ascii(protocol_columns.hardware(record))
-            if recipe not in columns[column] or may_use_labels(record):
+            if recipe not in columns[column] or record["uses_labels"]:
                 columns[column][recipe] = record
             sample = {"cut": record.get("cut", ""), "seed": str(record["config"]["seed"])}
             lines.append({"column": column, "recipe": recipe, **sample, **values})
@@ -95,7 +94,7 @@ def _draft(
     for column, runs in columns.items():
         for recipe, record in runs.items():
             rows[recipe].entries[column] = means[column, recipe]
-            rows[recipe].uses_labels |= may_use_labels(record)
+            rows[recipe].uses_labels |= record["uses_labels"]
             rows[recipe].extra_data |= "pool" in record["config"]
             rows[recipe].more_steps |= record.get("relative_steps", 1) > 1
     gains = {pair: entry for column in columns for pair, entry in improvements[column].items()}

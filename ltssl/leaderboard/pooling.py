@@ -1,6 +1,6 @@
 """Treating several cuts of equal settings as one protocol, as the field does with its five splits."""
 
-from ltssl.formats.hashes import evaluator_of, recipe_of
+from ltssl.formats.identity import evaluator_of, recipe_of
 from ltssl.formats.nested import digest
 from ltssl.formats.record import Record
 from ltssl.leaderboard.protocol_columns import shared_by_table

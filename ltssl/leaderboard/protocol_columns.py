@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from ltssl.formats.hashes import budget_of, evaluator_of
+from ltssl.formats.identity import budget_of, evaluator_of
 from ltssl.formats.nested import canonical, flatten
 from ltssl.formats.ratio import rounded_ratio
 from ltssl.formats.record import Record

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from ltssl.errors import UserError
 from ltssl.formats.accuracy import class_mean
-from ltssl.formats.hashes import budget_of, recipe_of
+from ltssl.formats.identity import budget_of, recipe_of
 from ltssl.formats.nested import canonical, flatten
 from ltssl.formats.record import Record
 from ltssl.leaderboard.names import distinctions, row_name

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from ltssl.errors import UserError
 from ltssl.files import write_text
+from ltssl.formats.documents import read_json
 from ltssl.formats.loading import Found, Paths, as_paths, files_under, find, no_records
 from ltssl.formats.record import read_record, record_name, write_record
 from ltssl.formats.reported import built_in_papers
@@ -25,11 +26,11 @@ def _refuse(problem: str) -> None:
 def share(paths: Paths, folder: Path = FOLDER) -> list[Path]:
     """Copy every record under `paths` into `folder`, or none if one is bad. Returns the new files."""
     paths = as_paths(paths)
-    records = find(paths, warn=_refuse).records
-    if not records:
+    found = find(paths, warn=_refuse)
+    if not found.records:
         raise no_records(paths)
-    named = {folder / record_name(record): record for record in records}
-    new = {path: record for path, record in named.items() if not path.exists()}
+    stored = [read_json(found.files[id(record)]) for record in found.records]  # as written, in any version
+    new = {path: record for record in stored if not (path := folder / record_name(record)).exists()}
     for path, record in new.items():
         write_record(record, path)
     return list(new)
@@ -82,7 +83,7 @@ def check(folder: Path = FOLDER) -> int:
         except UserError as error:
             problems.append(str(error))
             continue
-        name = record_name(record)
+        name = record_name(read_json(file))
         found.records.append(record)
         if file != folder / name:
             problems.append(

@@ -12,8 +12,8 @@ from torch import nn
 
 from ltssl.arguments import Added, Count, not_taken
 from ltssl.errors import UserError, unknown
+from ltssl.formats.tensors import read_tensors
 from ltssl.nets.normalisation import stated_in
-from ltssl.nets.tensor_files import read_tensors
 from ltssl.nets.weights import take_weights
 from ltssl.registry import BACKBONES, entries, lookup
 

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from ltssl.errors import UserError, some
+from ltssl.formats.tensors import read_tensors
 from ltssl.logs import log
-from ltssl.nets.tensor_files import read_tensors
 
 Tensors = dict[str, Tensor]
 

@@ -147,7 +147,7 @@ class RunFolder:
         if not self.held_out.exists():
             return {}
         found = read_json(self.held_out)
-        check_document(found, self.held_out, "held-out", _HELD_OUT_VERSION, schema.HeldOut)
+        check_document(found, self.held_out, "held-out", schema.HeldOut)
         return {role: found[role] for role in schema.HeldOut.model_fields if found.get(role) is not None}
 
     def write_embedding(self, arrays: Mapping[str, Any]) -> None:

@@ -16,11 +16,12 @@ from ltssl.config.resolve import evaluation_section
 from ltssl.config.sections import Runtime
 from ltssl.engine.trial_pass import feature_width
 from ltssl.errors import UserError, unknown
+from ltssl.formats.checkpoint import read_checkpoint
 from ltssl.formats.nested import flatten
 from ltssl.nets import build_backbone
 from ltssl.nets.backbones import about_weights, is_timm_name, stated_by_timm
 from ltssl.nets.normalisation import check_normalisation
-from ltssl.runs.checkpoint import BACKBONE, read_checkpoint, training_of
+from ltssl.runs.checkpoint import training_of
 from ltssl.runs.folder import RunFolder
 from ltssl.runs.run import Run
 
@@ -83,7 +84,7 @@ def load_run(
         raise UserError(
             f"{error}\nThe run used modules of its own. If you trust them, pass {flag}."
         ) from None
-    weights, prefix = saved["state_dict"].items(), f"{saved.get('evaluated', BACKBONE)}."
+    weights, prefix = saved["state_dict"].items(), f"{saved['evaluated']}."
     backbone.load_state_dict({key.removeprefix(prefix): v for key, v in weights if key.startswith(prefix)})
     return Run.trained(training_of(saved), folder, label_free).with_sections(changed), backbone
 

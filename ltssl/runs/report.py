@@ -1,8 +1,7 @@
 """Records as the table that a command prints."""
 
 from ltssl.formats import Record
-from ltssl.formats.accuracy import is_unbalanced, with_class_means
-from ltssl.formats.supervision import may_use_labels
+from ltssl.formats.accuracy import is_unbalanced
 from ltssl.leaderboard.names import data_name, row_name
 
 _ROWS = {
@@ -27,9 +26,7 @@ _SCORES = {"nmi": "NMI", "geometric_nmi": "Geometric NMI"}
 def summary(*records: Record) -> str:
     """Accuracies in percent, of one or more evaluations of the same backbone."""
     config = records[0]["config"]
-    metrics = {
-        name: value for record in records for name, value in with_class_means(record)["metrics"].items()
-    }
+    metrics = {name: value for record in records for name, value in record["metrics"].items()}
     if "validation" in metrics:
         metrics["validation"] = metrics["validation"]["linear"]
     own = {f"{name} ": value for name, value in metrics.get("own", {}).items()}
@@ -37,7 +34,7 @@ def summary(*records: Record) -> str:
     numbers = _SCORES | {name: name.strip() for name in own if name not in labels}
     metrics, unbalanced = metrics | own, any(map(is_unbalanced, records))
     title = f"{row_name(config['method'], config['plugins'])} on {data_name(records[0]['data']['name'])}"
-    lines = [f"{title}, seed {config['seed']}" + (" (uses labels)" if may_use_labels(records[0]) else "")]
+    lines = [f"{title}, seed {config['seed']}" + (" (uses labels)" if records[0]["uses_labels"] else "")]
     leading = {"class_mean": "Class mean"} if unbalanced else {}
     for columns, rows in ((leading | _COLUMNS, metrics), (_GAPS, metrics.get("gap", {}))):
         if shown := [name for name in labels if name in rows]:

@@ -11,8 +11,8 @@ from ltssl.config.shared import shared, without_added
 from ltssl.data import Splits
 from ltssl.evaluation import DEFAULT, sections_of
 from ltssl.formats import Record, read_record
+from ltssl.formats.identity import starts_from_weights
 from ltssl.formats.nested import digest
-from ltssl.formats.supervision import starts_from_weights
 from ltssl.nets.backbones import about_weights
 from ltssl.registry import EVALUATORS
 from ltssl.runs.evaluation_request import Request

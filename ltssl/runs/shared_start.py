@@ -27,10 +27,11 @@ from ltssl.engine.learner import Learner
 from ltssl.engine.loop import EpochLoop
 from ltssl.engine.tracking import Tracker
 from ltssl.formats import write_history
+from ltssl.formats.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
 from ltssl.formats.nested import digest
 from ltssl.leaderboard.names import row_name
 from ltssl.logs import log
-from ltssl.runs.checkpoint import Checkpoint, check_resumable, read_checkpoint, write_checkpoint
+from ltssl.runs.checkpoint import check_resumable
 from ltssl.runs.folder import RunFolder
 from ltssl.runs.images import Load
 from ltssl.runs.locking import Busy

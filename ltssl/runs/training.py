@@ -24,12 +24,13 @@ from ltssl.engine.runner import LoopRunner, custom_hooks
 from ltssl.engine.saving import SavingHook
 from ltssl.engine.tracking import Tracker
 from ltssl.formats import Record, read_record, write_history
-from ltssl.formats.hashes import images_of
+from ltssl.formats.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
+from ltssl.formats.identity import images_of
 from ltssl.leaderboard.names import row_name
 from ltssl.logs import log, log_to
 from ltssl.ops import rank
 from ltssl.optim import trained_state
-from ltssl.runs.checkpoint import Checkpoint, check_resumable, read_checkpoint, write_checkpoint
+from ltssl.runs.checkpoint import check_resumable
 from ltssl.runs.evaluating import evaluate_run
 from ltssl.runs.evaluation_request import Request
 from ltssl.runs.folder import RunFolder
@@ -113,7 +114,7 @@ def describe_training(config: Config, splits: Splits, learner: Learner) -> Check
         "data": splits.describe(),
         **({} if pool is None else {"pool": describe_part(pool)}),
         "resident": splits.train.resident,
-        **({} if learner.backbone is learner.method.backbone else {"evaluated": learner.backbone_name}),
+        "evaluated": learner.backbone_name,
         "environment": environment(learner.placement),
     }
 

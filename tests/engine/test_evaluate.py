@@ -7,8 +7,8 @@ import torch
 import trees
 
 import ltssl
-from ltssl.engine import open_run, open_target
 from ltssl.formats import read_record
+from ltssl.runs import load_any, load_run
 
 
 @pytest.fixture
@@ -57,7 +57,7 @@ def test_gap(cli, run):
 
 @pytest.mark.parametrize("prefix", ["", "module.encoder_q."])
 def test_an_outside_checkpoint_scores_as_its_run(cli, run, prefix):
-    weights = {prefix + name: value for name, value in open_run(run).backbone.state_dict().items()}
+    weights = {prefix + name: value for name, value in load_run(run)[1].state_dict().items()}
     torch.save({"epoch": 3, "state_dict": weights}, "theirs.pth")
     record = ltssl.evaluate("theirs.pth", config=tiny.CONFIG, label_free=bool(prefix))
     assert record["metrics"]["linear"] == read_record(run / "result.json")["metrics"]["linear"]
@@ -76,7 +76,7 @@ def test_a_timm_name_is_pretrained_and_normalised_as_it_expects(monkeypatch):
         "create_model",
         lambda name, pretrained, **more: asked.append(pretrained) or create(name, **more),
     )
-    target = open_target("resnet10t.c3_in1k", tiny.CONFIG)
+    target, backbone = load_any("resnet10t.c3_in1k", tiny.CONFIG)
     assert asked == [True]
     assert target.config["augment"]["mean"] == [0.485, 0.456, 0.406]
     assert target.uses_labels

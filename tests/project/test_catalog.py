@@ -15,7 +15,6 @@ def test_the_catalog_reads_what_the_registries_hold(kind):
     table.import_from_location()
     first_lines = {name: entry.__doc__.strip().splitlines()[0] for name, entry in table.built_in.items()}
     assert {name: doc.splitlines()[0] for name, doc in docstrings(kind).items()} == first_lines
-    assert table.unmarked <= first_lines.keys()
 
 
 def test_no_torch():

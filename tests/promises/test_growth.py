@@ -124,7 +124,7 @@ def test_a_users_name_wins_over_a_later_built_in(order, register, monkeypatch, c
     del METHODS.module_dict["later"]
     theirs = load_config(config)
     assert (theirs["epochs"], theirs["method"]["temperature"]) == (7, 0.9)
-    assert revisions(theirs) == code | {"method.built_in": 1}
+    assert revisions(theirs) | {"method.own": 1} == code != revisions(theirs)
 
 
 def test_taking_a_released_name_is_marked_unless_it_is_forced(register):
@@ -156,10 +156,10 @@ def test_two_files_cannot_share_a_name(cli, register):
     )
 
 
-def test_a_users_file_inside_the_package_stays_the_users(register):
+def test_a_file_inside_the_package_is_a_built_in(register):
     scope = {"__name__": "ltssl.methods.mine", "METHODS": METHODS, "kind": type("Mine", (SimCLR,), {})}
     exec("METHODS.register_module('mine', module=kind)", scope)
-    assert "mine" in METHODS.module_dict and METHODS.mark("mine") is None
+    assert "mine" in METHODS.module_dict and not METHODS.is_own("mine")
 
 
 def test_a_worker_does_not_train_the_built_in_for_a_notebooks_class(register, tmp_path):

@@ -16,7 +16,7 @@ from scipy import stats
 from ltssl.config import Overrides, load_config
 from ltssl.config.shared import shared
 from ltssl.formats import read_record
-from ltssl.formats.hashes import budget_of, recipe_of
+from ltssl.formats.identity import budget_of, recipe_of
 from ltssl.formats.nested import digest
 from ltssl.formats.reported import built_in_papers
 from ltssl.leaderboard.leaderboard import Layout

@@ -75,7 +75,7 @@ def test_rows_of_one_name_show_what_differs():
     runs = [record(plugins={"s2la": {"tau": tau, "bins": 100}}) for tau in (0.1, -0.05, 0.02)]
     runs += [record("bcl"), record("bcl", edits={"revisions.bcl": 2})]
     runs += [record("rwsam", config={"method.base": {"type": "moco"}})]
-    runs += [record("focal", config={"backbone.pretrained": True})]
+    runs += [record("focal", config={"backbone.pretrained": True}, edits={"uses_labels": True})]
     assert labels(tables(runs)[0]) == [
         "SimCLR + S²LA (tau=-0.05)",
         "SimCLR + S²LA (tau=0.02)",

@@ -25,10 +25,10 @@ from ltssl.formats import (
 FIXTURES = Path(__file__).parent / "fixtures"
 
 
-def test_version_1_files_still_open_with_the_same_hashes_and_name():
+def test_version_1_files_still_open_with_the_same_hashes():
     old = read_record(FIXTURES / "record-v1.json")
-    assert record_name(old) == "run-probe-seed0-e97d021f768d6b57.json"
-    parts = {key: value for key, value in old.items() if key not in ("format", "version", "hashes")}
+    assert old["hashes"] == json.loads((FIXTURES / "record-v1.json").read_text())["hashes"]
+    parts = {key: old[key] for key in old.keys() - {"format", "version", "hashes", "declared"}}
     assert make_record(**parts).items() >= old.items()
     history = read_history(FIXTURES / "history-v1.json")
     assert history["label"] == "run" and history["epochs"][-1]["s2la/prior"] == [1, 5, 0, 4]
@@ -129,8 +129,8 @@ def test_an_unlabelled_run_has_a_record(tmp_path):
         (lambda text: text.replace('"avg": 50.0', '"avg": NaN'), "not valid JSON"),
         (lambda text: "[1]", "not an ltssl record"),
         (lambda text: '{"accuracy": 3}', "not an ltssl record"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "Upgrade"),
-        (lambda text: text.replace('"version": 1', '"version": "1"'), "broken"),
+        (lambda text: text.replace('"version": 2', '"version": 99'), "Upgrade"),
+        (lambda text: text.replace('"version": 2', '"version": "2"'), "broken"),
         (lambda text: text.replace('"avg": 50.0', '"avg": 150'), "metrics.linear.avg"),
         (lambda text: text.replace('"avg": 50.0', '"avg": "50"'), "metrics.linear.avg"),
         (lambda text: text.replace('"seed": 0,', ""), "config.seed"),

@@ -14,6 +14,10 @@ UNHASHED = ("name", "recipe", "seed", "runtime", "custom_imports", "data", "eval
 WEIGHTS = ("checkpoint", "pretrained")
 
 
+def starts_from_weights(config: dict[str, Any]) -> bool:
+    return any(config["backbone"].get(key) for key in WEIGHTS)
+
+
 def images_of(data: dict[str, Any]) -> dict[str, Any]:
     """What identifies a data set, whatever it is called and wherever it is stored."""
     return {key: data[key] for key in ("fingerprints", "groups", "decode")}
