@@ -43,6 +43,8 @@ class OptimizerSettings:
     final_weight_decay: Added[NonNegative | None] = None  # reached along a cosine
     trust: Added[Positive] = 0.001  # LARS's trust coefficient
     trust_clip: Added[bool] = False  # divide LARS's factor by the rate, and cap it at 1
+    trust_after_momentum: Added[bool] = False  # LARS's factor scales the momentum, not the gradient
+    adapt_norms_and_biases: Added[bool] = False  # LARS gives them a factor too
 
     def build(self, *groups: Iterable[nn.Parameter], special: Sequence[ParameterGroup] = ()) -> Optimizer:
         """`set_rates` takes a rate for each of `groups`, some of which may be empty."""
@@ -55,8 +57,10 @@ class OptimizerSettings:
             built = adam(listed, betas=(betas[0], betas[1]), fused=True, capturable=device.type == "cuda")
             built._warned_capturable_if_run_uncaptured = True  # a graph's rehearsals are uncaptured
         else:
-            nesterov = self.nesterov and self.momentum > 0
-            built = torch.optim.SGD(listed, momentum=self.momentum, nesterov=nesterov, fused=True)
+            momentum = 0 if self._keeps_momentum else self.momentum
+            built = torch.optim.SGD(
+                listed, momentum=momentum, nesterov=self.nesterov and momentum > 0, fused=True
+            )
             # The fused kernel wants all buffers or none, and a plug-in's parameters may get gradients late.
             for group in listed if self.momentum else ():
                 for parameter in group["params"]:
@@ -69,6 +73,11 @@ class OptimizerSettings:
     def _decays_first(self) -> bool:
         """The fused kernels take their decay as a constant, and LARS needs it before they run."""
         return self.type == "lars" or self.final_weight_decay is not None
+
+    @property
+    def _keeps_momentum(self) -> bool:
+        """Whether `before_step` applies the momentum, because LARS comes between it and the kernel."""
+        return self.type == "lars" and self.trust_after_momentum and self.momentum > 0
 
     def parameter_groups(
         self, groups: Sequence[Iterable[nn.Parameter]], special: Sequence[ParameterGroup] = ()
@@ -86,7 +95,7 @@ class OptimizerSettings:
             for parameter in (parameter for parameter in group if parameter.requires_grad):
                 (of_rate, of_decay), matrix = scales[parameter], parameter.dim() > 1
                 of_decay *= matrix or self.decay_norms_and_biases
-                key = role, of_rate, of_decay, matrix and self.type == "lars"
+                key = role, of_rate, of_decay, self.type == "lars" and (matrix or self.adapt_norms_and_biases)
                 divided.setdefault(key, []).append(parameter)
         return [
             {
@@ -115,8 +124,21 @@ class OptimizerSettings:
                 torch._foreach_mul_(weights, 1 - taken * group["lr"] * group["decay"])
             elif group["decay_scale"]:
                 torch._foreach_add_(gradients, torch._foreach_mul(weights, group["decay"]))
+            if self._keeps_momentum:
+                self._add_momentum(optimizer, weights, gradients)
             if ratios is not None:
                 torch._foreach_mul_(gradients, list(ratios.unbind()))
+
+    def _add_momentum(self, optimizer: Optimizer, weights: list[Tensor], gradients: list[Tensor]) -> None:
+        speeds = [optimizer.state[weight]["momentum_buffer"] for weight in weights]
+        new = torch._foreach_add(gradients, speeds, alpha=self.momentum)
+        if (overflow := getattr(optimizer, "found_inf", None)) is not None:
+            new = tuple(torch.where(overflow > 0, *pair) for pair in zip(speeds, new, strict=True))
+        torch._foreach_copy_(speeds, new)
+        if self.nesterov:
+            torch._foreach_add_(gradients, speeds, alpha=self.momentum)
+        else:
+            torch._foreach_copy_(gradients, speeds)
 
     def _trust_ratios(self, weights: list[Tensor], gradients: list[Tensor], group: dict[str, Any]) -> Tensor:
         size, slope = (torch.stack(torch._foreach_norm(tensors)) for tensors in (weights, gradients))

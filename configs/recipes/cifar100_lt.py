@@ -9,12 +9,13 @@ schedule = dict(warmup=0.01)
 evaluation = dict()
 
 method_presets = dict(
+    sdclr=dict(backbone=dict(init="kaiming")),
     bcl=dict(augment=dict(interpolation="bicubic")),
     simsiam=dict(
         epochs=1600, optimizer=dict(lr=0.06), schedule=dict(warmup=0), augment=dict(crop_area=(0.2, 1.0))
     ),
     moco=dict(optimizer=dict(lr=0.06), schedule=dict(warmup=0), augment=dict(crop_area=(0.2, 1.0))),
-    # These two are their authors' recipes for balanced CIFAR-100.
+    # These two follow their authors' recipes for balanced CIFAR-100. See docs/reference/methods.md.
     hcl=dict(
         arguments=dict(class_prior=0.05),
         epochs=400,
@@ -23,12 +24,17 @@ method_presets = dict(
         schedule=dict(warmup=0, final_lr=1e-3),
     ),
     isogclr=dict(
-        arguments=dict(hidden=(8192, 8192), dim=8192),
+        arguments=dict(hidden=(8192, 8192), dim=8192, last_norm=False),
         epochs=400,
         batch_size=128,
-        optimizer=dict(type="lars", lr=0.8, weight_decay=5e-4),
-        schedule=dict(warmup=0.025),
-        augment=dict(crop_area=(0.2, 1.0), blur=0.5),
+        backbone=dict(init="kaiming"),
+        optimizer=dict(
+            type="lars", lr=0.8, weight_decay=5e-4, trust_after_momentum=True, adapt_norms_and_biases=True
+        ),
+        schedule=dict(warmup=0.025, final_lr=8e-4),
+        augment=dict(
+            crop_area=(0.2, 1.0), blur=0.5, mean=(0.5071, 0.4867, 0.4408), std=(0.2675, 0.2565, 0.2761)
+        ),
     ),
     supervised=dict(
         epochs=200,

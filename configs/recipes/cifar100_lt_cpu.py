@@ -12,6 +12,7 @@ evaluation = dict(
 runtime = dict(knn_every=10, cpu_fallback=True)
 
 method_presets = dict(
+    sdclr=dict(backbone=dict(init="kaiming")),
     hcl=dict(arguments=dict(class_prior=0.05)),
     isogclr=dict(optimizer=dict(lr=0.6)),
     bcl=dict(augment=dict(interpolation="bicubic")),

@@ -29,6 +29,7 @@ runtime = dict(cpu_fallback=True)
 
 # Sizes that suit 486 images in ten classes. MoCo takes its CIFAR rate: at 0.3 its embedding collapses.
 method_presets = dict(
+    sdclr=dict(backbone=dict(init="kaiming")),
     isogclr=dict(optimizer=dict(lr=0.6)),
     sela=dict(arguments=dict(clusters=32)),
     simsiam=dict(arguments=dict(dim=256, predictor_dim=64)),

@@ -61,7 +61,7 @@ method_presets.update(
         arguments=second, optimizer=dict(lars, lr=0.45, weight_decay=1e-6), schedule=warm, augment=views
     ),
     vicreg=dict(
-        arguments=dict(dim=8192),
+        arguments=dict(dim=8192, variance=12.5),  # lightly averages this term over the two views
         optimizer=dict(lars, lr=0.5, weight_decay=1e-6),
         schedule=warm,
         augment=dict(views, blur=0.5, solarise=0.1),

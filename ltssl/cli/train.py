@@ -6,10 +6,7 @@ from pathlib import Path
 from ltssl.catalog import locate
 from ltssl.cli.flags import add_config_flags, add_overwrite_flag, cfg_options, show
 
-_PRINTED = (
-    "# Every setting, with the presets filled in. As a config it overrides the presets of any other method\n"
-    "# or plug-in, so keep only the keys that you mean to change.\n"
-)
+_PRINTED = "# Every setting, with the presets filled in. You need keep only the keys that you change.\n"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

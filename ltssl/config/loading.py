@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ltssl.config.components import components, wrapped_methods
+from ltssl.config.components import wrapped_methods
 from ltssl.config.files import import_custom, module_names, read_config
 from ltssl.config.from_record import config_of_record
 from ltssl.config.layers import Config, Overrides, expanded, merged, typed
 from ltssl.config.origins import Traced
+from ltssl.config.printed import is_printed, making_way
 from ltssl.config.recipes import Recipe, same
-from ltssl.config.resolve import chosen, default_name, recipe_of, resolve_traced
-from ltssl.errors import UserError
+from ltssl.config.resolve import chosen, default_name, is_whole, recipe_of, resolve_traced
 from ltssl.formats.nested import flatten
 from ltssl.logs import warn_once
 from ltssl.registry import METHODS, lookup
@@ -55,11 +55,21 @@ def load_traced(source: str | Path | Mapping[str, Any], overrides: Overrides | N
     recipe = recipe_of(user.config)
     modules = list(dict.fromkeys([*modules, *overrides.custom_imports, *recipe.modules]))
     user.config["custom_imports"] = {"imports": modules} if modules else None
+    switched = _choice(user.config) != _choice(written.config)
+    if switched or not is_whole(written.config):
+        recipe.check_owners()
+    if switched and is_printed(written.config):
+        user = making_way(user, written.config, recipe, file)
     resolved = resolve_traced(user, recipe, overrides.data_root)
     _warn_of_shadows(resolved, recipe, file, overrides)
-    if after != before:
-        _warn_of_leftovers(resolved, written, recipe, file)
     return resolved
+
+
+def _choice(config: Config) -> Any:
+    """`chosen`, and the methods that a wrapper holds."""
+    method = config.get("method", {})
+    slots = wrapped_methods(lookup(METHODS, method["type"])) if "type" in method else []
+    return chosen(config), [typed(method.get(slot, {}), slot).get("type") for slot in slots]
 
 
 def _with_types(user: Traced, layer: Config) -> Traced:
@@ -110,19 +120,3 @@ def _warn_of_shadows(resolved: Traced, recipe: Recipe, file: str, overrides: Ove
             shadowed[component.name].append(f"{key}={flat.get(key)!r} (the preset is {value!r})")
     for name, listed in shadowed.items():
         warn_once(f"{file} overrides presets of {name}: {', '.join(listed)}. Remove those keys to take them.")
-
-
-def _warn_of_leftovers(resolved: Traced, written: Traced, recipe: Recipe, file: str) -> None:
-    """A printed config also holds the presets of a component that a flag has since replaced."""
-    try:
-        former = resolve_traced(written, recipe).config
-    except UserError:  # the file is whole only with the flags
-        return
-    present = {component.name for component in components(resolved.config)}
-    current, flat, left = recipe.preset_values(resolved.config), flatten(resolved.config), defaultdict(list)
-    for key, (value, component, _) in recipe.preset_values(former).items():
-        kept = resolved.origin(key) == file and same(flat.get(key), value)
-        if kept and component.name not in present and key not in current:
-            left[component.name].append(f"{key}={value!r}")
-    for name, listed in left.items():
-        warn_once(f"{file} keeps presets of {name}, which is not in this run: {', '.join(listed)}.")

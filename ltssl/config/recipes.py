@@ -15,8 +15,9 @@ from ltssl.config.layers import Config, expanded, merged, nested
 from ltssl.config.origins import Traced
 from ltssl.config.sections import Top
 from ltssl.errors import UserError, unknown
+from ltssl.formats.corrections import former_values
 from ltssl.formats.nested import canonical, flatten, plain
-from ltssl.logs import warn_once
+from ltssl.logs import log
 from ltssl.registry import METHODS, PLUGINS, Registry, entries
 
 _PRESETS = {"method_presets": METHODS, "plugin_presets": PLUGINS}
@@ -63,6 +64,17 @@ class Recipe:
         for ancestor in reversed(component.kind.__mro__):
             yield from (preset for preset, owner in owners if owner is ancestor)
 
+    def check_owners(self) -> None:
+        """Call it once all of a config's modules are imported."""
+        for preset in self.presets:
+            if preset.owner is None:
+                mistake = unknown(preset.registry.name, preset.name, entries(preset.registry))
+                raise UserError(
+                    f"{preset.recipe} has a preset that nothing takes. {mistake} If it is your own, list "
+                    "its module in that recipe's `custom_imports`."
+                )
+            _check_arguments(preset)
+
     def preset_values(self, config: Config) -> dict[str, tuple[Any, Named, Preset]]:
         """For each key that a preset sets in a resolved config: the value, for whom, and by which preset."""
         return {
@@ -91,12 +103,9 @@ def read_recipe(recipe: Any, chain: tuple[Path, ...] = ()) -> Recipe:
     base = read_recipe(content.pop("recipe"), (*chain, path)) if "recipe" in content else Recipe()
     modules = [_beside(path, module) for module in module_names(content.pop("custom_imports", None))]
     try:
-        found = _over(base, content, path.name, modules)
-        for preset in found.presets[len(base.presets) :]:
-            _check_owner(preset)
+        return _over(base, content, path.name, modules)
     except UserError as error:
         raise UserError(f"In the recipe {path}: {error}") from None
-    return found
 
 
 @cache
@@ -143,14 +152,11 @@ def _settings(given: Config, prefix: str) -> Config:
     return expanded(given)
 
 
-def _check_owner(preset: Preset) -> None:
-    kind = preset.registry.name
-    if preset.owner is None:  # it may be a method whose module only some configs import
-        mistake = unknown(kind, preset.name, entries(preset.registry))
-        warn_once(f"{preset.recipe} has a preset that nothing takes. {mistake}")
-        return
-    for key in preset.arguments.keys() - parameters(preset.owner).keys():
-        raise unknown(f"argument of the {kind} {preset.name}:", key, list(parameters(preset.owner))[1:])
+def _check_arguments(preset: Preset) -> None:
+    valid = list(parameters(preset.owner))[1:]
+    for key in preset.arguments.keys() - valid:
+        mistake = unknown(f"argument of the {preset.registry.name} {preset.name}:", key, valid)
+        raise UserError(f"In the recipe {preset.recipe}: {mistake}")
 
 
 def same(first: Any, second: Any) -> bool:
@@ -170,3 +176,15 @@ def describe_presets(config: Config) -> str:
             overridden.append(f"{preset.name}'s {key}={value!r}")
     listing = "; ".join(f"{name} ({', '.join(values)})" for name, values in taken.items()) or "none"
     return f"Presets in effect: {listing}." + f" Overridden: {', '.join(overridden)}." * bool(overridden)
+
+
+def as_begun(config: Config, saved: Config) -> Config:
+    """`config`, with the presets that the run `saved` began with where ltssl has corrected them since."""
+    recipe = config["recipe"]
+    found = Recipe() if is_recipe_file(recipe) and not Path(recipe).is_file() else read_recipe(recipe)
+    presets = flatten(found.settings.config)
+    presets |= {key: value for key, (value, *_) in found.preset_values(config).items()}
+    if former := former_values(saved, config, presets):
+        listing = ", ".join(f"{key}={value!r}" for key, value in former.items())
+        log.warning(f"This run keeps {listing}, as when it began. A new run would take today's presets.")
+    return merged(config, nested(former))

@@ -46,10 +46,15 @@ def recipe_of(written: Config) -> Recipe:
             raise unknown("config key", key, parameters(Top))
         raise UserError(f"The config needs a `recipe`: a file, or one of {', '.join(built_in('recipe'))}.")
     recipe = written["recipe"]
-    if is_recipe_file(recipe) and not Path(recipe).expanduser().exists() and written.keys() >= _PRINTED:
+    if is_recipe_file(recipe) and not Path(recipe).expanduser().exists() and is_whole(written):
         warn_once(f"The recipe {recipe} is gone. Going on with the config's own values, and no presets.")
         return Recipe()
     return read_recipe(recipe)
+
+
+def is_whole(written: Config) -> bool:
+    """Whether a config sets every section, as a run's own does, and so needs no recipe."""
+    return written.keys() >= _PRINTED
 
 
 def resolve_traced(user: Traced, recipe: Recipe, data_root: str | Path | None = None) -> Traced:
@@ -67,10 +72,18 @@ def resolve_traced(user: Traced, recipe: Recipe, data_root: str | Path | None = 
     for _, preset in taken:
         laid = laid.under(preset.settings, preset.origin)
     laid = laid.under(given, user.origins)
+    if "backbone.init" not in user.origins and not _starts_at_random(laid.config.get("backbone", {})):
+        laid.config.get("backbone", {}).pop("init", None)
     config = _completed(laid.config | {"method": method, "plugins": plugins}, data_root)
     origins = {key: preset.origin for component, preset in taken for key in preset.values(component)}
     origins |= laid.origins | user.origins | ({"data.root": "--data-root"} if data_root is not None else {})
     return Traced(config, origins)
+
+
+def _starts_at_random(backbone: Config) -> bool:
+    """Whether a recipe's `backbone.init` applies. Its presets also reach recipes with another backbone."""
+    kind = entries(BACKBONES).get(backbone.get("type", ""))
+    return kind is not None and "init" in parameters(kind) and not backbone.get("checkpoint")
 
 
 def _completed(config: Config, data_root: str | Path | None) -> Config:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from ltssl.arguments import not_taken
@@ -26,6 +27,7 @@ class AnyData:
     pool: str | None = None
     pool_root: str | None = None
     validation: Annotated[float, Field(gt=0, lt=1)] | Literal["list"] | None = None
+    train_on_validation: bool = True  # False leaves the validation images out of pre-training
 
 
 def load_splits(section: Mapping[str, Any]) -> Splits:
@@ -45,9 +47,29 @@ def load_splits(section: Mapping[str, Any]) -> Splits:
 
 def _completed(splits: Splits, keys: AnyData, seed: int) -> Splits:
     splits = _with_validation(_with_pool(_grouped(splits, keys.group_by), keys), keys.validation, seed)
+    if not keys.train_on_validation:
+        splits = replace(splits, train=splits.train.subset(np.flatnonzero(~in_validation(splits))))
     if (old := splits.draw) is None:
         return splits
     return replace(splits, draw=replace(old, again=lambda names: _completed(old.again(names), keys, seed)))
+
+
+def in_validation(splits: Splits) -> NDArray[np.bool_]:
+    """For each training image, whether the validation split has it too."""
+    if splits.validation is None:
+        return np.zeros(len(splits.train), bool)
+    held = set(splits.validation.digests())
+    return np.array([digest in held for digest in splits.train.digests()], bool)
+
+
+def check_validation_unseen(splits: Splits) -> None:
+    """For a pre-training that reads labels."""
+    if seen := int(in_validation(splits).sum()):
+        raise UserError(
+            f"This pre-training learns from labels, and {seen:,} of its images are also validation images, "
+            "so the validation score would not be that of new images. Train with "
+            "data.train_on_validation=False, which leaves them out, or do without `data.validation`."
+        )
 
 
 def _grouped(splits: Splits, group_by: str | None) -> Splits:

@@ -4,14 +4,18 @@ Ranks have equal batches, so each layer needs one all-reduce in each direction a
 torch's SyncBatchNorm allows unequal batches, waits for the host to count them, and does not compile.
 """
 
+import copy
+from contextlib import suppress
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from timm.layers import BatchNormAct2d, SyncBatchNormAct
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 
-from ltssl.logs import warn_once
+from ltssl.device.intercepting import Replacing, intercept
+from ltssl.errors import UserError
 from ltssl.ops.ranks import total, world_size
 
 _WITH_ACTIVATION = BatchNormAct2d.forward, SyncBatchNormAct.forward
@@ -67,27 +71,63 @@ class GlobalBatchNorm(_BatchNorm):
         """It stands for BatchNorm of any number of axes."""
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.act(self.drop(self._over_ranks(x) if self.training else super().forward(x)))
+        if not self.training:
+            return self.act(self.drop(super().forward(x)))
+        momentum: Any = self.momentum
+        if self.num_batches_tracked is not None:
+            self.num_batches_tracked.add_(1)
+            momentum = 1 / self.num_batches_tracked if momentum is None else momentum
+        x = _over_ranks(x, self.running_mean, self.running_var, self.weight, self.bias, momentum, self.eps)
+        return self.act(self.drop(x))
 
-    def _over_ranks(self, x: Tensor) -> Tensor:
-        with torch.no_grad():
-            variance, mean = torch.var_mean(_widened(x), _other_axes(x), correction=0)
-            # In fp64, because the variance is a difference of the two moments.
-            moments = torch.stack([mean.double(), variance.double() + mean.double().square()])
-            first, second = total(moments) / world_size()
-            mean, variance = first.to(mean.dtype), (second - first.square()).clamp(min=0).to(mean.dtype)
-            self._track(mean, variance, x.numel() // x.shape[1] * world_size())
-        weight = torch.ones_like(mean) if self.weight is None else self.weight
-        bias = torch.zeros_like(mean) if self.bias is None else self.bias
-        return _Normalize.apply(x, mean, (variance + self.eps).rsqrt(), weight, bias)
 
-    def _track(self, mean: Tensor, variance: Tensor, count: int) -> None:
-        if self.running_mean is None or self.running_var is None or self.num_batches_tracked is None:
-            return
-        self.num_batches_tracked.add_(1)
-        momentum: Any = 1 / self.num_batches_tracked if self.momentum is None else self.momentum
-        self.running_mean.lerp_(mean, momentum)
-        self.running_var.lerp_(variance * (count / (count - 1)), momentum)
+def _over_ranks(
+    x: Tensor, means: Any, variances: Any, weight: Any, bias: Any, momentum: Any, eps: float
+) -> Tensor:
+    """`means` and `variances` are the running statistics, if there are any."""
+    with torch.no_grad():
+        variance, mean = torch.var_mean(_widened(x), _other_axes(x), correction=0)
+        # In fp64, because the variance is a difference of the two moments.
+        moments = torch.stack([mean.double(), variance.double() + mean.double().square()])
+        first, second = total(moments) / world_size()
+        mean, variance = first.to(mean.dtype), (second - first.square()).clamp(min=0).to(mean.dtype)
+        if means is not None and variances is not None:
+            count = x.numel() // x.shape[1] * world_size()
+            means.lerp_(mean, momentum)
+            variances.lerp_(variance * (count / (count - 1)), momentum)
+    weight = torch.ones_like(mean) if weight is None else weight
+    bias = torch.zeros_like(mean) if bias is None else bias
+    return _Normalize.apply(x, mean, (variance + eps).rsqrt(), weight, bias)
+
+
+def _batch_norm(
+    input: Tensor,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    training: bool = False,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    """`F.batch_norm` over all ranks."""
+    if training:
+        return _over_ranks(input, running_mean, running_var, weight, bias, momentum, eps)
+    return F.batch_norm(input, running_mean, running_var, weight, bias, training, momentum, eps)
+
+
+def _computes_statistics_itself(norm: _BatchNorm) -> bool:
+    """Whether one image's output depends on the others even when `F.batch_norm` does nothing."""
+    layer = copy.deepcopy(norm).train()
+    for axes in (2, 0, 1, 3):  # the first that it takes
+        x = torch.linspace(-1, 1, 8 * norm.num_features * 2**axes).view(8, -1, *[2] * axes)
+        outputs = []
+        with suppress(Exception), torch.no_grad(), Replacing(F.batch_norm, lambda x, *_, **__: x.clone()):
+            for batch in (x, torch.cat([x[:1], 2 - x[1:]])):
+                with torch.random.fork_rng([]):
+                    outputs.append(copy.deepcopy(layer)(batch)[0])
+            return not torch.allclose(*outputs)
+    return False
 
 
 def trained_norms(model: nn.Module, frozen_too: bool = False) -> list[tuple[nn.Module, str, _BatchNorm]]:
@@ -107,9 +147,12 @@ def synchronise_norms(model: nn.Module) -> None:
     """Make each trained BatchNorm a global one. One that is registered twice stays one module."""
     replaced: dict[nn.Module, nn.Module] = {}
     for parent, name, norm in trained_norms(model):
-        if type(norm).forward in _REPLACEABLE:
+        if type(norm).forward in _REPLACEABLE and type(norm).train is nn.Module.train:
             setattr(parent, name, replaced.setdefault(norm, GlobalBatchNorm(norm)))
         elif not isinstance(norm, GlobalBatchNorm):
-            warn_once(
-                f"{type(norm).__name__} has a forward of its own, so each rank keeps its own statistics."
-            )
+            if _computes_statistics_itself(norm):
+                raise UserError(
+                    f"{type(norm).__name__} computes its batch statistics itself, so they cannot be shared "
+                    "between ranks. Let it call its parent's `forward` or `F.batch_norm`, or use one process."
+                )
+            intercept(norm, F.batch_norm, _batch_norm)

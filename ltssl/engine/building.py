@@ -15,6 +15,7 @@ from ltssl.config.components import Named, components
 from ltssl.config.plan import Choice, Plan
 from ltssl.contract import Method, MethodSetup, Setup
 from ltssl.data import ImageSet, Splits
+from ltssl.data.loading import check_validation_unseen
 from ltssl.device import Placement
 from ltssl.device.global_norm import synchronise_norms
 from ltssl.engine.learner import Learner
@@ -163,4 +164,6 @@ def _labels(name: str, setup: Setup, splits: Splits) -> Tensor:
             f"{name} trains with labels, and not all of these images have one. Sort them into class "
             "folders, or leave the unlabelled ones out with data.unlabelled=False."
         )
+    if not setup.resumed:
+        check_validation_unseen(splits)
     return torch.tensor(splits.train.labels)

@@ -18,6 +18,11 @@ def starts_from_weights(config: dict[str, Any]) -> bool:
     return any(config["backbone"].get(key) for key in WEIGHTS)
 
 
+def _start(backbone: dict[str, Any]) -> tuple[str, ...]:
+    """`WEIGHTS`, and the key that chooses how the small ResNet's random ones are drawn."""
+    return (*WEIGHTS, "init") if backbone.get("type") == "cifar_resnet" else WEIGHTS
+
+
 def images_of(data: dict[str, Any]) -> dict[str, Any]:
     """What identifies a data set, whatever it is called and wherever it is stored."""
     return {key: data[key] for key in ("fingerprints", "groups", "decode")}
@@ -33,9 +38,9 @@ def evaluator_of(record: dict[str, Any]) -> dict[str, Any]:
 
 def budget_of(record: dict[str, Any]) -> dict[str, Any]:
     """The part of the protocol that comes from the config."""
-    config = record["config"]
+    config, start = record["config"], _start(record["config"]["backbone"])
     return {
-        "backbone": {key: value for key, value in config["backbone"].items() if key not in WEIGHTS},
+        "backbone": {key: value for key, value in config["backbone"].items() if key not in start},
         "size": config["augment"].get("size"),
         "epochs": config["epochs"],
         "batch_size": config["batch_size"],
@@ -52,7 +57,8 @@ def recipe_of(record: dict[str, Any]) -> dict[str, Any]:
     config = record["config"]
     recipe = {key: value for key, value in config.items() if key not in (*UNHASHED, "epochs", "batch_size")}
     # No weights is the same recipe whether the key is absent, None or False.
-    recipe["backbone"] = {key: config["backbone"][key] for key in WEIGHTS if config["backbone"].get(key)}
+    backbone = config["backbone"]
+    recipe["backbone"] = {key: backbone[key] for key in _start(backbone) if backbone.get(key)}
     recipe["augment"] = {key: value for key, value in config["augment"].items() if key != "size"}
     return {**recipe, "revisions": record["revisions"]}
 

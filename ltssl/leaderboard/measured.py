@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import pandas as pd
 
 from ltssl.formats.accuracy import is_unbalanced
-from ltssl.formats.identity import recipe_of
+from ltssl.formats.identity import recipe_of, starts_from_weights
 from ltssl.formats.nested import canonical, flatten
 from ltssl.formats.record import Record
 from ltssl.leaderboard import pairing, protocol_columns, statistics
@@ -145,7 +145,7 @@ def _name(record: Record) -> str:
     if config["method"]["type"] == "external":  # its run is named after its file or its timm name
         recipe = str(config.get("recipe")).removesuffix(".py")
         return f"{name} ({config['name'].removesuffix(f'_{recipe}')})"
-    return name + (" from given weights" if config["epochs"] and recipe_of(record)["backbone"] else "")
+    return name + (" from given weights" if config["epochs"] and starts_from_weights(config) else "")
 
 
 def _add_improvements(rows: Mapping[str, Row], recipes: Mapping[str, Record], gains: Entries) -> None:

@@ -28,7 +28,7 @@ class ISogCLR(Method):
         eta: NonNegative = 0.03,
         dim: Count = 128,
         hidden: tuple[Count, ...] | None = None,
-        last_norm: Added[bool] = True,
+        last_norm: Added[bool] = True,  # end the projector with BatchNorm
     ) -> None:
         super().__init__(setup)
         widths = setup.dim, *(hidden or [setup.dim]), dim

@@ -52,7 +52,7 @@ class COLT(Plugin):
         temperature: Positive = 0.2,
         negatives: Count = 10,
         momentum: Fraction = 0.97,
-        seeding: Annotated[Seeding, Before("random")] = "kmeans++",
+        seeding: Annotated[Seeding, Before("random")] = "kmeans++",  # of its k-means
     ) -> None:
         super().__init__(setup, weight, max(start, 1 / setup.epochs))
         self.own, self.seed = setup.num_samples - setup.num_pool, setup.seed

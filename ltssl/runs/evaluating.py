@@ -13,7 +13,7 @@ from torch import nn
 from ltssl.augment import Augment
 from ltssl.config.shared import shared
 from ltssl.data import Splits
-from ltssl.data.loading import load_splits
+from ltssl.data.loading import check_validation_unseen, load_splits
 from ltssl.data.reporting import overview
 from ltssl.data.streaming.workers import explaining_workers
 from ltssl.device import joined, on_first_rank, place
@@ -23,6 +23,7 @@ from ltssl.engine.building import suited
 from ltssl.errors import UserError
 from ltssl.evaluation import Embedder, Measurement, Subject, measure
 from ltssl.evaluation.protocol import unlabelled
+from ltssl.evaluation.settling import settle
 from ltssl.formats import Record, make_record, read_record, write_record
 from ltssl.logs import log
 from ltssl.runs.evaluation_request import Request
@@ -54,6 +55,9 @@ def evaluate_run(
         else:
             own = run.images(load)
             splits, data = splits or own, _described(own, run)
+            learned = run.training["data"] if run.training and run.training["uses_labels"] else data
+            if learned.get("validation") != data.get("validation"):
+                check_validation_unseen(own)
             if run.training and data["sizes"]["test"] != (then := run.training["data"]["sizes"]["test"]):
                 log.warning(
                     f"The run began with {then or 0:,} test images, and has {data['sizes']['test']} now."
@@ -64,6 +68,9 @@ def evaluate_run(
                 log.warning(warning + " For a target, give such keys with --target-options." * hint)
         placement = suited(place(config["runtime"], training=False), backbone, config["augment"]["size"])
         placement.move(backbone)
+        if run.training is None and config["method"].get("settled"):
+            augment = Augment(**config["augment"])
+            settle(backbone, own.train, augment, config["batch_size"], config["seed"], placement)
         embed = Embedder(Augment(**config["augment"]), placement)
         nothing = splits.test is None and path == run.folder.result
         log.info(

@@ -16,6 +16,7 @@ from ltssl.config.resolve import evaluation_section
 from ltssl.config.sections import Runtime
 from ltssl.engine.trial_pass import feature_width
 from ltssl.errors import UserError, unknown
+from ltssl.evaluation.settling import has_statistics
 from ltssl.formats.checkpoint import read_checkpoint
 from ltssl.formats.nested import flatten
 from ltssl.nets import build_backbone
@@ -129,7 +130,10 @@ def without_training(config: Config) -> Config:
     """What is left of `config` when its backbone is evaluated as it is."""
     trained = config["backbone"].get("checkpoint") or config["backbone"].get("pretrained")
     emptied: Config = {"plugins": {}, "optimizer": {}, "schedule": {}, "custom_hooks": []}
-    return config | emptied | {"epochs": 0, "method": {"type": "external" if trained else UNTRAINED}}
+    method: Config = {"type": "external" if trained else UNTRAINED}
+    if not trained and has_statistics(build_backbone(config["backbone"])):
+        method["settled"] = True
+    return config | emptied | {"epochs": 0, "method": method}
 
 
 def load_outside(config: Config, label_free: bool = False) -> tuple[Run, nn.Module]:

@@ -4,10 +4,10 @@ from contextlib import ExitStack, closing
 from typing import Any, cast
 
 from ltssl.config import Config
-from ltssl.config.recipes import describe_presets
+from ltssl.config.recipes import as_begun, describe_presets
 from ltssl.config.shared import shared
 from ltssl.data import Splits
-from ltssl.data.loading import load_splits
+from ltssl.data.loading import check_validation_unseen, load_splits
 from ltssl.data.reporting import overview
 from ltssl.data.splits import describe_part
 from ltssl.data.streaming.workers import explaining_workers
@@ -30,7 +30,7 @@ from ltssl.leaderboard.names import row_name
 from ltssl.logs import log, log_to
 from ltssl.ops import rank
 from ltssl.optim import trained_state
-from ltssl.runs.checkpoint import check_resumable
+from ltssl.runs.checkpoint import check_resumable, training_of
 from ltssl.runs.evaluating import evaluate_run
 from ltssl.runs.evaluation_request import Request
 from ltssl.runs.folder import RunFolder
@@ -65,10 +65,14 @@ def train_config(
         on_first_rank(lambda: folder.check_usable(resume, overwrite))
         placement, hooks = place(config["runtime"]), custom_hooks(config)
         on_first_rank(lambda: folder.check_writable(folder.path))
-        trained_on = on_first_rank(lambda: _trained_on(folder)) if resume else None
+        begun = on_first_rank(lambda: _begun(folder)) if resume else None
+        config = as_begun(config, begun["config"]) if begun else config
+        trained_on = begun["data"]["fingerprints"]["train"] if begun else None
         splits = images_of_run(config["data"], trained_on, folder, load)
         check_batch_size(config["batch_size"], len(splits.train))
-        learner = build_learner(config, splits, placement)
+        learner = build_learner(config, splits, placement, resumed=begun is not None)
+        if begun and learner.uses_labels and "validation" not in begun["data"]:
+            check_validation_unseen(splits)
         about = describe_training(config, splits, learner)
         stack.enter_context(folder.locked())
         on_first_rank(lambda: folder.check_usable(resume, overwrite))
@@ -119,10 +123,8 @@ def describe_training(config: Config, splits: Splits, learner: Learner) -> Check
     }
 
 
-def _trained_on(folder: RunFolder) -> str | None:
-    if not folder.checkpoint.exists():
-        return None
-    return read_checkpoint(folder.checkpoint)["data"]["fingerprints"]["train"]
+def _begun(folder: RunFolder) -> Training | None:
+    return training_of(read_checkpoint(folder.checkpoint)) if folder.checkpoint.exists() else None
 
 
 def _is_measured(folder: RunFolder, data: dict[str, Any]) -> bool:

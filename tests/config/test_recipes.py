@@ -12,6 +12,7 @@ from ltssl.config import Overrides, built_in, load_config
 from ltssl.config.loading import load_traced
 from ltssl.config.recipes import describe_presets
 from ltssl.formats import read_record
+from ltssl.formats.nested import flatten
 
 pytestmark = pytest.mark.usefixtures("register")
 
@@ -84,6 +85,8 @@ def test_a_recipe_brings_its_own_method_and_presets_it(cli, lab):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
+        (dict(method_presets=dict(simsam=dict(epochs=3))), "Did you mean 'simsiam'"),
+        (dict(plugin_presets=dict(s2l=dict(epochs=3))), "Did you mean 's2la'"),
         (dict(epoch=3), "Did you mean 'epochs'"),
         (dict(method="bcl"), "belongs in a config"),
         (dict(recipe="ours.py"), "builds on itself"),
@@ -96,11 +99,6 @@ def test_a_mistake_in_a_recipe_is_named(lab, change, message):
     tiny.write("lab/recipes/ours.py", RECIPE | change)
     with pytest.raises(UserError, match=message):
         load_config(lab)
-
-
-def test_a_preset_that_nothing_takes_is_a_warning(cli, lab):
-    tiny.write("lab/recipes/ours.py", RECIPE, method_presets=dict(simsam=dict(epochs=3)))
-    assert "Did you mean 'simsiam'" in cli("train", lab, "--print-config").err
 
 
 def test_each_value_names_its_origin_and_the_output_is_a_config(cli):
@@ -130,22 +128,61 @@ def test_each_value_names_its_origin_and_the_output_is_a_config(cli):
     assert {key: traced.origin(key) for key in expected} == expected
 
 
-def test_a_printed_config_does_not_disable_presets_silently(cli):
-    Path("all.py").write_text(cli("train", "simclr_cifar100_lt", "--print-config").out)
+@pytest.mark.parametrize(
+    ("name", "flags"),
+    [
+        ("simclr_digits_lt", dict(method="moco")),
+        ("simclr_digits_lt", dict(method="mae")),
+        ("simclr_cifar100_lt", dict(method="sdclr", plugins=["s2la"])),
+        ("simclr_folder", dict(method="msn", data_root=".")),
+        ("mae_digits_lt", dict(method="simclr")),
+        ("simsiam_cifar10_lt", dict(method="byol")),
+        ("bcl_s2la_cifar100_lt", dict(plugins=["none"])),
+        ("rwsam_digits_lt", dict(options={"method.base": "moco"})),
+    ],
+    ids=str,
+)
+def test_a_printed_config_takes_the_presets_of_a_component_chosen_by_flag(name, flags):
+    printed = load_config(name, Overrides(data_root=flags.get("data_root")))
+    assert load_config(printed, Overrides(**flags)) == load_config(name, Overrides(**flags))
 
-    def warned(*flags, file="all.py"):
-        return cli("train", file, "--print-config", *flags).err
 
-    said = warned("--method", "simsiam")
-    assert "epochs=1000 (the preset is 1600)" in said and "optimizer.lr=0.5 (the preset is 0.06)" in said
-    assert "schedule.knee=None (the preset is 0.5)" in warned("--plugin", "s2la")
-    assert "epochs" not in warned("--cfg-options", "method=simsiam", "--epochs", 5)
-    assert warned() == warned("--method", "focal") == ""
-    assert warned("--method", "simsiam", "--plugin", "s2la", file="simclr_cifar100_lt") == ""
+def test_what_its_user_changed_in_a_printed_config_stays(cli, caplog):
+    own = {"epochs": 7, "backbone.channels": [8, 8, 8, 8], "optimizer.weight_decay": 0.1}
+    tiny.write("all.py", load_config("simclr_cifar100_lt", Overrides(options=own)))
+    for method in ("simsiam", "sdclr"):
+        expected = load_config("simclr_cifar100_lt", Overrides(method=method, options=own))
+        assert load_config("all.py", Overrides(method=method)) == expected
+    assert "epochs=7 (the preset is 1600)" in caplog.text
+    by_hand = dict(recipe="digits_lt", optimizer=dict(lr=0.3))
+    assert load_config(by_hand, Overrides(method="moco"))["optimizer"]["lr"] == 0.3
 
-    Path("siam.py").write_text(cli("train", "simsiam_cifar10_lt", "--print-config").out)
-    assert "keeps presets of simsiam" in warned("--method", "simclr", file="siam.py")
-    assert warned("--cfg-options", "method.dim=8", file="siam.py") == ""
+
+IMAGENET = {"augment.mean": [0.485, 0.456, 0.406], "augment.std": [0.229, 0.224, 0.225]}
+
+
+@pytest.mark.parametrize(
+    ("recipe", "method", "expected"),
+    [
+        ("cifar100_lt", "bcl", {"backbone.init": "uniform"}),
+        ("cifar100_lt", "sdclr", {"backbone.init": "kaiming", "method.projector_layers": 2}),
+        ("cifar100_splits", "simclr", {**IMAGENET, "backbone.init": "kaiming", "method.projector_layers": 2}),
+        ("cifar10_splits", "sdclr", {**IMAGENET, "method.projector_layers": 3}),
+        ("cifar100_splits", "bcl_d", {"method.projector_layers": 2}),
+        ("imagenet100_lt", "sdclr", {"method.projector_layers": 3}),
+        ("imagenet_lt", "vicreg", {"method.variance": 12.5}),
+        ("cifar100_lt", "isogclr", {"method.last_norm": False, "schedule.final_lr": 8e-4}),
+    ],
+)
+def test_presets_are_those_of_their_sources(recipe, method, expected):
+    assert flatten(load_config(dict(recipe=recipe, method=method))).items() >= expected.items()
+
+
+def test_a_presets_initialisation_is_left_out_where_it_would_do_nothing(lab):
+    tiny.write("lab/recipes/ours.py", dict(recipe="cifar100_lt", backbone="resnet34"))
+    assert "init" not in load_config(lab, Overrides(method="sdclr"))["backbone"]
+    loaded = load_config("sdclr_cifar100_lt", Overrides(options={"backbone.checkpoint": "a.pth"}))
+    assert loaded["backbone"]["init"] == "uniform"
 
 
 def test_the_log_tells_presets_from_overridden_ones():

@@ -10,7 +10,7 @@ from timm.layers import BatchNormAct2d
 from torch import nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from ltssl import Batch
+from ltssl import Batch, UserError
 from ltssl.augment import Augment
 from ltssl.checks import Trial
 from ltssl.checks.ranks import comparable
@@ -22,7 +22,25 @@ from ltssl.evaluation import Embedder, View
 from ltssl.ops import gather, local_part, world_size
 from ltssl.ops.ranks import total
 
+
+class Subclass(nn.BatchNorm2d):
+    def forward(self, x):
+        return super().forward(x).tanh()
+
+
+class Functional(nn.BatchNorm1d):
+    def forward(self, x):
+        return nn.functional.batch_norm(x, self.running_mean, self.running_var, self.weight, self.bias, True)
+
+
+class StaysFrozen(nn.BatchNorm1d):
+    def train(self, mode=True):
+        return super().train(False)
+
+
 LAYERS = {
+    "a subclass": (lambda: Subclass(5), (8, 5, 3, 3)),
+    "a subclass that calls the function": (lambda: Functional(5), (8, 5)),
     "2d": (lambda: nn.BatchNorm2d(5), (8, 5, 3, 3)),
     "1d, not affine": (lambda: nn.BatchNorm1d(5, affine=False), (8, 5)),
     "cumulative": (lambda: nn.BatchNorm1d(5, momentum=None), (8, 5, 2)),
@@ -125,15 +143,31 @@ def test_two_ranks_under_inductor(tmp_path):
     assert differing(stepped("bcl"), on_second_rank(tmp_path, "inductor"), 1e-3) == ""
 
 
-def test_a_norm_with_its_own_forward_is_left_alone(capsys):
-    class Split(nn.BatchNorm1d):
+def test_a_norm_that_computes_its_own_statistics_is_refused():
+    class ByHand(nn.BatchNorm2d):
         def forward(self, x):
-            return torch.cat([super().forward(half) for half in x.chunk(2)])
+            return x - x.mean((0, 2, 3), keepdim=True)
 
-    model = nn.Sequential(Split(3))
+    class Frozen(nn.BatchNorm2d):
+        def forward(self, x):
+            return x - self.running_mean[:, None, None]
+
+    synchronise_norms(nn.Sequential(Frozen(3)))
+    with pytest.raises(UserError, match="ByHand computes its batch statistics"):
+        synchronise_norms(nn.Sequential(ByHand(3)))
+
+
+def test_a_subclass_keeps_its_own_choice_of_mode():
+    model = nn.Sequential(StaysFrozen(3))
     synchronise_norms(model)
-    assert isinstance(model[0], Split)
-    assert "each rank keeps its own statistics" in capsys.readouterr().err
+    assert not model.train()[0].training
+
+
+def test_a_subclass_compiles_whole():
+    model, x = nn.Sequential(Subclass(5)), torch.randn(8, 5, 3, 3)
+    expected = model(x)
+    synchronise_norms(model)
+    torch.testing.assert_close(torch.compile(model, backend="aot_eager", fullgraph=True)(x), expected)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 import torch
+from timm.layers import Conv2dSame, ScaledStdConv2d, StdConv2d, StdConv2dSame
 from torch import nn
 
 from ltssl.checks.trial import Trial
@@ -47,6 +48,22 @@ def test_they_do_so_on_the_instructions_that_show_the_fault():
     environment = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
     done = subprocess.run([sys.executable, "-m", "pytest", test], env=environment, timeout=300, check=False)
     assert done.returncode == 0
+
+
+@pytest.mark.parametrize("kind", [StdConv2d, StdConv2dSame, ScaledStdConv2d, Conv2dSame])
+def test_a_subclass_with_its_own_forward_skips_pixels_first_too(kind):
+    torch.manual_seed(0)
+    layer, x = kind(4, 32, 1, stride=2), torch.randn(32, 4, 15, 16)
+    expected = gradients(copy.deepcopy(layer).double(), x.double())
+    Placement().move(layer)
+    with torch.profiler.profile(record_shapes=True) as profile:
+        actual = gradients(copy.deepcopy(layer), x.contiguous(memory_format=torch.channels_last))
+    strides = [e.concrete_inputs[4] for e in profile.events() if e.name == "aten::convolution_backward"]
+    assert strides == [[1, 1]] and b"ltssl" not in pickle.dumps(layer)
+    for found, wanted in zip(actual, expected, strict=True):
+        assert (found - wanted).norm() < 1e-3 * wanted.norm()
+    if kind is StdConv2d:
+        torch.testing.assert_close(torch.compile(layer, backend="eager", fullgraph=True)(x), actual[0])
 
 
 def test_no_narrow_shortcut_of_a_run_reaches_onednn_with_a_stride():

@@ -55,6 +55,27 @@ def test_lars(clip):
         torch.testing.assert_close(p, q)
 
 
+def test_lars_after_momentum_on_all_parameters_and_across_an_overflow():
+    model = network()
+    keys = dict(weight_decay=0.1, trust=0.02, trust_after_momentum=True, adapt_norms_and_biases=True)
+    optimizer = OptimizerSettings(0.3, "lars", **keys).build(model.parameters())
+    weights = [p.detach().numpy().copy() for p in model.parameters()]
+    speeds = [np.zeros_like(w) for w in weights]
+    for step in range(5):
+        gradients(model, step)
+        optimizer.found_inf = torch.tensor(float(step == 2))
+        for w, speed, p in zip(weights, speeds, model.parameters(), strict=True):
+            if step == 2:
+                p.grad.fill_(torch.inf)
+                continue
+            size, slope = np.linalg.norm(w), np.linalg.norm(p.grad.numpy())
+            speed[:] = 0.9 * speed + p.grad.numpy() + 0.1 * w
+            w -= 0.3 * (0.02 * size / (slope + 0.1 * size) if size else 1) * speed
+        optimizer.step()
+    for w, p in zip(weights, model.parameters(), strict=True):
+        np.testing.assert_allclose(p.detach(), w, atol=1e-6)
+
+
 @pytest.mark.parametrize("kind", ["sgd", "adam", "adamw"])
 def test_groups_clipping_and_a_changing_decay_equal_torchs(kind):
     model, twin = network(), network()

@@ -1,0 +1,47 @@
+"""Settings that earlier releases got wrong. A run that began with one goes on with it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ltssl.formats.nested import canonical, flatten, plain
+
+_CIFAR10 = {"mean": (0.4914, 0.4822, 0.4465), "std": (0.2023, 0.1994, 0.2010)}
+
+# The values that built-in recipes used to give. The first is also that of a run which has no such key.
+_PRESETS: dict[str, list[Any]] = {
+    "augment.mean": [(0, 0, 0), _CIFAR10["mean"]],
+    "augment.std": [(1, 1, 1), _CIFAR10["std"]],
+    "backbone.init": ["uniform"],
+    "optimizer.trust_after_momentum": [False],
+    "optimizer.adapt_norms_and_biases": [False],
+    "schedule.final_lr": [1e-6],
+}
+for _method in ("method", "method.base"):
+    _PRESETS |= {
+        f"{_method}.projector_layers": [2],
+        f"{_method}.last_norm": [True],
+        f"{_method}.variance": [25],
+    }
+
+
+def former_values(
+    saved: Mapping[str, Any], wanted: Mapping[str, Any], presets: Mapping[str, Any]
+) -> dict[str, Any]:
+    """The values of the config `saved` that `wanted` lacks only because ltssl has corrected them since.
+
+    `presets` holds what today's recipe gives, under dotted keys. Any other value was the user's choice.
+    """
+    then, now, found = flatten(saved), flatten(wanted), {}
+    for key, former in _PRESETS.items():
+        if key in now and key in presets and _same(now[key], presets[key]):
+            value = then.get(key, former[0])
+            if any(_same(value, other) for other in former) and not _same(value, now[key]):
+                found[key] = value
+    for key, value in now.items():
+        if key.startswith("plugins.") and key.endswith(".seeding") and value == "kmeans++":
+            found |= {key: "random"} if then.get(key, "random") == "random" else {}
+    return found
+
+
+def _same(first: Any, second: Any) -> bool:
+    return canonical(plain(first)) == canonical(plain(second))
