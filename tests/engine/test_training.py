@@ -22,7 +22,7 @@ from ltssl.registry import entries
 def test_simclr_learns_digits(tmp_path, epochs, least):
     untrained = ltssl.evaluate("untrained", config="simclr_digits_lt", work_dir=tmp_path / "untrained")
     record = ltssl.train("simclr_digits_lt", epochs=epochs, work_dir=tmp_path / "run")
-    assert record["metrics"]["linear"]["avg"] >= least > 60 > untrained["metrics"]["linear"]["avg"]
+    assert record["metrics"]["linear"]["avg"] >= least > untrained["metrics"]["linear"]["avg"] > 60
 
 
 @pytest.mark.parametrize("plugin", ["none", "s2la"])
