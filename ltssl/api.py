@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ltssl.config import Overrides, import_custom, load_config
+from ltssl.config.starting import starting_from
 from ltssl.device import joined, on_first_rank
 from ltssl.errors import UserError
 from ltssl.evaluation import DEFAULT, protocol_named
@@ -31,13 +32,13 @@ def train(
     batch_size: int | None = None,
     method: str | Mapping[str, Any] | None = None,
     plugins: Sequence[str] = (),
+    pretrained: str | Path | None = None,
     cfg_options: Options = None,
     custom_imports: Sequence[str] = (),
 ) -> Record:
     """Pre-train and evaluate a config: a built-in name, a file or a dict. Returns the run's record."""
-    overrides = Overrides(
-        data_root, seed, epochs, batch_size, method, plugins, cfg_options or {}, custom_imports
-    )
+    overrides = Overrides(data_root, seed, epochs, batch_size, method, plugins, cfg_options or {}, custom_imports)
+    overrides = starting_from(pretrained, overrides)
     resolved = load_config(config, overrides)
     folder = RunFolder(work_dir) if work_dir else RunFolder.default(resolved)
     return train_config(resolved, folder, resume, overwrite=overwrite)
@@ -59,7 +60,7 @@ def evaluate(
     cfg_options: Options = None,
     custom_imports: Sequence[str] = (),
 ) -> Record:
-    """Evaluate a run's folder; or, with `config`, a checkpoint file, a timm name or "untrained"."""
+    """Evaluate a run's folder, a model's name or folder, a file of weights or "untrained"."""
     overrides = Overrides(data_root, seed, options=cfg_options or {}, custom_imports=custom_imports)
     import_custom(overrides.custom_imports)
     kind: Any = protocol_named(protocol)
@@ -105,6 +106,7 @@ def sweep(
     epochs: int | None = None,
     methods: Sequence[Any] | None = None,
     plugins: Sequence[Any] | None = None,
+    pretrained: str | Path | None = None,
     ratios: Sequence[float] | None = None,
     seeds: Sequence[int] | None = None,
     cfg_options: Options = None,
@@ -115,6 +117,7 @@ def sweep(
 ) -> list[Outcome]:
     """Run a suite's unfinished cells. One that fails has an `error`, and stops no other."""
     overrides = Overrides(data_root, epochs=epochs, options=cfg_options or {}, custom_imports=custom_imports)
+    overrides = starting_from(pretrained, overrides)
     cells = read_suite(suite, work_dir, overrides, Selection(methods, plugins, ratios, seeds, shard))
     RunFolder.claim([cell.path for cell in cells], overwrite)
     return run_cells(cells, gpus, jobs)

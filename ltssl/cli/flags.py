@@ -36,6 +36,12 @@ def add_imports_flag(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_pretrained_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--pretrained", metavar="MODEL", help="start from a model's name, its folder or a file of weights"
+    )
+
+
 def add_overwrite_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--overwrite", action="store_true", help="also replace files that ltssl did not write"

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from ltssl.catalog import locate
-from ltssl.cli.flags import add_config_flags, add_overwrite_flag, cfg_options
+from ltssl.cli.flags import add_config_flags, add_overwrite_flag, add_pretrained_flag, cfg_options
 from ltssl.errors import UserError
 
 
@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--plugins", nargs="+", metavar="NAME", help="instead of the suite's; `none` is a name"
     )
+    add_pretrained_flag(parser)
     parser.add_argument("--ratios", nargs="+", type=float, metavar="R", help="instead of the suite's")
     parser.add_argument("--seeds", nargs="+", type=int, metavar="N", help="instead of the suite's")
     parser.add_argument(
@@ -40,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     locate(args.suite, "suite")
     from ltssl.config import Overrides
+    from ltssl.config.starting import starting_from
     from ltssl.formats import read_record
     from ltssl.formats.loading import find
     from ltssl.leaderboard.leaderboard import Layout, make_tables
@@ -51,7 +53,7 @@ def run(args: argparse.Namespace) -> None:
         args.data_root, epochs=args.epochs, options=cfg_options(args), custom_imports=args.custom_imports
     )
     chosen = Selection(args.methods, args.plugins, args.ratios, args.seeds, args.shard)
-    cells = read_suite(args.suite, args.work_dir, flags, chosen)
+    cells = read_suite(args.suite, args.work_dir, starting_from(args.pretrained, flags), chosen)
     if args.dry_run or not cells:
         for path in (path for cell in cells for path in cell.record_paths() if path.exists()):
             read_record(path)  # a broken record does not make a finished cell

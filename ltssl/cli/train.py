@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from ltssl.catalog import locate
-from ltssl.cli.flags import add_config_flags, add_overwrite_flag, cfg_options, show
+from ltssl.cli.flags import add_config_flags, add_overwrite_flag, add_pretrained_flag, cfg_options, show
 
 _PRINTED = "# Every setting, with the presets filled in. You need keep only the keys that you change.\n"
 
@@ -28,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="add a plug-in; `none` removes the config's",
     )
+    add_pretrained_flag(parser)
     parser.add_argument("--print-config", action="store_true", help="show every setting, and stop")
     parser.add_argument(
         "--show-origin", action="store_true", help="--print-config, with where each value came from"
@@ -39,10 +40,12 @@ def run(args: argparse.Namespace) -> None:
     locate(args.config, "config")
     from ltssl.config import Overrides, dump
     from ltssl.config.loading import load_traced
+    from ltssl.config.starting import starting_from
     from ltssl.runs import RunFolder, summary, train_config
 
     flags = args.data_root, args.seed, args.epochs, args.batch_size, args.method, args.plugin
-    traced = load_traced(args.config, Overrides(*flags, cfg_options(args), args.custom_imports))
+    overrides = Overrides(*flags, cfg_options(args), args.custom_imports)
+    traced = load_traced(args.config, starting_from(args.pretrained, overrides))
     config = traced.config
     if args.print_config or args.show_origin:
         return show(_PRINTED + (traced.dump() if args.show_origin else dump(config)).rstrip())

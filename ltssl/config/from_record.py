@@ -7,6 +7,7 @@ from ltssl.arguments import parameters, value_if_unset
 from ltssl.config.layers import Config
 from ltssl.config.sections import PLAIN_SECTIONS
 from ltssl.formats import read_record
+from ltssl.formats.identity import starts_from_weights
 from ltssl.registry import BACKBONES, DATASETS, EVALUATORS, METHODS, PLUGINS, entries
 
 _OF_OUTSIDE_WEIGHTS = ("recipe", "seed", "batch_size", "data", "backbone", "augment", "evaluation")
@@ -20,6 +21,8 @@ def config_of_record(path: Path) -> Config:
     if not config["epochs"]:  # the command names the weights
         config = {key: config[key] for key in _OF_OUTSIDE_WEIGHTS}
         config["backbone"] = config["backbone"] | {"checkpoint": None}
+    else:
+        config = as_begun(config)
     kinds = {key: kind for key, kind in PLAIN_SECTIONS.items() if key in config}
     for key, registry in (("data", DATASETS), ("backbone", BACKBONES), ("method", METHODS)):
         kinds |= {key: entries(registry).get(config[key]["type"])} if key in config else {}
@@ -27,6 +30,13 @@ def config_of_record(path: Path) -> Config:
     for key, known in (("evaluation", entries(EVALUATORS)), ("plugins", entries(PLUGINS))):
         config[key] = {name: _filled(known.get(name), own) for name, own in config.get(key, {}).items()}
     return config
+
+
+def as_begun(stored: Config) -> Config:
+    """A stored run's config says all about its starting weights, so they add nothing to it."""
+    if not isinstance(backbone := stored.get("backbone"), dict) or not starts_from_weights(stored):
+        return stored
+    return {"adapt": None} | stored | {"backbone": {"digest": None} | backbone}
 
 
 def _filled(kind: Any, section: Config) -> Config:

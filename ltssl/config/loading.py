@@ -7,7 +7,7 @@ from typing import Any
 
 from ltssl.config.components import wrapped_methods
 from ltssl.config.files import import_custom, module_names, read_config
-from ltssl.config.from_record import config_of_record
+from ltssl.config.from_record import as_begun, config_of_record
 from ltssl.config.layers import Config, Overrides, expanded, merged, typed
 from ltssl.config.origins import Traced
 from ltssl.config.printed import is_printed, making_way
@@ -33,6 +33,8 @@ def load_traced(source: str | Path | Mapping[str, Any], overrides: Overrides | N
         if content.get("format") == "ltssl-record":
             import_custom(overrides.custom_imports)
             content = config_of_record(path)
+        elif path.name == "config.py" and path.with_name("checkpoint.pth").exists():
+            content = as_begun(content)
         content.setdefault("name", path.stem)
         file = path.name
     user = written = Traced.of(expanded(content), file)

@@ -6,6 +6,7 @@ from typing import Any, Self
 from ltssl.config.components import wrapped_methods
 from ltssl.config.layers import Config
 from ltssl.config.sections import Runtime
+from ltssl.nets.adapting import Adapt
 from ltssl.optim import OptimizerSettings
 from ltssl.registry import METHODS, PLUGINS, lookup
 from ltssl.schedules import Schedule
@@ -35,6 +36,7 @@ class Plan:
     optimizer: OptimizerSettings
     schedule: Schedule
     runtime: Runtime
+    adapt: Adapt | None
 
     @classmethod
     def of(cls, config: Config) -> Self:
@@ -46,6 +48,7 @@ class Plan:
             optimizer=OptimizerSettings(**config["optimizer"]),
             schedule=Schedule(**config["schedule"]),
             runtime=Runtime(**config["runtime"]),
+            adapt=Adapt(**config["adapt"]) if config.get("adapt") else None,
         )
 
     @property

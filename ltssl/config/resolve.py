@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import timm
-
 from ltssl.arguments import complete, complete_with, not_taken, parameters
 from ltssl.augment import Augment
 from ltssl.catalog import built_in
@@ -16,13 +14,16 @@ from ltssl.config.layers import Config, expanded, merged, typed
 from ltssl.config.origins import Traced
 from ltssl.config.recipes import Preset, Recipe, read_recipe, recipe_name
 from ltssl.config.sections import PLAIN_SECTIONS, Top
+from ltssl.config.starting import sized, with_weights
 from ltssl.contract import Method, Plugin
 from ltssl.data.loading import AnyData
 from ltssl.data.pool import UNUSED
 from ltssl.errors import UserError, unknown
 from ltssl.evaluation import settings_of, usual_sections
+from ltssl.formats.identity import starts_from_weights
 from ltssl.logs import warn_once
-from ltssl.nets.backbones import AnyBackbone, is_timm_name
+from ltssl.nets.adapting import Adapt
+from ltssl.nets.backbones import AnyBackbone
 from ltssl.registry import BACKBONES, DATASETS, EVALUATORS, METHODS, PLUGINS, entries, lookup
 
 _DEFAULT_METHOD = "simclr"
@@ -71,7 +72,7 @@ def resolve_traced(user: Traced, recipe: Recipe, data_root: str | Path | None = 
     laid = Traced(_BLANK).under(recipe.settings.config, recipe.settings.origins)
     for _, preset in taken:
         laid = laid.under(preset.settings, preset.origin)
-    laid = laid.under(given, user.origins)
+    laid = with_weights(laid, Traced(given, user.origins))
     if "backbone.init" not in user.origins and not _starts_at_random(laid.config.get("backbone", {})):
         laid.config.get("backbone", {}).pop("init", None)
     config = _completed(laid.config | {"method": method, "plugins": plugins}, data_root)
@@ -94,9 +95,13 @@ def _completed(config: Config, data_root: str | Path | None) -> Config:
         config["recipe"] = _absolute(config["recipe"])
     config = complete(Top, config, "")
     config["data"] = data_section(config["data"], data_root)
-    config["backbone"] = _backbone(config["backbone"])
     for key, section in PLAIN_SECTIONS.items():
         config[key] = complete(section, config[key], key)
+    config["backbone"] = sized(_backbone(config["backbone"]), config["augment"]["size"])
+    if config["adapt"] is not None:
+        config["adapt"] = complete(Adapt, config["adapt"], "adapt")
+    if not starts_from_weights(config) and config.pop("adapt"):
+        raise UserError("`adapt` says how starting weights are trained. Name some, as with --pretrained.")
     config["evaluation"] = evaluation_section(config["evaluation"])
     Augment(**config["augment"])
     check_hooks(config["custom_hooks"])
@@ -166,10 +171,6 @@ def data_section(section: Mapping[str, Any], root: str | Path | None = None) -> 
 def _backbone(section: Mapping[str, Any]) -> Config:
     given = dict(section)
     name, checkpoint = given.pop("type", ""), given.pop("checkpoint", None)
-    if name not in entries(BACKBONES):
-        if not is_timm_name(str(name)):
-            raise unknown("backbone", name, [*entries(BACKBONES), *timm.list_models()])
-        name, given = "timm", {"name": name, **given}
     arguments, common = complete_with(AnyBackbone, lookup(BACKBONES, name), given, "backbone")
     if "prefix" in common and not checkpoint:
         raise UserError("`backbone.prefix` chooses a network in a file. Set `backbone.checkpoint` too.")

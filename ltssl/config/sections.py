@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from ltssl.arguments import Count, Natural
+from ltssl.arguments import Added, Count, Natural
 from ltssl.augment import Augment
 from ltssl.optim import OptimizerSettings
 from ltssl.schedules import Schedule
@@ -32,6 +32,7 @@ class Top:
     custom_hooks: list[dict[str, Any]]
     vis_backends: list[dict[str, Any]]
     custom_imports: Any
+    adapt: Added[dict[str, Any] | None] = None
 
 
 @dataclass(frozen=True)

@@ -134,7 +134,7 @@ def trained_norms(model: nn.Module, frozen_too: bool = False) -> list[tuple[nn.M
     """Each BatchNorm with its parent and name, but none of a frozen network that sets no `global_batch`."""
     found = []
     for name, child in model._modules.items():
-        if child is None:
+        if child is None or getattr(child, "holds_statistics", False):
             continue
         wanted, weights = frozen_too or getattr(child, "global_batch", False) is True, [*child.parameters()]
         if weights and not (wanted or any(weight.requires_grad for weight in weights)):

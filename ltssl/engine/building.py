@@ -31,7 +31,6 @@ from ltssl.engine.trial_pass import (
 from ltssl.errors import UserError
 from ltssl.nets import build_backbone
 from ltssl.nets.backbones import for_any_size
-from ltssl.nets.normalisation import check_normalisation
 from ltssl.ops import world_size
 from ltssl.registry import BACKBONES
 
@@ -106,6 +105,8 @@ def build_learner(config: Config, splits: Splits, placement: Placement, resumed:
         set_random_seed(plan.seed)
         backbone, augment = build_backbone(section), Augment(**plan.augment)
         known = replace(facts, dim=feature_width(backbone, augment.size))
+        if plan.adapt:
+            plan.adapt.freeze(backbone, augment.size)
         setup = MethodSetup(**vars(known), backbone=backbone, augment=augment)
         return backbone, _component(plan.method, setup, splits)
 
@@ -114,7 +115,6 @@ def build_learner(config: Config, splits: Splits, placement: Placement, resumed:
     others = {views.augment.size for views in method.view_groups.named} - {size}
     if others and (section := for_any_size(plan.backbone, backbone)):
         backbone, method = built(section)
-    check_normalisation(backbone, plan.augment)
     for other in sorted(others):
         check_crop_size(plan.method.name, backbone, other)
     for side in (size, *others):

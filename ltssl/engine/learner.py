@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from ltssl.contract import Batch, Component, Epoch, Method, Output, Plugin, Scheduled
 from ltssl.device import Placement
+from ltssl.nets.adapting import hold_statistics
 
 
 @dataclass
@@ -74,7 +75,7 @@ class Learner(nn.Module):
 
     @torch.no_grad()
     def begin_epoch(self, ctx: Epoch) -> None:
-        self.train()
+        hold_statistics(self.train())
         for module in self.modules():
             if isinstance(module, Scheduled):
                 module.advance(ctx.number)

@@ -10,6 +10,7 @@ from mmengine.runner import BaseLoop, Runner, set_random_seed
 from torch import Tensor, nn
 
 from ltssl.config import Config
+from ltssl.config.plan import Plan
 from ltssl.contract import Epoch, Scheduled
 from ltssl.data import Splits
 from ltssl.data.pool import joined
@@ -39,8 +40,10 @@ class EpochLoop(BaseLoop):
         super().__init__(None, feed)
         self.config, self.splits, self.learner, self.feed = config, splits, learner, feed
         self.embed = Embedder(learner.method.augment, learner.placement, fast=True)
-        constant = set(learner.method.constant_lr_parameters())
-        groups = [[p for p in learner.parameters() if (p in constant) == kept] for kept in (False, True)]
+        self.adapt = Plan.of(config).adapt
+        roles = dict.fromkeys(learner.method.constant_lr_parameters(), 1)
+        roles |= dict.fromkeys(learner.method.backbone.parameters(), 2) if self.adapt else {}
+        groups = [[p for p in learner.parameters() if roles.get(p, 0) == role] for role in range(3)]
         self.settings, self.schedule = (
             OptimizerSettings(**config["optimizer"]),
             Schedule(**config["schedule"]),
@@ -110,7 +113,7 @@ class EpochLoop(BaseLoop):
         rate = self.begin_epoch()
         for number, (images, index, *crops) in enumerate(self.feed.batches(self.epoch)):
             now = self.epoch + number / len(self.feed)
-            rate = self._set_optimizer(now) if self.schedule.by_step else rate
+            rate = self._set_optimizer(now) if self.schedule.by_step or self.adapt else rate
             for scheduled in self._by_step:
                 scheduled.advance(now)
             where = {"batch_idx": number, "data_batch": {"images": images, "index": index}}
@@ -147,8 +150,9 @@ class EpochLoop(BaseLoop):
 
     def _set_optimizer(self, now: float) -> float:
         settings = self.settings
-        rate = self.schedule.rate(settings.lr, now, self.max_epochs)
-        set_rates(self.optimizer, rate, settings.lr)
+        rate = self.schedule.rate(settings.lr, now if self.schedule.by_step else int(now), self.max_epochs)
+        slow = self.adapt.rate(now / self.max_epochs) * rate / settings.lr if self.adapt else 0
+        set_rates(self.optimizer, rate, settings.lr, slow)
         if (last := settings.final_weight_decay) is not None:
             set_decay(self.optimizer, cosine(settings.weight_decay, last, now / self.max_epochs))
         return rate

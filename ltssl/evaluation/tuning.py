@@ -15,7 +15,7 @@ from pydantic import Field
 from timm.models import group_parameters
 from torch import Tensor, nn
 
-from ltssl.arguments import Added, without_unset
+from ltssl.arguments import Added, complete, without_unset
 from ltssl.data import ImageSet
 from ltssl.device import Replay
 from ltssl.errors import UserError
@@ -24,6 +24,7 @@ from ltssl.evaluation.protocol import Protocol
 from ltssl.evaluation.subject import Accuracy, Subject
 from ltssl.evaluation.tuning_state import TuningState
 from ltssl.logs import log, progress_bar
+from ltssl.nets.adapting import Adapt
 from ltssl.ops import world_size
 from ltssl.optim import OptimizerSettings, ParameterGroup, set_rates, trained_state
 from ltssl.schedules import derive_seed
@@ -48,6 +49,7 @@ class Tuning(View, Protocol):
 
     optimizer: Added[Literal["sgd", "adamw"]] = "sgd"
     layer_decay: Added[Annotated[float, Field(gt=0, le=1)]] = 1.0
+    adapt: Added[dict[str, Any] | None] = None  # the keys of `adapt`, to train only the last blocks
 
     def plan(self, images: int) -> Plan:
         raise NotImplementedError
@@ -109,6 +111,9 @@ def finetuned(
     model = (
         nn.Sequential(copy.deepcopy(backbone).requires_grad_(), nn.Linear(width, classes)).to(device).train()
     )
+    adapt = None if settings.adapt is None else Adapt(**complete(Adapt, settings.adapt, "adapt"))
+    if adapt:
+        adapt.freeze(model[0], embed.augment.size)
     optimizer = plan.optimizer.build(
         *(part.parameters() for part in model), special=settings.layers(model[0])
     )
@@ -137,7 +142,10 @@ def finetuned(
             torch.manual_seed(epoch_seed := derive_seed(seed, epoch))
             order = torch.randperm(len(images))[: min(per_epoch, plan.steps - first) * plan.batch_size]
             for step, batch in enumerate(source.batches(order, plan.batch_size, epoch_seed), first):
-                set_rates(optimizer, *plan.rates(step))
+                of_backbone, of_head = plan.rates(step)
+                if adapt:
+                    of_backbone = adapt.rate(step / plan.steps) * of_head / plan.optimizer.lr
+                set_rates(optimizer, of_backbone, of_head)
                 run_step(*batch)
                 bar.update()
             if not last_loss.isfinite():

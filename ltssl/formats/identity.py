@@ -11,7 +11,7 @@ from ltssl.formats.nested import digest
 # `data` and `evaluation` enter the protocol through their effects: fingerprints and the evaluator.
 UNHASHED = ("name", "recipe", "seed", "runtime", "custom_imports", "data", "evaluation")
 # Keys of `backbone` that choose the starting weights, which are part of the recipe.
-WEIGHTS = ("checkpoint", "pretrained")
+WEIGHTS = ("checkpoint", "pretrained", "digest")
 
 
 def starts_from_weights(config: dict[str, Any]) -> bool:

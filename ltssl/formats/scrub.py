@@ -1,6 +1,7 @@
 """Taking local paths out of a config, so that a record can be shared."""
 
 import hashlib
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -32,12 +33,22 @@ def _is_location(key: str, value: Any) -> bool:
     return key == "custom_imports" or (named_so and (value is None or isinstance(value, str)))
 
 
+def file_digest(path: Path) -> str:
+    about = path.stat()
+    return _digest(path.resolve(), about.st_size, about.st_mtime_ns, about.st_ctime_ns)
+
+
+@lru_cache
+def _digest(path: Path, *state: int) -> str:
+    with path.open("rb") as file:
+        return f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
+
+
 def _checkpoint_digest(path: str) -> str:
     if not path or path.startswith("sha256:"):
         return path
     try:
-        with Path(path).expanduser().open("rb") as file:
-            return f"sha256:{hashlib.file_digest(file, 'sha256').hexdigest()}"
+        return file_digest(Path(path).expanduser())
     except OSError as error:
         raise UserError(
             f"Cannot read the checkpoint {path} ({error.strerror}). The record holds its digest, "

@@ -6,49 +6,34 @@ from pathlib import Path
 from typing import Any, Literal
 
 import timm
-from timm.models import PretrainedCfg, load_model_config_from_hf, register_model
+from timm.models import register_model
 from timm.models.resnet import BasicBlock, ResNet
 from torch import nn
 
 from ltssl.arguments import Added, Count, not_taken
 from ltssl.errors import UserError, unknown
-from ltssl.formats.tensors import read_tensors
-from ltssl.nets.normalisation import stated_in
-from ltssl.nets.weights import take_weights
+from ltssl.nets.hub import WEIGHTS
+from ltssl.nets.pretrained import is_model_folder, is_timm_name
+from ltssl.nets.transformers_model import TransformersModel
+from ltssl.nets.weights import load_weights
 from ltssl.registry import BACKBONES, entries, lookup
 
 Stages = tuple[Count, Count, Count, Count]
-HUB = ("hf-hub:", "hf_hub:")
 
 
 @dataclass(frozen=True)
 class AnyBackbone:
-    """The keys that every backbone takes, beside `checkpoint`. Both are about its starting weights."""
+    """The keys that every backbone takes, beside `checkpoint`. All are about its starting weights."""
 
-    prefix: str | None = None
-    label_free: bool = False
+    prefix: str | None = None  # chooses among the networks in `checkpoint`
+    label_free: bool = False  # the weights were trained without labels
+    digest: str | None = None  # of a named model's weights; it is filled in, and checked if given
 
 
 def about_weights(section: Mapping[str, Any]) -> dict[str, Any]:
     """The keys of `AnyBackbone` that a resolved `backbone` section sets."""
     kind = entries(BACKBONES).get(section["type"])
     return not_taken(AnyBackbone, kind, section) if kind else {}
-
-
-def is_timm_name(name: str) -> bool:
-    return name.startswith(HUB) or ("/" not in name and timm.is_model(name))
-
-
-def stated_by_timm(name: str) -> dict[str, Sequence[float]]:
-    """The `mean` and `std` that the pretrained weights called `name` expect."""
-    try:
-        if name.startswith(HUB):
-            found = load_model_config_from_hf(name.partition(":")[2])[0]
-        else:
-            found = vars(timm.get_pretrained_cfg(name) or PretrainedCfg())
-    except Exception as error:  # the Hub's client has errors of its own
-        raise UserError(f"timm finds no weights called {name}: {error}") from None
-    return {key: found[key] for key in ("mean", "std") if key in found}
 
 
 @register_model
@@ -78,12 +63,12 @@ def timm_model(name: str, pretrained: bool = False, options: dict[str, Any] | No
     if not is_timm_name(name):
         raise unknown("timm model", name, timm.list_models())
     arguments = {"num_classes": 0, **(options or {})}
+    if (channels := arguments.pop("in_chans", 3)) not in (1, 3):  # grey weights are spread over three
+        raise UserError(f"ltssl gives a backbone images of three channels, not {channels}.")
     try:
         net = timm.create_model(name, pretrained=pretrained, **arguments)
     except Exception as error:  # each model checks its options its own way, and the Hub's client has its own
         raise UserError(f"timm cannot build {name!r}: {error!r}\nCheck the `backbone` section.") from None
-    if pretrained:
-        net.normalisation = {key: net.pretrained_cfg[key] for key in ("mean", "std")}
     net.timm_call = {"model_name": name, **arguments}
     return net
 
@@ -147,7 +132,9 @@ def build_backbone(config: Mapping[str, Any], weights: bool = True) -> nn.Module
         arguments["pretrained"] = False
     backbone = lookup(BACKBONES, config["type"])(**arguments)
     if weights and config.get("checkpoint"):
-        content = read_tensors(path := Path(config["checkpoint"]))
-        take_weights(backbone, content, path, about.get("prefix"))
-        backbone.normalisation = stated_in(path, content)
+        path = Path(config["checkpoint"])
+        if isinstance(backbone, TransformersModel) and path.name in WEIGHTS and is_model_folder(path.parent):
+            backbone.load(path.parent)
+        else:
+            load_weights(backbone, path, about.get("prefix"))
     return backbone

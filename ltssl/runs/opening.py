@@ -1,11 +1,10 @@
-"""What can be evaluated: a finished run, an outside checkpoint, a timm model or an untrained backbone."""
+"""What can be evaluated: a finished run, an outside checkpoint, a named model or an untrained backbone."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import timm
 from mmengine.runner import set_random_seed
 from torch import nn
 
@@ -14,19 +13,22 @@ from ltssl.config import Config, Overrides, data_section, import_custom, load_co
 from ltssl.config.recipes import recipe_name
 from ltssl.config.resolve import evaluation_section
 from ltssl.config.sections import Runtime
+from ltssl.config.starting import starting_from
 from ltssl.engine.trial_pass import feature_width
-from ltssl.errors import UserError, unknown
+from ltssl.errors import UserError
 from ltssl.evaluation.settling import has_statistics
 from ltssl.formats.checkpoint import read_checkpoint
+from ltssl.formats.identity import starts_from_weights
 from ltssl.formats.nested import flatten
 from ltssl.nets import build_backbone
-from ltssl.nets.backbones import about_weights, is_timm_name, stated_by_timm
-from ltssl.nets.normalisation import check_normalisation
+from ltssl.nets.backbones import about_weights
+from ltssl.nets.pretrained import is_model_folder, stated
 from ltssl.runs.checkpoint import training_of
 from ltssl.runs.folder import RunFolder
 from ltssl.runs.run import Run
 
 UNTRAINED = "untrained"
+_OWN_IMAGES = "simclr_folder"
 _CHANGEABLE = ("evaluation.", "runtime.", "data.")
 
 
@@ -36,9 +38,9 @@ def load_any(
     overrides: Overrides | None = None,
     label_free: bool = False,
 ) -> tuple[Run, nn.Module]:
-    """A run brings its own config. Anything else takes its data and protocol from `config`."""
+    """A run brings its own config. Anything else takes `config`, by default that of a user's folder."""
     path, overrides = Path(given).expanduser(), overrides or Overrides()
-    if path.is_dir():
+    if path.is_dir() and not is_model_folder(path):
         if config is not None:
             raise UserError(
                 f"{path} is a run, with its own config. Leave --config out, or name its checkpoint file."
@@ -46,17 +48,7 @@ def load_any(
         return load_run(path, overrides, label_free=label_free)
     if path.is_file() and path == RunFolder(path.parent).checkpoint and config is None:
         return load_run(path.parent, overrides, label_free=label_free)
-    if not (path.is_file() or given == UNTRAINED or is_timm_name(str(given))):
-        if len(path.parts) > 1 or path.suffix in (".pth", ".pt", ".ckpt", ".safetensors") or config is None:
-            raise UserError(
-                f"There is no run folder or checkpoint at {given}, nor a timm model of that name."
-            )
-        raise unknown("run folder, file or timm model", str(given), [UNTRAINED, *timm.list_models()])
-    if config is None:
-        raise UserError(
-            f"{given} brings no data or protocol. Name them, as with --config simclr_cifar100_lt."
-        )
-    return _outside(str(given), path, config, overrides, label_free)
+    return load_outside(outside_config(given, config, overrides), label_free)
 
 
 def load_run(
@@ -111,29 +103,26 @@ def changed_sections(config: Config, overrides: Overrides) -> Config:
     return changed
 
 
-def _outside(
-    given: str, path: Path, source: Any, overrides: Overrides, label_free: bool
-) -> tuple[Run, nn.Module]:
-    layer: Config = {}
-    if path.is_file():
-        layer = {"backbone.checkpoint": str(path)}
-    elif given != UNTRAINED:
-        layer = {"backbone": {"type": "timm", "name": given, "pretrained": True}}
-        layer |= {f"augment.{key}": list(value) for key, value in stated_by_timm(given).items()}
-    config = load_config(source, replace(overrides, options=layer | dict(overrides.options)))
-    default = f"{path.stem if path.is_file() else given.rpartition(':')[2]}_{recipe_name(config['recipe'])}"
-    name = overrides.options.get("name", default)
-    return load_outside(without_training(config) | {"name": str(name)}, label_free)
+def outside_config(given: str | Path, source: Any, overrides: Overrides) -> Config:
+    """For a model's name or folder, a file of weights or `untrained`. It is named after them."""
+    path = Path(given).expanduser()
+    said = stated({"checkpoint": path}).get("augment", {}) if source is None and path.is_file() else {}
+    if "size" in said:
+        overrides = replace(overrides, options={"augment.size": said["size"], **overrides.options})
+    config = load_config(source or _OWN_IMAGES, starting_from(None if given == UNTRAINED else given, overrides))
+    model = path.stem if path.is_file() else path.absolute().name.rpartition(":")[2]
+    name = overrides.options.get("name", f"{model}_{recipe_name(config['recipe'])}")
+    return without_training(config) | {"name": str(name)}
 
 
 def without_training(config: Config) -> Config:
     """What is left of `config` when its backbone is evaluated as it is."""
-    trained = config["backbone"].get("checkpoint") or config["backbone"].get("pretrained")
-    emptied: Config = {"plugins": {}, "optimizer": {}, "schedule": {}, "custom_hooks": []}
-    method: Config = {"type": "external" if trained else UNTRAINED}
-    if not trained and has_statistics(build_backbone(config["backbone"])):
+    kept = {key: value for key, value in config.items() if key != "adapt"}
+    emptied: Config = {"plugins": {}, "optimizer": {}, "schedule": {}, "custom_hooks": [], "epochs": 0}
+    method: Config = {"type": "external" if starts_from_weights(config) else UNTRAINED}
+    if method["type"] == UNTRAINED and has_statistics(build_backbone(config["backbone"])):
         method["settled"] = True
-    return config | emptied | {"epochs": 0, "method": method}
+    return kept | emptied | {"method": method}
 
 
 def load_outside(config: Config, label_free: bool = False) -> tuple[Run, nn.Module]:
@@ -141,7 +130,6 @@ def load_outside(config: Config, label_free: bool = False) -> tuple[Run, nn.Modu
     set_random_seed(config["seed"])
     backbone = build_backbone(config["backbone"])
     feature_width(backbone, config["augment"]["size"])
-    check_normalisation(backbone, config["augment"])
     label_free = label_free or about_weights(config["backbone"]).get("label_free", False)
     uses_labels = config["method"]["type"] != UNTRAINED and not label_free
     return replace(Run.planned(config, RunFolder.default(config)), uses_labels=uses_labels), backbone

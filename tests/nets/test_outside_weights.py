@@ -1,7 +1,6 @@
 """Checkpoints as timm, DINO and lightly save them."""
 
 import argparse
-import json
 from pathlib import Path
 
 import pytest
@@ -9,10 +8,11 @@ import timm
 import tiny
 import torch
 import torchvision
-from safetensors.torch import save_file
 from torch import nn
 
 import ltssl
+from ltssl.config import Overrides, load_config
+from ltssl.config.starting import starting_from
 from ltssl.errors import UserError
 from ltssl.nets import build_backbone, load_weights
 from ltssl.nets.weights import find_copies
@@ -49,21 +49,24 @@ def dino(cli):
     return nets
 
 
-def test_the_network_that_is_taken_is_said_and_can_be_chosen(cli, dino):
+def test_the_teacher_is_taken_unless_another_is_chosen(cli, dino):
     flags = ["evaluate", "dino.pth", "--config", tiny.write("tiny.py", SHORT)]
-    assert "Taking student.backbone, and not teacher.backbone" in cli(*flags).err
-    assert "Warning" not in cli(*flags, "--cfg-options", "backbone.prefix=teacher").err
-    first, second = ltssl.load_results("work_dirs").to_dict("records")
-    assert (
-        first["hashes.protocol"] == second["hashes.protocol"]
-        and first["hashes.recipe"] != second["hashes.recipe"]
-    )
-    assert "#teacher)" in cli("leaderboard", "work_dirs").out
-    taken = build_backbone(TINY | {"checkpoint": "dino.pth", "prefix": "teacher."})
-    assert torch.equal(taken.conv1.weight, dino["teacher"]["backbone.conv1.weight"])
+    assert "Taking the weights under teacher.backbone" in cli(*flags).err
+    cli(*flags, "--cfg-options", "backbone.prefix=student")
+    assert ltssl.load_results("work_dirs")["hashes.recipe"].nunique() == 2
+    for prefix, role in ((None, "teacher"), ("student.", "student")):
+        taken = build_backbone(TINY | {"checkpoint": "dino.pth", "prefix": prefix})
+        assert torch.equal(taken.conv1.weight, dino[role]["backbone.conv1.weight"])
     said = cli(*flags, "--cfg-options", "backbone.prefix=teach", status=1).err
-    assert "fit are under: student.backbone, teacher.backbone" in said
+    assert "one of: student.backbone, teacher.backbone" in said
     assert argparse.Namespace not in torch.serialization.get_safe_globals()
+
+
+def test_of_two_encoders_the_user_is_asked(tmp_path):
+    nets = {name: build_backbone(TINY).state_dict() for name in ("encoder_q", "encoder_k")}
+    torch.save(nets, tmp_path / "a.pth")
+    with pytest.raises(UserError, match="several networks that fit.* backbone.prefix=encoder_q"):
+        build_backbone(TINY | {"checkpoint": tmp_path / "a.pth"})
 
 
 def test_training_from_weights_is_marked_unless_they_are_declared_label_free(dino):
@@ -75,31 +78,43 @@ def test_training_from_weights_is_marked_unless_they_are_declared_label_free(din
     assert not ltssl.load_results("a")["uses_labels"].any()
 
 
-def test_another_normalisation_than_the_weights_own_is_warned_of(cli, finished):
-    flags = ["evaluate", ltssl.export(finished, "own.safetensors"), "--config", tiny.write("tiny.py")]
-    assert "normalised" not in cli(*flags).err
-    for weights in ("own.safetensors", finished / "checkpoint.pth"):
-        options = ["--cfg-options", f"backbone.checkpoint={weights}", "augment.mean=[0,0,0]"]
-        said = cli("train", "tiny.py", "--epochs", 1, "--work-dir", Path(weights).stem, *options).err
-        assert f"augment.mean=[{tiny.checkpoint(finished)['config']['augment']['mean'][0]:g}," in said
+def test_an_export_gives_its_architecture_and_normalisation(cli):
+    ltssl.train(SHORT, work_dir="a", cfg_options={"augment.mean": [0.1, 0.2, 0.3]})
+    theirs = tiny.checkpoint(Path("a"))["config"]
+    for weights in (ltssl.export("a", "own.safetensors"), "a/checkpoint.pth"):
+        ours = load_config("simclr_folder", starting_from(weights, Overrides("images")))
+        assert ours["augment"]["mean"] == [0.1, 0.2, 0.3]
+        assert ours["backbone"] | {"checkpoint": None} == theirs["backbone"]
+    own = Overrides("images", options={"augment.mean": [0, 0, 0]})
+    assert load_config("simclr_folder", starting_from(weights, own))["augment"]["mean"] == [0, 0, 0]
 
 
-def test_a_name_on_the_hub(cli, monkeypatch):
-    theirs, options = timm.create_model("test_resnet"), {"mean": [0.25] * 3, "std": [0.5] * 3}
-    save_file(theirs.state_dict(), "model.safetensors")
-    about = {"architecture": "test_resnet", "pretrained_cfg": theirs.pretrained_cfg | options}
-    Path("config.json").write_text(json.dumps(about))
+def vit(name="vit_small_patch14_dinov2", **options):
+    shape = {"depth": 2, "embed_dim": 24, "img_size": 28, "num_classes": 0}
+    return timm.create_model(name, **shape | options).eval()
 
-    def download(repo_id, filename, **_):
-        if repo_id != "someone/net":
-            raise ConnectionError("no such repository")
-        return filename
 
-    monkeypatch.setattr("timm.models._hub.hf_hub_download", download)
-    record = ltssl.evaluate("hf-hub:someone/net", config=SHORT)
-    assert record["config"]["augment"]["mean"] == options["mean"] and record["uses_labels"]
-    section = {"type": "hf-hub:someone/net", "pretrained": True}
-    assert "augment.mean=[0.25,0.25,0.25]" in cli("train", tiny.write("a.py", SHORT, backbone=section)).err
-    ours = build_backbone({"type": "timm", "name": section["type"], "pretrained": True})
-    assert torch.equal(ours.layer1[0].conv1.weight, theirs.layer1[0].conv1.weight)
-    assert "no such repository" in cli("evaluate", "hf-hub:someone/typo", "--config", "a.py", status=1).err
+def test_dinov2s_own_file_loads_at_another_size_with_its_registers_and_chunks(tmp_path):
+    theirs = vit(img_size=56).state_dict() | {"mask_token": torch.zeros(1, 24)}
+    theirs = {key.replace("blocks.", "blocks.0."): value for key, value in theirs.items()}
+    torch.save(theirs | {"register_tokens": torch.randn(1, 4, 24)}, path := tmp_path / "a.pth")
+    load_weights(ours := vit("vit_small_patch14_reg4_dinov2"), path)
+    assert torch.equal(ours.reg_token, torch.load(path)["register_tokens"])
+    assert torch.equal(ours.blocks[1].attn.qkv.weight, theirs["blocks.0.1.attn.qkv.weight"])
+    with pytest.raises(UserError, match="unused .*reg"):
+        load_weights(vit(), path)
+
+
+def test_moco_v3s_twelve_heads_are_used(tmp_path):
+    weights = vit("vit_small_patch16_224", img_size=32).state_dict()
+    torch.save({"arch": "vit_small", "state_dict": {"module.base_encoder": weights}}, tmp_path / "a.pth")
+    backbone = load_config("simclr_folder", starting_from(tmp_path / "a.pth", Overrides("images")))["backbone"]
+    assert (backbone["name"], backbone["options"]) == ("vit_small_patch16_224", {"num_heads": 12})
+
+
+def test_weights_for_grey_images_give_the_same_features(tmp_path):
+    theirs = timm.create_model("test_resnet", in_chans=1, num_classes=0).eval()
+    torch.save(theirs.state_dict(), tmp_path / "a.pth")
+    ours = build_backbone({"type": "timm", "name": "test_resnet", "checkpoint": tmp_path / "a.pth"}).eval()
+    grey = torch.randn(2, 1, 32, 32)
+    torch.testing.assert_close(ours(grey.expand(-1, 3, -1, -1)), theirs(grey))

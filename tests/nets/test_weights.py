@@ -25,8 +25,9 @@ CONTENTS = {
     "bare": state,
     "with a classifier": lambda: state() | {"fc.weight": torch.ones(3, 16)},
     "nested and prefixed": lambda: {"epoch": 3, "state_dict": state(prefix="module.backbone.")},
-    "two encoders": lambda: state(prefix="encoder_q.") | state(1, "encoder_k."),
-    "after another network": lambda: state(1, "teacher.", layers=(2, 1, 1, 1)) | state(prefix="student."),
+    "two equal encoders": lambda: state(prefix="encoder_q.") | state(prefix="encoder_k."),
+    "a student and a teacher": lambda: {"student": state(1, "module."), "teacher": state(prefix="backbone.")},
+    "after another network": lambda: state(1, "big.", layers=(2, 1, 1, 1)) | state(prefix="small."),
     "no counters": lambda: {key: value for key, value in state().items() if "num_batches" not in key},
 }
 MISFITS = {

@@ -1,0 +1,140 @@
+"""The layer of a config that its starting weights give: over the recipe, and under the user's own keys."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import timm
+
+from ltssl.config.layers import Config, Overrides, merged, nested
+from ltssl.config.origins import Traced
+from ltssl.errors import UserError, unknown
+from ltssl.formats.nested import flatten
+from ltssl.formats.identity import starts_from_weights
+from ltssl.logs import log
+from ltssl.nets.adapting import Adapt
+from ltssl.nets.pretrained import FILES, about_timm_model, section_of, stated
+from ltssl.registry import BACKBONES, entries
+
+ORIGIN = "the starting weights"
+_ADAMW: Config = {"lr": 1e-3, "weight_decay": 0.05}
+_GENTLE: Config = {
+    "epochs": 10,
+    "optimizer": {"_delete_": True, "type": "adamw", "decay_norms_and_biases": False, **_ADAMW},
+    "schedule": {"_delete_": True, "by_step": True, "final_lr": 0.0},
+}
+
+
+def starting_from(model: str | Path | None, flags: Overrides) -> Overrides:
+    """`flags`, with the keys that start from `model`: a name, a model's folder or a file of weights."""
+    if model is None:
+        return flags
+    keys: Config = {"backbone": {"_delete_": True, "type": str(model), "pretrained": True}}
+    if Path(model).expanduser().is_file():
+        keys = {"backbone.checkpoint": str(model)}
+    elif not section_of(str(model)):
+        if Path(model).suffix in FILES or len(Path(model).parts) > 1:
+            raise UserError(f"There is no run, model folder or file of weights at {model}.")
+        raise unknown("run folder, file or model", str(model), timm.list_pretrained())
+    return replace(flags, options=keys | dict(flags.options))
+
+
+def with_weights(recipe: Traced, user: Traced) -> Traced:
+    """`user` over `recipe`. A recipe that names weights itself was written for them, and keeps its values."""
+    backbone, said = _backbone(recipe.config, user.config)
+    if starts_from_weights({"backbone": backbone}):
+        augment = {key: value for key, value in said.get("augment", {}).items() if key != "size"}
+        _tell_overridden(augment, user.config)
+        layer = _gentle(merged(recipe.config, user.config), user.config) | {"augment": augment}
+        kept = _written_for_weights(recipe)
+        recipe = recipe.under(layer, ORIGIN).under(kept.config, kept.origins)
+    laid = recipe.under(user.config, user.origins)
+    return Traced(laid.config | {"backbone": backbone}, laid.origins)
+
+
+def sized(backbone: Config, size: int) -> Config:
+    """A timm model that is built for one size of image gets `size`, unless its options say otherwise."""
+    options = backbone.get("options") or {}
+    if backbone["type"] != "timm" or options.keys() & {"img_size", "dynamic_img_size"}:
+        return backbone
+    about = about_timm_model(backbone["name"])
+    if about.get("fixed_input_size") and tuple(about["input_size"][1:]) != (size, size):
+        return backbone | {"options": options | {"img_size": size}}
+    return backbone
+
+
+def _gentle(config: Config, user: Config) -> Config:
+    if not isinstance(adapt := config.get("adapt", {}), Mapping):
+        return {}
+    tuning = _ADAMW | {"optimizer": "adamw", "layer_decay": 1.0, "adapt": adapt}
+    rate = flatten(user).get("evaluation.transfer.backbone_lr", adapt.get("lr", Adapt.lr))
+    transfer = tuning | {"backbone_lr": rate, "adapt": {**adapt, "lr": rate}}
+    return _GENTLE | {"adapt": {}, "evaluation": {"finetune": tuning, "transfer": transfer}}
+
+
+def _written_for_weights(recipe: Traced) -> Traced:
+    if not starts_from_weights({"backbone": _spelled_out(recipe.config.get("backbone", {"type": "timm"}))}):
+        return Traced()
+    key = next(key for key in ("checkpoint", "pretrained", "type") if f"backbone.{key}" in recipe.origins)
+    file = recipe.origins[f"backbone.{key}"].removeprefix("recipe ")
+    origins = {key: origin for key, origin in recipe.origins.items() if origin.endswith(f" {file}")}
+    return Traced(nested({k: value for k, value in flatten(recipe.config).items() if k in origins}), origins)
+
+
+def _backbone(recipe: Config, user: Config) -> tuple[Config, Config]:
+    """The whole `backbone` section, and what its weights say of themselves."""
+    own = user.get("backbone", {})
+    backbone = _spelled_out(merged(recipe, user).get("backbone", {}))
+    said = stated(backbone)
+    saved = dict(said.get("backbone", {}))
+    if "type" in saved and not own.keys() & {"type", "name"}:  # the file's architecture beats the recipe's
+        backbone = {"type": saved["type"], "checkpoint": backbone["checkpoint"]} | own
+    if saved.get("type", backbone["type"]) != backbone["type"]:
+        saved = {key: saved[key] for key in saved.keys() & {"prefix"}}
+    # The size is the run's to choose.
+    options = {key: value for key, value in (saved.pop("options", None) or {}).items() if key != "img_size"}
+    if (pinned := backbone.get("digest")) and saved.get("digest", pinned) != pinned:
+        raise UserError(
+            f"The weights of {backbone['name']} are not those of `backbone.digest`. To take the present "
+            f"ones, pass --cfg-options backbone.digest={saved['digest']}"
+        )
+    backbone = saved | backbone
+    if options:
+        backbone["options"] = merged(options, backbone.get("options") or {})
+    if backbone.get("checkpoint") and backbone["type"] == "transformers":
+        backbone["pretrained"] = False
+    if "num_heads" in options and "num_heads" not in (own.get("options") or {}):
+        _say_once(f"The weights were saved with num_heads={options['num_heads']}, which is used.")
+    return backbone, said
+
+
+def _spelled_out(section: Mapping[str, Any]) -> Config:
+    """`section` with a registered `type`, in place of the name of a model."""
+    given = dict(section)
+    if (name := str(given.pop("type", ""))) in entries(BACKBONES):
+        return dict(section)
+    if not (found := section_of(name)) or "type" not in found:
+        raise unknown("backbone", name, [*entries(BACKBONES), *timm.list_models()])
+    if "checkpoint" in found:  # a folder's weights are its file
+        given.pop("pretrained", None)
+    if given.get("checkpoint"):  # the name then gives the architecture alone
+        found.pop("pretrained", None)
+    return merged(found, given)
+
+
+def _tell_overridden(augment: Config, user: Config) -> None:
+    chosen = flatten(user)
+    differing = [
+        f"augment.{key}={value}"
+        for key, value in augment.items()
+        if (own := chosen.get(f"augment.{key}", value)) != value and list(own) != value
+    ]
+    if differing:
+        _say_once(f"Your config overrides what the starting weights were trained with: {', '.join(differing)}.")
+
+
+@cache
+def _say_once(message: str) -> None:
+    log.info(message)

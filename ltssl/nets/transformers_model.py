@@ -1,0 +1,108 @@
+"""Image models of the transformers library as backbones. A model's own code is never run."""
+
+import inspect
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ltssl.errors import UserError, some
+from ltssl.registry import BACKBONES
+
+
+@BACKBONES.register_module("transformers")
+class TransformersModel(nn.Module):
+    """An image model of transformers, without its head. `options` are the keys of its config.json."""
+
+    def __init__(self, name: str, pretrained: bool = True, options: dict[str, Any] | None = None) -> None:
+        super().__init__()
+        self.name, library = name, _library()
+        given = {key: value for key, value in (options or {}).items() if _of_the_architecture(key)}
+        if given.get("model_type") not in library.CONFIG_MAPPING:
+            raise UserError(
+                f"{name} is a {given.get('model_type')!r} model, which transformers {library.__version__} "
+                "does not know. ltssl never runs code that comes with a model. Upgrade transformers, or "
+                "register the network as a backbone of your own."
+            )
+        self.config = library.AutoConfig.for_model(**given)
+        if hasattr(self.config, "mask_ratio"):  # MAE would hide most of each image
+            self.config.mask_ratio = 0.0
+        if pretrained:
+            self.load(name)
+        else:
+            self._keep(library.AutoModel.from_config(self.config, trust_remote_code=False))
+
+    def load(self, source: str | Path) -> None:
+        """Take the weights of a repository or folder, if they are all there and all used."""
+        library = _library()
+        library.logging.set_verbosity_error()  # it would list the head as unexpected
+        library.logging.disable_progress_bar()
+        try:
+            model, report = library.AutoModel.from_pretrained(
+                source,
+                config=self.config,
+                dtype=torch.float32,
+                trust_remote_code=False,
+                output_loading_info=True,
+            )
+        except Exception as error:  # a damaged file can fail in any way
+            raise UserError(f"transformers cannot load {source}: {error}") from None
+        self._keep(model)
+        trained = {name for name, tensor in model.named_parameters() if tensor.requires_grad}
+        stages = tuple(f"{name}." for name, _ in model.named_children())
+        unused = [key.removeprefix(f"{model.base_model_prefix}.") for key in report["unexpected_keys"]]
+        wrong = [key for key in report["missing_keys"] if key in trained]
+        wrong += [key for key in unused if key.startswith(stages)]
+        if wrong:
+            raise UserError(
+                f"The weights of {source} do not fit its config.json: {len(wrong)} tensors are missing or "
+                f"would be left unused, such as {some(sorted(wrong), 3)}"
+            )
+
+    def _keep(self, model: Any) -> None:
+        self.model = model = getattr(model, "vision_model", model).float().train()
+        takes = inspect.signature(model.forward).parameters
+        if "pixel_values" not in takes:
+            raise UserError(f"{self.name} is a {self.config.model_type} model, which takes no images.")
+        self._any_size = {"interpolate_pos_encoding": True} if "interpolate_pos_encoding" in takes else {}
+        if hasattr(getattr(model, "pooler", None), "dense"):  # a head, which most files do not hold
+            model.pooler = None
+        self._has_token = False
+        for key, tensor in model.named_parameters():
+            tensor.requires_grad_(not key.endswith("mask_token"))
+            self._has_token |= key.endswith("cls_token")
+
+    def forward(self, images: Tensor) -> Tensor:
+        out = self.model(pixel_values=images, **self._any_size)
+        if getattr(out, "pooler_output", None) is not None:
+            return out.pooler_output.flatten(1)
+        last = out.last_hidden_state
+        if last.dim() == 4:
+            return last.mean((2, 3))
+        return last[:, 0] if self._has_token else last.mean(1)
+
+
+def architecture_in(config: dict[str, Any]) -> dict[str, Any]:
+    """The keys of a config.json that say how to build the network."""
+    return {
+        key: architecture_in(value) if isinstance(value, dict) else value
+        for key, value in config.items()
+        if _of_the_architecture(key)
+    }
+
+
+def _of_the_architecture(key: str) -> bool:
+    # An implementation can name a repository of kernels, which is code.
+    others = ("id2label", "label2id", "architectures", "auto_map", "transformers_version")
+    return key not in others and not key.startswith("_") and not key.endswith(("dtype", "implementation"))
+
+
+def _library() -> Any:
+    try:
+        import transformers
+    except ImportError:
+        raise UserError(
+            "This model needs the transformers library. Install it: pip install 'ltssl[transformers]'"
+        ) from None
+    return transformers

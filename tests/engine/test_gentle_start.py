@@ -1,0 +1,119 @@
+"""Training and fine-tuning from weights."""
+
+from pathlib import Path
+
+import pytest
+import timm
+import tiny
+import torch
+from torch import nn
+
+import ltssl
+from ltssl.config import Overrides, dump, load_config
+from ltssl.data.loading import load_splits
+from ltssl.device import Placement
+from ltssl.engine.building import build_learner
+from ltssl.engine.loop import EpochLoop
+from ltssl.errors import UserError
+from ltssl.nets import build_backbone
+from ltssl.nets.adapting import Adapt
+
+NET = {"type": "cifar_resnet", **tiny.CONFIG["backbone"], "layers": (1, 1, 1, 1)}
+WARM = tiny.CONFIG | {"epochs": 2, "backbone": NET | {"checkpoint": "start.pth"}}
+
+
+@pytest.fixture
+def start(cli):
+    torch.save(weights := build_backbone(NET).state_dict(), "start.pth")
+    return weights
+
+
+def moved(before, after):
+    return {key.split(".")[0] for key in before if not torch.equal(before[key], after[key])}
+
+
+def test_the_last_blocks_and_all_after_them_train():
+    net = timm.create_model("vit_small_patch14_dinov2", depth=4, embed_dim=24, img_size=28)
+    Adapt(blocks=2).freeze(net, 28)
+    trained = {key[:8] for key, weight in net.named_parameters() if weight.requires_grad}
+    assert trained == {"blocks.2", "blocks.3", "norm.wei", "norm.bia"}
+    needs = []
+    for block in net.blocks:
+        block.register_forward_hook(lambda *call: needs.append(call[2].requires_grad))
+    net(torch.randn(2, 3, 28, 28))
+    assert needs == [False, False, True, True]
+
+
+def test_layers_count_in_the_order_in_which_they_run():
+    class Backwards(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.last, self.first = nn.Linear(4, 4), nn.Conv2d(3, 4, 8)
+
+        def forward(self, images):
+            return self.last(self.first(images).flatten(1))
+
+    Adapt(blocks=1).freeze(net := Backwards(), 8)
+    assert net.last.weight.requires_grad and not net.first.weight.requires_grad
+
+
+@pytest.mark.parametrize("method", ["simclr", "byol", "moco"])
+def test_the_head_settles_and_then_the_last_blocks_move_slowly(start, method):
+    config = load_config(WARM | {"adapt": {"blocks": 2, "settle": 0.5}}, Overrides(method=method))
+    splits = load_splits(config["data"])
+    loop = EpochLoop(config, splits, build_learner(config, splits, Placement()))
+    head = {key: value.clone() for key, value in loop.learner.state_dict().items() if "backbone" not in key}
+    loop.run_epoch()
+    copies = [net for net in loop.learner.modules() if type(net) is type(loop.learner.method.backbone)]
+    assert len(copies) == (1 if method == "simclr" else 2)
+    assert not any(moved(start, net.state_dict()) for net in copies) and moved(head, loop.learner.state_dict())
+    loop.epoch += 1
+    loop.run_epoch()
+    assert all(moved(start, net.state_dict()) == {"layer3", "layer4"} for net in copies)
+    after = copies[0].state_dict()
+    assert all(torch.equal(start[key], after[key]) for key in start if "running" in key)
+    assert max((start[key] - after[key]).abs().max() for key in start) < 2 * 5e-5 * len(loop.feed)
+
+
+@pytest.mark.parametrize("name", ["simclr_folder", "moco_cifar10_lt", "bcl_s2la_imagenet_lt", "byol_digits_lt"])
+def test_every_recipe_is_gentle_and_the_users_settings_win(start, name):
+    def resolved(**options):
+        return load_config(name, Overrides(options={"backbone": WARM["backbone"], **options}))
+
+    config = resolved()
+    assert (config["optimizer"]["type"], config["optimizer"]["lr"], config["epochs"]) == ("adamw", 1e-3, 10)
+    assert Adapt(**config["adapt"]) == Adapt() and load_config(config) == config
+    own = resolved(**{"optimizer.lr": 0.01, "adapt.blocks": "all", "epochs": 3})
+    assert (own["optimizer"]["lr"], own["adapt"]["blocks"], own["epochs"]) == (0.01, "all", 3)
+    assert resolved(adapt=None)["optimizer"] == load_config(name)["optimizer"]
+
+
+def test_a_recipe_that_names_weights_keeps_its_own_values(start):
+    Path("warm.py").write_text(f"recipe = 'digits_lt'\nepochs = 7\nbackbone = {WARM['backbone']!r}\n")
+    config = load_config({"recipe": "warm.py"})
+    assert (config["epochs"], config["optimizer"]["type"]) == (7, "adamw")
+
+
+def test_adapt_without_weights_is_refused():
+    with pytest.raises(UserError, match="--pretrained"):
+        load_config(tiny.CONFIG | {"adapt": {"blocks": 2}})
+
+
+def test_a_stored_run_that_trained_all_layers_goes_on_so(start):
+    record = ltssl.train(WARM | {"adapt": None}, work_dir="run")
+    config = load_config("run/config.py")
+    Path("run/config.py").write_text(dump({key: value for key, value in config.items() if key != "adapt"}))
+    assert ltssl.train("run/config.py", work_dir="run", resume=True) == record
+    assert load_config("run/result.json", Overrides(options={"backbone.checkpoint": "start.pth"}))["adapt"] is None
+
+
+def test_fine_tuning_is_gentle_too(start, monkeypatch):
+    from ltssl.evaluation import tuning
+
+    tuned, plain = [], tuning.finetuned
+    monkeypatch.setattr(tuning, "finetuned", lambda *given: tuned.append(plain(*given)) or tuned[-1])
+    options = {"evaluation.finetune.epochs": 2, "adapt.blocks": 1}
+    ltssl.evaluate("start.pth", config=WARM, protocol="finetune", cfg_options=options)
+    after = tuned[0][0].state_dict()
+    assert moved(start, after) == {"layer4"}
+    assert max((start[key] - after[key]).abs().max() for key in start) < 0.01
