@@ -37,7 +37,9 @@ def train(
     custom_imports: Sequence[str] = (),
 ) -> Record:
     """Pre-train and evaluate a config: a built-in name, a file or a dict. Returns the run's record."""
-    overrides = Overrides(data_root, seed, epochs, batch_size, method, plugins, cfg_options or {}, custom_imports)
+    overrides = Overrides(
+        data_root, seed, epochs, batch_size, method, plugins, cfg_options or {}, custom_imports
+    )
     overrides = starting_from(pretrained, overrides)
     resolved = load_config(config, overrides)
     folder = RunFolder(work_dir) if work_dir else RunFolder.default(resolved)

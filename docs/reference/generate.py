@@ -20,6 +20,7 @@ from ltssl.catalog import built_in
 from ltssl.cli import parser
 from ltssl.config.sections import PLAIN_SECTIONS, Top
 from ltssl.data.loading import AnyData
+from ltssl.nets.adapting import Adapt
 from ltssl.nets.backbones import AnyBackbone
 
 HERE = Path(__file__).parent
@@ -80,7 +81,7 @@ def keys(target: Any, known: Iterable[str] = ()) -> list[str]:
 def sections() -> Iterator[str]:
     yield "[Configs](../guides/configs.md) explains the keys. A recipe overrides many of these defaults."
     yield "The top-level keys are " + ", ".join(f"`{name}`" for name in parameters(Top)) + "."
-    for name, target in (PLAIN_SECTIONS | {"data": AnyData, "backbone": AnyBackbone}).items():
+    for name, target in (PLAIN_SECTIONS | {"data": AnyData, "backbone": AnyBackbone, "adapt": Adapt}).items():
         listed = keys(target)
         text = (
             "\n".join(f"- {key}" for key in listed) if name in ("runtime", "optimizer") else ", ".join(listed)

@@ -23,7 +23,9 @@ def shared(config: Mapping[str, Any]) -> Config:
     kept = scrub(kept)
     if "backbone" in kept and (about := about_weights(kept["backbone"])):
         # The prefix is part of which weights these are. Declaring them label-free changes no result.
-        backbone = kept["backbone"] = {k: v for k, v in kept["backbone"].items() if k not in about.keys() - {"digest"}}
+        backbone = kept["backbone"] = {
+            k: v for k, v in kept["backbone"].items() if k not in about.keys() - {"digest"}
+        }
         if "prefix" in about:
             backbone["checkpoint"] += f"#{about['prefix'].strip('.')}"
     return kept

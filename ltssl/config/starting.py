@@ -8,11 +8,12 @@ from typing import Any
 
 import timm
 
+from ltssl.arguments import complete
 from ltssl.config.layers import Config, Overrides, merged, nested
 from ltssl.config.origins import Traced
 from ltssl.errors import UserError, unknown
-from ltssl.formats.nested import flatten
 from ltssl.formats.identity import starts_from_weights
+from ltssl.formats.nested import flatten
 from ltssl.logs import log
 from ltssl.nets.adapting import Adapt
 from ltssl.nets.pretrained import FILES, about_timm_model, section_of, stated
@@ -66,10 +67,11 @@ def sized(backbone: Config, size: int) -> Config:
 
 
 def _gentle(config: Config, user: Config) -> Config:
-    if not isinstance(adapt := config.get("adapt", {}), Mapping):
+    if config.get("adapt", {}) is None:
         return {}
+    adapt = complete(Adapt, config.get("adapt", {}), "adapt")
     tuning = _ADAMW | {"optimizer": "adamw", "layer_decay": 1.0, "adapt": adapt}
-    rate = flatten(user).get("evaluation.transfer.backbone_lr", adapt.get("lr", Adapt.lr))
+    rate = flatten(user).get("evaluation.transfer.backbone_lr", adapt["lr"])
     transfer = tuning | {"backbone_lr": rate, "adapt": {**adapt, "lr": rate}}
     return _GENTLE | {"adapt": {}, "evaluation": {"finetune": tuning, "transfer": transfer}}
 
@@ -132,7 +134,9 @@ def _tell_overridden(augment: Config, user: Config) -> None:
         if (own := chosen.get(f"augment.{key}", value)) != value and list(own) != value
     ]
     if differing:
-        _say_once(f"Your config overrides what the starting weights were trained with: {', '.join(differing)}.")
+        _say_once(
+            f"Your config overrides what the starting weights were trained with: {', '.join(differing)}."
+        )
 
 
 @cache

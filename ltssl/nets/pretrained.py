@@ -14,8 +14,8 @@ from timm.models import parse_model_name, split_model_name_tag
 from ltssl.errors import UserError, unknown
 from ltssl.formats.nested import flatten
 from ltssl.formats.scrub import file_digest
-from ltssl.nets import hub
 from ltssl.formats.tensors import read_tensors
+from ltssl.nets import hub
 from ltssl.nets.transformers_model import architecture_in
 from ltssl.nets.weights import teacher_in, tensors_in
 
@@ -137,7 +137,9 @@ def _stated_in(path: Path, modified: int) -> Layer:
     if content.get("format") == "ltssl-checkpoint":
         return _stated_by_ltssl(content["shared_config"])
     keys = [key for key, _ in tensors_in(content)]
-    flags = flatten({key: getattr(value, "__dict__", value) for key, value in content.items() if key == "args"})
+    flags = flatten(
+        {key: getattr(value, "__dict__", value) for key, value in content.items() if key == "args"}
+    )
     backbone: Layer = {"prefix": teacher} if (teacher := teacher_in(keys)) else {}
     arch = str(content.get("arch", flags.get("args.arch")))
     for name in (arch, f"{arch}_patch{flags.get('args.patch_size', 16)}_224"):
@@ -152,4 +154,7 @@ def _stated_in(path: Path, modified: int) -> Layer:
 def _stated_by_ltssl(config: Mapping[str, Any]) -> Layer:
     own_start = ("checkpoint", "pretrained", "digest", "prefix", "label_free")
     backbone = {key: value for key, value in config["backbone"].items() if key not in own_start}
-    return {"backbone": backbone, "augment": _input_in(config["augment"]) | {"size": config["augment"]["size"]}}
+    return {
+        "backbone": backbone,
+        "augment": _input_in(config["augment"]) | {"size": config["augment"]["size"]},
+    }

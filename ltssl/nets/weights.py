@@ -97,15 +97,15 @@ def find_copies(backbone: nn.Module, stored: Tensors) -> tuple[dict[str, Tensors
 
 def _spellings(backbone: nn.Module, tensors: Tensors) -> Iterator[Tensors]:
     """`tensors` as they are, and then as each known way of saving them would be in the backbone's terms."""
-    yield tensors
     renamings: tuple[Callable[[str], str], ...] = (
         str,
         lambda key: re.sub(r"^blocks\.\d+\.(?=\d+\.)", "blocks.", key),  # DINOv2 trains its blocks in chunks
         lambda key: _child_by_number(backbone, key),
     )
     for rename in renamings:
+        yield (renamed := {rename(key): value for key, value in tensors.items()})
         with suppress(Exception):  # a converter can fail in any way on another network's tensors
-            yield _converted(backbone, {rename(key): value for key, value in tensors.items()})
+            yield _converted(backbone, dict(renamed))
 
 
 def _child_by_number(backbone: nn.Module, key: str) -> str:
@@ -136,7 +136,7 @@ def _converted(backbone: nn.Module, tensors: Tensors) -> Tensors:
 def _unused(backbone: nn.Module, found: Tensors) -> list[str]:
     """The keys that belong to a network of the backbone's kind, and not to this one. Heads are no such."""
     known = backbone.state_dict().keys() | dict(backbone.named_buffers()).keys()
-    classifiers = _named_by_timm(backbone, "classifier")
+    classifiers = _named_by_timm(backbone, "classifier") or ["fc", "head", "classifier"]
     emptied = [name for name, module in backbone.named_modules() if isinstance(module, nn.Identity)]
     parents = [parent for parent in emptied if any(name.startswith(f"{parent}.") for name in classifiers)]
     heads = tuple(f"{name}." for name in (*classifiers, *parents))

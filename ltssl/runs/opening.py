@@ -109,7 +109,9 @@ def outside_config(given: str | Path, source: Any, overrides: Overrides) -> Conf
     said = stated({"checkpoint": path}).get("augment", {}) if source is None and path.is_file() else {}
     if "size" in said:
         overrides = replace(overrides, options={"augment.size": said["size"], **overrides.options})
-    config = load_config(source or _OWN_IMAGES, starting_from(None if given == UNTRAINED else given, overrides))
+    config = load_config(
+        source or _OWN_IMAGES, starting_from(None if given == UNTRAINED else given, overrides)
+    )
     model = path.stem if path.is_file() else path.absolute().name.rpartition(":")[2]
     name = overrides.options.get("name", f"{model}_{recipe_name(config['recipe'])}")
     return without_training(config) | {"name": str(name)}

@@ -66,7 +66,9 @@ def test_the_head_settles_and_then_the_last_blocks_move_slowly(start, method):
     loop.run_epoch()
     copies = [net for net in loop.learner.modules() if type(net) is type(loop.learner.method.backbone)]
     assert len(copies) == (1 if method == "simclr" else 2)
-    assert not any(moved(start, net.state_dict()) for net in copies) and moved(head, loop.learner.state_dict())
+    assert not any(moved(start, net.state_dict()) for net in copies) and moved(
+        head, loop.learner.state_dict()
+    )
     loop.epoch += 1
     loop.run_epoch()
     assert all(moved(start, net.state_dict()) == {"layer3", "layer4"} for net in copies)
@@ -75,7 +77,9 @@ def test_the_head_settles_and_then_the_last_blocks_move_slowly(start, method):
     assert max((start[key] - after[key]).abs().max() for key in start) < 2 * 5e-5 * len(loop.feed)
 
 
-@pytest.mark.parametrize("name", ["simclr_folder", "moco_cifar10_lt", "bcl_s2la_imagenet_lt", "byol_digits_lt"])
+@pytest.mark.parametrize(
+    "name", ["simclr_folder", "moco_cifar10_lt", "bcl_s2la_imagenet_lt", "byol_digits_lt"]
+)
 def test_every_recipe_is_gentle_and_the_users_settings_win(start, name):
     def resolved(**options):
         return load_config(name, Overrides(options={"backbone": WARM["backbone"], **options}))
@@ -104,7 +108,10 @@ def test_a_stored_run_that_trained_all_layers_goes_on_so(start):
     config = load_config("run/config.py")
     Path("run/config.py").write_text(dump({key: value for key, value in config.items() if key != "adapt"}))
     assert ltssl.train("run/config.py", work_dir="run", resume=True) == record
-    assert load_config("run/result.json", Overrides(options={"backbone.checkpoint": "start.pth"}))["adapt"] is None
+    assert (
+        load_config("run/result.json", Overrides(options={"backbone.checkpoint": "start.pth"}))["adapt"]
+        is None
+    )
 
 
 def test_fine_tuning_is_gentle_too(start, monkeypatch):

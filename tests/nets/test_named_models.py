@@ -134,7 +134,9 @@ def test_a_transformers_model_is_loaded_whole_or_refused(transformers_folder):
 def test_dinov2_is_the_same_under_both_of_its_names(cli):
     pytest.importorskip("transformers")
     try:
-        ours, theirs = (opened(name, 112) for name in ("vit_small_patch14_dinov2.lvd142m", "facebook/dinov2-small"))
+        ours, theirs = (
+            opened(name, 112) for name in ("vit_small_patch14_dinov2.lvd142m", "facebook/dinov2-small")
+        )
     except UserError as error:
         if "Hugging Face Hub" not in str(error):
             raise

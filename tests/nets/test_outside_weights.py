@@ -108,7 +108,9 @@ def test_dinov2s_own_file_loads_at_another_size_with_its_registers_and_chunks(tm
 def test_moco_v3s_twelve_heads_are_used(tmp_path):
     weights = vit("vit_small_patch16_224", img_size=32).state_dict()
     torch.save({"arch": "vit_small", "state_dict": {"module.base_encoder": weights}}, tmp_path / "a.pth")
-    backbone = load_config("simclr_folder", starting_from(tmp_path / "a.pth", Overrides("images")))["backbone"]
+    backbone = load_config("simclr_folder", starting_from(tmp_path / "a.pth", Overrides("images")))[
+        "backbone"
+    ]
     assert (backbone["name"], backbone["options"]) == ("vit_small_patch16_224", {"num_heads": 12})
 
 
