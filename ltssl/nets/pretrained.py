@@ -56,7 +56,7 @@ def stated(backbone: Mapping[str, Any]) -> Layer:
     """The config that the starting weights of a `backbone` section ask for."""
     if file := backbone.get("checkpoint"):
         path = Path(str(file)).expanduser().absolute()
-        said = _stated_in(path, path.stat().st_mtime_ns if path.is_file() else 0)
+        said = _stated_in(path, path.stat().st_mtime_ns) if path.is_file() else {}
         if not said.keys() & {"augment"} and is_model_folder(path.parent):
             return {"backbone": _architecture(str(path.parent)), "augment": _input_of(str(path.parent))}
         return said

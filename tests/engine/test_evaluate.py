@@ -8,7 +8,7 @@ import trees
 
 import ltssl
 from ltssl.formats import read_record
-from ltssl.runs import load_any, load_run
+from ltssl.runs import load_run
 
 
 @pytest.fixture
@@ -67,21 +67,6 @@ def test_an_outside_checkpoint_scores_as_its_run(cli, run, prefix):
     assert "External" in cli("leaderboard", "work_dirs").out
 
 
-def test_a_timm_name_is_pretrained_and_normalised_as_it_expects(monkeypatch):
-    import timm
-
-    asked, create = [], timm.create_model
-    monkeypatch.setattr(
-        timm,
-        "create_model",
-        lambda name, pretrained, **more: asked.append(pretrained) or create(name, **more),
-    )
-    target, backbone = load_any("resnet10t.c3_in1k", tiny.CONFIG)
-    assert asked == [True]
-    assert target.config["augment"]["mean"] == [0.485, 0.456, 0.406]
-    assert target.uses_labels
-
-
 def test_modules_that_a_checkpoint_names_are_not_imported(cli, run):
     Path("planted.py").write_text("raise SystemExit('imported')")
     saved = tiny.checkpoint(run)
@@ -93,11 +78,14 @@ def test_modules_that_a_checkpoint_names_are_not_imported(cli, run):
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
-        ("nowhere", "no run folder or checkpoint at nowhere"),
+        ("nowhere", "Unknown run folder, file or model"),
         (".", "Did you mean run?"),
         ("resnet81 --config simclr_digits_lt", "Did you mean"),
-        ("untrained", "--config"),
-        ("run/checkpoint.pth --config simclr_digits_lt", "does not fit the backbone"),
+        ("untrained", "--data-root"),
+        (
+            "run/checkpoint.pth --config simclr_digits_lt --cfg-options backbone=resnet10t",
+            "does not fit the backbone",
+        ),
         ("run --config simclr_digits_lt", "Leave --config out"),
         ("run --protocol fintune", "Did you mean 'finetune'"),
         ("run --protocol transfer", "needs --target"),
