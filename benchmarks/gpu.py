@@ -19,19 +19,19 @@ from stages import Stage, run_stages
 
 from ltssl.cli.flags import cfg_options
 from ltssl.config import Overrides
-from ltssl.config.shared import shared
+from ltssl.config.code import revisions
+from ltssl.config.shared import measured_by
 from ltssl.data.loading import load_splits
 from ltssl.data.roots import default_root
 from ltssl.device.cards import choose_device
 from ltssl.device.environment import hardware
-from ltssl.engine.building import revisions
 from ltssl.errors import UserError
 from ltssl.files import write_text
 from ltssl.formats import Record, read_history, read_record
+from ltssl.formats.identity import settings_of
 from ltssl.formats.loading import find
 from ltssl.leaderboard import sharing
 from ltssl.runs import RunFolder
-from ltssl.runs.run import identity
 from ltssl.sweeps import Cell, Selection, read_suite
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -225,12 +225,12 @@ class Plan:
     def result(self, cell: Cell) -> str | None:
         if cell.state == "finished":
             return _accuracy(read_record(cell.record_paths()[0]))
-        wanted = identity(shared(cell.config)), revisions(cell.config)
+        wanted = settings_of(measured_by(cell.config)), revisions(cell.config)
         found = {
             record["evaluator"]["name"]: record
             for record in self.shared
             if record["config"]["recipe"] == cell.config["recipe"]
-            and (identity(record["config"]), record["revisions"]) == wanted
+            and (settings_of(measured_by(record["config"])), record["revisions"]) == wanted
         }
         whole = all(asked.request.protocol in found for asked in cell.evaluations)
         return f"{_accuracy(found['probe'])}, in {sharing.FOLDER}" if whole else None

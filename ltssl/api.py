@@ -81,7 +81,7 @@ def evaluate(
             return record
         gap = kind.compare(record, evaluate_run(*twin, request))
         with run.folder.writing():
-            on_first_rank(lambda: write_record(gap, run.place_of(gap)))
+            on_first_rank(lambda: (path := run.place_of(gap)).exists() or write_record(gap, path))
         return gap
 
 

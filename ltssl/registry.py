@@ -10,6 +10,7 @@ import mmengine
 
 from ltssl.errors import unknown
 from ltssl.logs import log
+from ltssl.source import remember
 
 
 class Registry(mmengine.Registry):
@@ -27,7 +28,7 @@ class Registry(mmengine.Registry):
     ) -> Any:
         """As mmengine's. Registering a class again, as a notebook's cell does, replaces it."""
         frame = inspect.currentframe()
-        caller = frame.f_back.f_globals.get("__name__", "") if frame and frame.f_back else ""
+        caller = frame.f_back.f_globals if frame and frame.f_back else {}
         if not (name is None or isinstance(name, str) or mmengine.is_seq_of(name, str)):
             raise TypeError('Call it with a name, as in @METHODS.register_module("my_method").')
 
@@ -35,10 +36,11 @@ class Registry(mmengine.Registry):
             if not callable(entry):
                 raise TypeError(f"A {self.name} is a class or a function, not {entry!r}.")
             for key in [name] if isinstance(name, str) else name or [entry.__name__]:
-                if caller.startswith("ltssl."):
+                if caller.get("__name__", "").startswith("ltssl."):
                     self._ship(key, entry)
                 else:
                     self._add(key, entry, force)
+                    remember(entry, caller.get("__file__", ""))
             return entry
 
         return register if module is None else register(module)
@@ -92,6 +94,11 @@ def lookup(registry: Registry, name: str) -> Any:
     if not isinstance(name, str) or name not in known:
         raise unknown(registry.name, name, known)
     return known[name]
+
+
+def revision_of(entry: Any) -> int:
+    """What its author raises when an edit changes its results."""
+    return revision if isinstance(revision := getattr(entry, "revision", 1), int) else 1
 
 
 def import_siblings(package: str, path: Iterable[str]) -> None:

@@ -11,7 +11,7 @@ from torch import nn
 
 from ltssl.checks import Trial
 from ltssl.checks.trial import EPOCHS
-from ltssl.engine.building import revisions
+from ltssl.config.code import revisions
 from ltssl.registry import METHODS, PLUGINS, entries
 
 FILE = Path(__file__).parent / "promises/golden_losses.json"

@@ -1,4 +1,4 @@
-"""A config as records hold it. Hashes, cell folders and the check before a resume all read this form."""
+"""A config as records hold it, and as `formats.identity` compares it."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,6 +8,7 @@ from ltssl.config.components import wrapped_methods
 from ltssl.config.hooks import changes_nothing
 from ltssl.config.layers import Config
 from ltssl.config.sections import PLAIN_SECTIONS, Top
+from ltssl.evaluation import DEFAULT, sections_of
 from ltssl.formats.scrub import scrub
 from ltssl.nets.backbones import about_weights
 from ltssl.registry import BACKBONES, DATASETS, EVALUATORS, METHODS, PLUGINS, Registry, entries
@@ -29,6 +30,11 @@ def shared(config: Mapping[str, Any]) -> Config:
         if "prefix" in about:
             backbone["checkpoint"] += f"#{about['prefix'].strip('.')}"
     return kept
+
+
+def measured_by(config: Mapping[str, Any], protocol: str = DEFAULT) -> Config:
+    """`shared`, with only those sections of `evaluation` that `protocol` reads."""
+    return shared({**config, "evaluation": sections_of(protocol, config["evaluation"])})
 
 
 def without_added(config: Mapping[str, Any]) -> Config:

@@ -11,7 +11,6 @@ from torch import Tensor, nn
 
 from ltssl.augment import Augment
 from ltssl.config import Config
-from ltssl.config.components import Named, components
 from ltssl.config.plan import Choice, Plan
 from ltssl.contract import Method, MethodSetup, Setup
 from ltssl.data import ImageSet, Splits
@@ -32,19 +31,6 @@ from ltssl.errors import UserError
 from ltssl.nets import build_backbone
 from ltssl.nets.backbones import for_any_size
 from ltssl.ops import world_size
-from ltssl.registry import BACKBONES
-
-_REVISION = 1  # raise it when a change to the engine or the augmentation alters results beyond rounding
-
-
-def revisions(config: Config) -> dict[str, int]:
-    """Of the engine and each component, under their config keys, with `KEY.own` for each of the user's."""
-    named = list(components(config))
-    found = {"engine": _REVISION} | {component.key: component.kind.revision for component in named}
-    for key, registry, name in [*named, Named("backbone", BACKBONES, config["backbone"]["type"])]:
-        if registry.is_own(name):
-            found[f"{key}.own"] = 1
-    return found
 
 
 def check_batch_size(batch_size: int, images: int) -> None:

@@ -12,7 +12,7 @@ from ltssl.errors import UserError
 from ltssl.evaluation.subject import Kept, Subject, sample
 from ltssl.formats.metrics import Metric
 from ltssl.ops import rank
-from ltssl.registry import EVALUATORS, entries, lookup
+from ltssl.registry import EVALUATORS, entries, lookup, revision_of
 
 DEFAULT = "probe"  # what follows training
 NOTHING = "none"  # the name in the record of a run that has no labels to evaluate with
@@ -70,6 +70,8 @@ def _is_class(entry: Any) -> bool:
 
 def _calling(function: Callable[..., Any]) -> type[Protocol]:
     class Function(Protocol):
+        revision = revision_of(function)
+
         def __init__(self, /, **settings: Any) -> None:
             self.settings = settings
 

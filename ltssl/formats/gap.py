@@ -29,6 +29,7 @@ def gap_record(imbalanced: Record, balanced: Record) -> Record:
     return make_record(
         config=imbalanced["config"],
         revisions=imbalanced["revisions"],
+        code=imbalanced.get("code"),
         uses_labels=imbalanced["uses_labels"] or balanced["uses_labels"],
         label_free_weights=imbalanced.get("label_free_weights", False),
         relative_steps=imbalanced.get("relative_steps", 1),

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from ltssl.errors import UserError
 from ltssl.formats.documents import read_json
+from ltssl.formats.identity import keep_code_apart
 from ltssl.formats.nested import flatten
 from ltssl.formats.record import Record, check_record, record_name
 from ltssl.formats.reported import Paper, check_paper
@@ -64,6 +65,7 @@ def find(paths: Paths, warn: Warn = warnings.warn) -> Found:
             except UserError as error:
                 warn(str(error))
     _spread_declarations(found.records)
+    keep_code_apart(found.records)
     return Found(distinct(found.records), found.papers, found.files)
 
 

@@ -9,7 +9,7 @@ from ltssl.errors import UserError
 from ltssl.formats import schema
 from ltssl.formats.documents import check_document, read_json, write_document
 from ltssl.formats.first_metrics import FIRST_METRICS
-from ltssl.formats.identity import hashes_of
+from ltssl.formats.identity import Code, hashes_of
 from ltssl.formats.metrics import Metric, declarations
 from ltssl.formats.nested import digest, plain
 from ltssl.formats.scrub import scrub
@@ -28,6 +28,7 @@ def make_record(
     metrics: Mapping[str, Any],
     time: Mapping[str, Any],
     environment: Mapping[str, Any],
+    code: Code | None = None,
     label_free_weights: bool = False,
     relative_steps: float = 1,
     declared: Mapping[str, Metric] = FIRST_METRICS,
@@ -38,6 +39,7 @@ def make_record(
         "hashes": {},
         "config": scrub(plain(config)),
         "revisions": plain(revisions),
+        **({"code": plain(code)} if code else {}),
         "uses_labels": uses_labels,
         **({"label_free_weights": True} if label_free_weights else {}),
         **({} if relative_steps == 1 else {"relative_steps": relative_steps}),

@@ -141,6 +141,7 @@ class Record(Part):
     hashes: Hashes
     config: Config
     revisions: dict[str, int]
+    code: dict[Annotated[str, Field(pattern=r"@-?\d+$")], Annotated[list[int], Field(min_length=1)]] = {}
     uses_labels: bool
     label_free_weights: bool = False
     relative_steps: Annotated[float, Field(gt=0)] = 1

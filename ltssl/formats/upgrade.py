@@ -2,7 +2,7 @@
 
 Readers call `upgraded` and then see today's form only. Writers call `header`, and write the newest version
 only. The stored file is never changed. To change a released format, append a step to its list in `STEPS`,
-and add a file of the new version to tests/formats/stored.
+and add a file of the new version to tests/promises/stored.
 """
 
 from collections.abc import Callable, Iterator
@@ -70,7 +70,7 @@ def _checkpoint_3(saved: Document) -> Document:
     saved["config"]["runtime"].setdefault("cpu_fallback", False)
     saved["config"].setdefault("vis_backends", [])
     saved.setdefault("evaluated", "method.backbone")
-    return saved | {"revisions": _with_origins(saved["revisions"], saved["config"])}
+    return saved | {"code": {}, "revisions": _with_origins(saved["revisions"], saved["config"])}
 
 
 # Each kind of file, with the steps that lead to its version 2, 3 and so on. A step may change its argument.

@@ -11,6 +11,7 @@ from mmengine.runner import set_random_seed
 from torch import nn
 
 from ltssl.augment import Augment
+from ltssl.config.code import protocol_code
 from ltssl.config.shared import shared
 from ltssl.data import Splits
 from ltssl.data.loading import check_validation_unseen, load_splits
@@ -22,9 +23,10 @@ from ltssl.device.environment import environment
 from ltssl.engine.building import suited
 from ltssl.errors import UserError
 from ltssl.evaluation import Embedder, Measurement, Subject, measure
-from ltssl.evaluation.protocol import unlabelled
+from ltssl.evaluation.protocol import NOTHING, unlabelled
 from ltssl.evaluation.settling import settle
 from ltssl.formats import Record, make_record, read_record, write_record
+from ltssl.formats.identity import check_same_code, other_images
 from ltssl.logs import log
 from ltssl.runs.evaluation_request import Request
 from ltssl.runs.images import Load
@@ -40,15 +42,15 @@ from ltssl.runs.run import Run, Training
 def evaluate_run(
     run: Run, backbone: nn.Module, request: Request, load: Load = load_splits, told: bool = False
 ) -> Record:
-    """Measure `backbone` and write the record. A run's `result.json` is written once, and never replaced.
+    """Measure `backbone` and write the record. No stored record is ever replaced.
 
     If `told`, the user has seen the warnings about the data.
     """
     config, path = run.config, run.record_path(request)
-    with joined(config["runtime"]["device"], config["runtime"].get("cpu_fallback", False)):
+    with joined(config["runtime"]["device"], config["runtime"]["cpu_fallback"]):
         if request.reuse and on_first_rank(path.exists):
             return read_record(path)
-        on_first_rank(lambda: _check_place(run, path))
+        on_first_rank(lambda: _check_place(run, path, request))
         splits = request.transfer_splits(load)
         if splits and run.training:  # a run is transferred without its training images, which may be far away
             data = run.training["data"]
@@ -87,36 +89,22 @@ def evaluate_run(
         def keep() -> Record:
             record = _record(run, found, data, seconds, environment(placement))
             _write(run, record, run.place_of(record, request), found)
-            _declare_label_free(run)
             return record
 
         return on_first_rank(keep)
 
 
-def _declare_label_free(run: Run) -> None:
-    """The declaration enters no hash, so it also holds for the run's earlier records."""
-    if not run.label_free_weights:
-        return
-    declared = {"uses_labels": run.uses_labels, "label_free_weights": True}
-    for path in filter(Path.exists, [run.folder.result, *run.folder.evaluations.glob("*.json")]):
-        with suppress(UserError), run.folder.writing():
-            record = read_record(path)
-            same = record["config"]["backbone"] == run.shared_config["backbone"]
-            if same and record["revisions"] == run.revisions and record | declared != record:
-                write_record(record | declared, path)
-
-
-def _check_place(run: Run, path: Path) -> None:
+def _check_place(run: Run, path: Path, request: Request) -> None:
     """What could stop the record from being written is better known before the work."""
     if path.exists():
-        read_record(path)
+        check_same_code(read_record(path).get("code", {}), protocol_code(request.protocol), path)
     if path != run.folder.result or not path.exists():
         run.folder.check_writable(path.parent)
 
 
 def _described(splits: Splits, run: Run) -> dict[str, Any]:
     data = splits.describe()
-    if run.training and data["fingerprints"]["train"] != run.training["data"]["fingerprints"]["train"]:
+    if run.training and "train" in other_images(run.training["data"], data):
         raise UserError(
             f"These are not the images that {run.folder.path} trained on. Check --data-root and the "
             "`data` keys. To evaluate on other data, name the checkpoint file and pass --config."
@@ -138,6 +126,7 @@ def _record(
         config=config,
         relative_steps=_relative_steps(training) if training else 1,
         revisions=run.revisions,
+        code=run.code | (protocol_code(name) if (name := found.evaluator["name"]) != NOTHING else {}),
         uses_labels=run.uses_labels,
         label_free_weights=run.label_free_weights,
         data=data,
@@ -164,7 +153,8 @@ def _write(run: Run, record: Record, path: Path, found: Measurement) -> None:
     with run.folder.writing():
         if default:
             run.folder.write_embedding(found.kept.embedding)
-        write_record(record, path)
+        if new := not path.exists():
+            write_record(record, path)
         if found.kept.progress:
             found.kept.progress.unlink(missing_ok=True)
-    log.info(f"Wrote {path}")
+    log.info(f"Wrote {path}" if new else f"{path} already holds these figures.")

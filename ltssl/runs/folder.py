@@ -18,9 +18,9 @@ from ltssl.files import atomic, check_output, check_writable, is_foreign, remove
 from ltssl.formats import Record, own_files, schema
 from ltssl.formats.documents import check_document, read_json
 from ltssl.formats.nested import digest
+from ltssl.formats.upgrade import header
 from ltssl.runs.locking import lock
 
-_EMBEDDING_VERSION = _HELD_OUT_VERSION = 1
 _LONGEST_NAME = 255  # bytes
 
 
@@ -49,9 +49,10 @@ class RunFolder:
             raise UserError(f"The run's `name` becomes its folder, so it cannot be {name!r}. Choose another.")
         return cls(Path("work_dirs") / name / f"seed{config['seed']}")
 
-    def path_by_hashes(self, record: Record) -> Path:
-        """A place in `evaluations` that no record of another protocol, recipe or seed takes."""
-        mark = digest([record["hashes"], record["config"]["seed"]])[:8]
+    def path_by_content(self, record: Record) -> Path:
+        """A place in `evaluations` that no record which says something else takes."""
+        said = [record["hashes"], record["config"]["seed"], record["metrics"], record["uses_labels"]]
+        mark = digest(said)[:8]
         return self.evaluations / f"{record['evaluator']['name']}-{mark}.json"
 
     def check_usable(self, resume: bool, overwrite: bool = False) -> None:
@@ -138,7 +139,7 @@ class RunFolder:
             write_text(self.config, own_files.CONFIG_HEADER + dump(config))
 
     def write_held_out(self, names: Mapping[str, list[str]]) -> None:
-        document = {"format": "ltssl-held-out", "version": _HELD_OUT_VERSION, **names}
+        document = {**header("held-out"), **names}
         with self.writing():
             write_text(self.held_out, json.dumps(document, indent=1) + "\n")
 
@@ -146,10 +147,9 @@ class RunFolder:
         """The names of the images that the run drew for each part, if it drew any."""
         if not self.held_out.exists():
             return {}
-        found = read_json(self.held_out)
-        check_document(found, self.held_out, "held-out", schema.HeldOut)
+        found = check_document(read_json(self.held_out), self.held_out, "held-out", schema.HeldOut)
         return {role: found[role] for role in schema.HeldOut.model_fields if found.get(role) is not None}
 
     def write_embedding(self, arrays: Mapping[str, Any]) -> None:
         with atomic(self.embedding) as partial, partial.open("wb") as file:
-            np.savez_compressed(file, version=_EMBEDDING_VERSION, **arrays)
+            np.savez_compressed(file, version=header("embedding")["version"], **arrays)

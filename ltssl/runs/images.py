@@ -11,9 +11,6 @@ from ltssl.runs.folder import RunFolder
 
 Load = Callable[[Mapping[str, Any]], Splits]
 
-# These keys say where the images are or how they are tested. The fingerprint shows if training is affected.
-_NOT_BINDING = ("probe_shots", "group_by", "validation", "pool", "pool_root")
-_NOT_BINDING_IN_FOLDER = ("name", "train_part", "test_part", "class_level", "label_column", "path_column")
 # How release 1a990d0 read the layouts that are now read differently.
 _AS_RELEASED = (
     {"class_level": 1},
@@ -24,24 +21,15 @@ _AS_RELEASED = (
 )
 
 
-def binding_keys(section: Mapping[str, Any]) -> dict[str, Any]:
-    """The keys of a `data` section that a resume must repeat."""
-    free = _NOT_BINDING + _NOT_BINDING_IN_FOLDER * (section["type"] == "folder")
-    return {key: value for key, value in section.items() if key not in free}
-
-
 def images_of_run(
-    section: Mapping[str, Any], stored: Mapping[str, Any] | str | None, folder: RunFolder, load: Load
+    section: Mapping[str, Any], stored: Mapping[str, Any] | None, folder: RunFolder, load: Load
 ) -> Splits:
     """The data of `section`, with a run's training images if they can still be found.
 
-    `stored` is that run's checkpoint or record, of which `data` and `pool` are read, or its training
-    images' fingerprint.
+    `stored` is that run's checkpoint or record, of which `data` and `pool` are read.
     """
     if stored is None:
         return load(section)
-    if isinstance(stored, str):
-        stored = {"data": {"fingerprints": {"train": stored}}}
     extras = {"pool": stored.get("pool"), "validation": stored["data"].get("validation")}
     prints = stored["data"]["fingerprints"] | {key: it["fingerprint"] for key, it in extras.items() if it}
     for changes, splits in _readings(section, folder, load):

@@ -23,9 +23,8 @@ from ltssl.formats.nested import flatten
 from ltssl.nets import build_backbone
 from ltssl.nets.backbones import about_weights
 from ltssl.nets.pretrained import is_model_folder, stated
-from ltssl.runs.checkpoint import training_of
 from ltssl.runs.folder import RunFolder
-from ltssl.runs.run import Run
+from ltssl.runs.run import Run, training_of
 
 UNTRAINED = "untrained"
 _OWN_IMAGES = "simclr_folder"
@@ -92,8 +91,7 @@ def changed_sections(config: Config, overrides: Overrides) -> Config:
             "Only keys of `evaluation`, `runtime` and `data` can change now."
         )
     # How the run trained says nothing about this machine.
-    fallback = config["runtime"].get("cpu_fallback", False)
-    config = merged(config | {"runtime": {"cpu_fallback": fallback}}, options)
+    config = merged(config | {"runtime": {"cpu_fallback": config["runtime"]["cpu_fallback"]}}, options)
     changed = {
         "evaluation": evaluation_section(config["evaluation"]),
         "runtime": complete(Runtime, config["runtime"], "runtime"),

@@ -4,14 +4,16 @@ import hashlib
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NotRequired, Self, TypedDict
+from typing import Any, NotRequired, Self, TypedDict, cast
 
 from ltssl.config import Config
-from ltssl.config.shared import shared, without_added
+from ltssl.config.code import revisions, training_code
+from ltssl.config.shared import measured_by, shared, without_added
 from ltssl.data import Splits
-from ltssl.evaluation import DEFAULT, sections_of
+from ltssl.evaluation import DEFAULT, protocol_named
 from ltssl.formats import Record, read_record
-from ltssl.formats.identity import starts_from_weights
+from ltssl.formats.checkpoint import Checkpoint
+from ltssl.formats.identity import Code, check_same_run, settings_of, starts_from_weights
 from ltssl.formats.nested import digest
 from ltssl.nets.backbones import about_weights
 from ltssl.registry import EVALUATORS
@@ -26,6 +28,7 @@ class Training(TypedDict):
     config: Config
     shared_config: Config
     revisions: dict[str, int]
+    code: Code
     uses_labels: bool
     data: dict[str, Any]
     pool: NotRequired[dict[str, Any]]
@@ -34,6 +37,16 @@ class Training(TypedDict):
     epoch: int
     seconds: float
     history: list[dict[str, Any]]
+
+
+def training_of(checkpoint: Checkpoint) -> Training:
+    tensors = ("state_dict", "optimizer")
+    return cast(Training, {key: value for key, value in checkpoint.items() if key not in tensors})
+
+
+def check_resumable(saved: Checkpoint, wanted: Checkpoint, path: Path) -> None:
+    then, now = (run | {"config": measured_by(run["shared_config"])} for run in (saved, wanted))
+    check_same_run(then, now, path)
 
 
 @dataclass(frozen=True)
@@ -53,13 +66,15 @@ class Run:
     default_evaluation: Config | None = None
     label_free_weights: bool = False
     home: RunFolder | None = None
+    code: Code = field(default_factory=dict)
 
     @classmethod
     def planned(cls, config: Config, folder: RunFolder) -> Self:
         """A run that need not exist yet."""
         public = shared(config)
         default = _evaluation(public, config["data"]) if config["epochs"] else None
-        return cls(folder, config, public, default_evaluation=default)
+        run = cls(folder, config, public, default_evaluation=default)
+        return replace(run, revisions=revisions(config), code=training_code(config))
 
     @classmethod
     def trained(cls, training: Training, folder: RunFolder, label_free: bool = False) -> Self:
@@ -69,9 +84,8 @@ class Run:
         warm = starts_from_weights(config)
         declared = warm and (label_free or about_weights(config["backbone"]).get("label_free", False))
         uses_labels = training["uses_labels"] or (warm and not declared)
-        return cls(
-            folder, config, public, uses_labels, training["revisions"], training, default, declared, folder
-        )
+        run = cls(folder, config, public, uses_labels, training["revisions"], training, default, declared)
+        return replace(run, home=folder, code=training["code"])
 
     def writing_to(self, path: str | Path) -> Self:
         """The same run, whose records go to another folder."""
@@ -94,6 +108,8 @@ class Run:
         if request.protocol == DEFAULT and asked == self.default_evaluation:
             return self.folder.result
         name = re.sub(r"\W", "_", request.protocol) + "-own" * EVALUATORS.is_own(request.protocol)
+        if (revision := protocol_named(request.protocol).revision) != 1:
+            asked["revision"] = revision
         to = request.transfer_section()
         if to is not None:
             name += f"-{to['type']}"
@@ -101,25 +117,23 @@ class Run:
         return self.folder.evaluations / f"{name}-{digest(asked)[:8]}.json"
 
     def place_of(self, record: Record, request: Request | None = None) -> Path:
-        """Where a measured record goes: `record_path`, unless that stands for other images.
+        """Where a measured record goes: `record_path`, unless a record that says something else lies there.
 
-        The same settings can meet other images, as when files were added to a test folder.
+        The same settings can meet other images, as when files were added to a test folder, and the starting
+        weights can be declared label-free later. Other figures alone never compete with `result.json`.
         """
-        path = self.record_path(request) if request else None
-        fits = path is not None and (not path.exists() or read_record(path)["hashes"] == record["hashes"])
-        return path if path and fits else self.folder.path_by_hashes(record)
-
-
-def identity(config: Config, protocol: str = DEFAULT) -> Config:
-    """The part of a shared config that decides what a run trains, and what `protocol` then measures."""
-    kept = {key: value for key, value in config.items() if key not in ("name", "runtime", "custom_imports")}
-    return kept | shared({"evaluation": sections_of(protocol, config["evaluation"])})
+        if (path := self.record_path(request) if request else None) and path.exists():
+            stored = read_record(path)
+            declared = record.get("label_free_weights") and not stored.get("label_free_weights")
+            other = stored["metrics"] != record["metrics"] and path != self.folder.result
+            path = None if declared or other or stored["hashes"] != record["hashes"] else path
+        return path or self.folder.path_by_content(record)
 
 
 def _evaluation(public: Config, data: Config, protocol: str = DEFAULT) -> Config:
-    """`identity`, with the content of the lists that choose the probe and test images."""
+    """The settings, with the content of the lists that choose the probe and test images."""
     lists = {key: Path(data[key]) for key in ("probe_list", "test_list") if data.get(key)}
     found = {
         key: hashlib.sha256(path.read_bytes()).hexdigest() for key, path in lists.items() if path.is_file()
     }
-    return identity(public, protocol) | found
+    return settings_of(measured_by(public, protocol)) | found

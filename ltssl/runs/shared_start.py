@@ -28,14 +28,14 @@ from ltssl.engine.loop import EpochLoop
 from ltssl.engine.tracking import Tracker
 from ltssl.formats import write_history
 from ltssl.formats.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
+from ltssl.formats.identity import start_of
 from ltssl.formats.nested import digest
 from ltssl.leaderboard.names import row_name
 from ltssl.logs import log
-from ltssl.runs.checkpoint import check_resumable
 from ltssl.runs.folder import RunFolder
 from ltssl.runs.images import Load
 from ltssl.runs.locking import Busy
-from ltssl.runs.run import identity
+from ltssl.runs.run import check_resumable
 from ltssl.runs.training import describe_training, explaining_training, run_loop
 
 Member = tuple[Config, Path]
@@ -76,8 +76,7 @@ def sharing_key(config: Config) -> str | None:
     kinds = [component.kind for component in components(config)]
     if config["runtime"]["tensorboard"] or any(kind.uses_pool for kind in kinds):
         return None
-    common = identity(shared(config)) | {"plugins": None, "evaluation": None}
-    return digest([common, config["data"], config["runtime"]])
+    return digest([start_of(shared(config)), config["data"], config["runtime"]])
 
 
 @explaining_training

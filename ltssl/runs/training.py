@@ -4,6 +4,7 @@ from contextlib import ExitStack, closing
 from typing import Any, cast
 
 from ltssl.config import Config
+from ltssl.config.code import revisions, training_code
 from ltssl.config.recipes import as_begun, describe_presets
 from ltssl.config.shared import shared
 from ltssl.data import Splits
@@ -15,7 +16,7 @@ from ltssl.device import joined, on_first_rank, place
 from ltssl.device.cards import explaining_memory
 from ltssl.device.environment import continued, environment
 from ltssl.device.placement import Function
-from ltssl.engine.building import build_learner, check_batch_size, pool_of, revisions
+from ltssl.engine.building import build_learner, check_batch_size, pool_of
 from ltssl.engine.learner import Learner
 from ltssl.engine.loop import EpochLoop
 from ltssl.engine.monitor import MonitorHook
@@ -30,12 +31,11 @@ from ltssl.leaderboard.names import row_name
 from ltssl.logs import log, log_to
 from ltssl.ops import rank
 from ltssl.optim import trained_state
-from ltssl.runs.checkpoint import check_resumable, training_of
 from ltssl.runs.evaluating import evaluate_run
 from ltssl.runs.evaluation_request import Request
 from ltssl.runs.folder import RunFolder
 from ltssl.runs.images import Load, images_of_run
-from ltssl.runs.run import Run, Training
+from ltssl.runs.run import Run, Training, check_resumable, training_of
 
 _MEMORY = (
     "Pass --cfg-options runtime.activation_checkpointing=True, which keeps the results, or share the batch "
@@ -59,7 +59,7 @@ def train_config(
 ) -> Record:
     """Train a resolved config in `folder`, which is created only once everything has been built."""
     with (
-        joined(config["runtime"]["device"], config["runtime"].get("cpu_fallback", False)),
+        joined(config["runtime"]["device"], config["runtime"]["cpu_fallback"]),
         ExitStack() as stack,
     ):
         on_first_rank(lambda: folder.check_usable(resume, overwrite))
@@ -67,8 +67,7 @@ def train_config(
         on_first_rank(lambda: folder.check_writable(folder.path))
         begun = on_first_rank(lambda: _begun(folder)) if resume else None
         config = as_begun(config, begun["config"]) if begun else config
-        trained_on = begun["data"]["fingerprints"]["train"] if begun else None
-        splits = images_of_run(config["data"], trained_on, folder, load)
+        splits = images_of_run(config["data"], begun, folder, load)
         check_batch_size(config["batch_size"], len(splits.train))
         learner = build_learner(config, splits, placement, resumed=begun is not None)
         if begun and learner.uses_labels and "validation" not in begun["data"]:
@@ -114,6 +113,7 @@ def describe_training(config: Config, splits: Splits, learner: Learner) -> Check
         "config": config | {"vis_backends": []},  # people share checkpoints, and it may hold a password
         "shared_config": shared(config),
         "revisions": revisions(config),
+        "code": training_code(config),
         "uses_labels": learner.uses_labels,
         "data": splits.describe(),
         **({} if pool is None else {"pool": describe_part(pool)}),

@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from ltssl.config import Config, import_custom
+from ltssl.config.code import protocol_code, revisions, training_code
 from ltssl.data import Splits
 from ltssl.data.loading import load_splits
-from ltssl.engine.building import revisions
 from ltssl.errors import UserError
 from ltssl.formats import Record, read_record
+from ltssl.formats.identity import Code, other_images
 from ltssl.logs import log
 from ltssl.runs import Busy, Request, Run, RunFolder, evaluate_run, load_run, train_config
 from ltssl.runs.images import images_of_run
@@ -38,7 +39,8 @@ class Cell:
     path: Path
     evaluations: list[Evaluation]
     label: str = ""
-    revisions: dict[str, int] | None = None  # of the code that the folder was named for
+    revisions: dict[str, int] = field(default_factory=dict)  # those that the folder was named for
+    code: Code = field(default_factory=dict)  # as it was when the sweep began
     siblings: tuple[Member, ...] = ()  # the cells that start as it does, itself included
     selecting: bool = False  # its suite chooses among settings, so no test figure is shown on the way
 
@@ -51,6 +53,14 @@ class Cell:
         if all(path.exists() for path in self.record_paths()):
             return "finished"
         return "started" if RunFolder(self.path).checkpoint.exists() else "new"
+
+
+def code_of(cell: Cell) -> Code:
+    """Of the user's components in this process."""
+    found = training_code(cell.config)
+    for asked in cell.evaluations:
+        found |= protocol_code(asked.request.protocol)
+    return found
 
 
 @dataclass(frozen=True)
@@ -85,7 +95,7 @@ def run_cell(cell: Cell, wait: bool) -> Outcome:
     """Do what is left of `cell`. Only a signal raises."""
     try:
         import_custom(cell.config["custom_imports"])
-        if cell.revisions is not None and revisions(cell.config) != cell.revisions:
+        if (revisions(cell.config), code_of(cell)) != (cell.revisions, cell.code):
             raise UserError(
                 "This worker has other code under a component's name than the sweep began with. Keep your "
                 "classes in a file that `custom_imports` names, and leave it unchanged while a sweep runs."
@@ -119,23 +129,20 @@ def _start_together(cell: Cell, wait: bool) -> None:
 
 def _kept(cell: Cell) -> list[Record]:
     records = [read_record(path) for path in cell.record_paths()]
-    then, folder = records[0]["data"]["fingerprints"], RunFolder(cell.path)
-    pool = records[0]["config"].get("pool")
-    splits = images_of_run(cell.config["data"], {"data": records[0]["data"], "pool": pool}, folder, _load)
-    now = splits.describe()["fingerprints"]
-    if now["train"] != then["train"]:
+    then, pool = records[0]["data"], records[0]["config"].get("pool")
+    splits = images_of_run(cell.config["data"], {"data": then, "pool": pool}, RunFolder(cell.path), _load)
+    if "train" in (changed := other_images(then, splits.describe())):
         raise UserError(f"{cell.path} holds a run on other images. Pass another --work-dir.")
     if pool and splits.pool and splits.pool().fingerprint() != pool["fingerprint"]:
         raise UserError(f"{cell.path} holds a run on another `data.pool`. Pass another --work-dir.")
-    if now != then:
+    if changed:
         raise UserError(
             f"The test or probe images have changed. Remove {cell.record_paths()[0]} to measure again, "
             "without training again."
         )
     for path, record, asked in zip(cell.record_paths(), records, cell.evaluations, strict=True):
-        to = asked.request.transfer_splits(_load)
-        target = record["evaluator"]["target"]["fingerprints"] if to else {}
-        if to and target != to.as_stored(target).describe()["fingerprints"]:
+        to, target = asked.request.transfer_splits(_load), record["evaluator"].get("target")
+        if to and other_images(target, to.as_stored(target["fingerprints"]).describe()):
             raise UserError(f"The images of {asked.request.to} have changed. Remove {path} to measure again.")
     return records
 

@@ -13,20 +13,18 @@ from pydantic import Field
 
 from ltssl.arguments import complete
 from ltssl.config import Config, Overrides, import_custom, load_config, read_config
+from ltssl.config.code import revisions
 from ltssl.config.files import is_recipe_file, module_names, recipe_from
 from ltssl.config.recipes import recipe_name
-from ltssl.config.shared import shared, without_added
-from ltssl.engine.building import revisions
 from ltssl.errors import UserError
-from ltssl.formats.nested import canonical, digest, flatten
-from ltssl.formats.scrub import scrub
+from ltssl.formats.nested import canonical, flatten
 from ltssl.leaderboard.names import distinctions, row_name
 from ltssl.registry import PLUGINS, lookup
 from ltssl.runs import Request
 from ltssl.runs.opening import UNTRAINED, changed_sections, without_training
-from ltssl.runs.run import identity
 from ltssl.runs.shared_start import sharing_key
-from ltssl.sweeps.cell import Cell, Evaluation
+from ltssl.sweeps.cell import Cell, Evaluation, code_of
+from ltssl.sweeps.folders import check_code, placed
 
 _OF_THE_PROTOCOL = ("epochs", "batch_size", "backbone", "augment.size", "evaluation")
 Values = Annotated[list[Any], Field(min_length=1)]
@@ -98,9 +96,7 @@ def read_suite(
         raise UserError("`parts` must be a list of dicts, each with keys of a suite.")
     checked = [Part(**complete(Part, _laid_over(suite, part) | axes, "")) for part in parts]
     cells: dict[Path, Cell] = {}
-    for cell in _by_location(
-        [cell for part in checked for cell in _cells(part, file.parent, root, overrides)]
-    ):
+    for cell in placed([cell for part in checked for cell in _cells(part, file.parent, overrides)], root):
         kept = cells.setdefault(cell.path, replace(cell, evaluations=[])).evaluations
         kept += (asked for asked in cell.evaluations if asked not in kept)
     for name in {_plugin_of(key) for key in overrides.options} - {None}:
@@ -108,7 +104,9 @@ def read_suite(
             raise UserError(
                 f"No cell has the plug-in {name}, and its keys do not add it. Pass --plugins {name}."
             )
-    ordered = sorted(_told_apart(list(cells.values())), key=lambda cell: cell.config["seed"])
+    whole = [replace(cell, code=code_of(cell)) for cell in cells.values()]
+    check_code(whole)
+    ordered = sorted(_told_apart(whole), key=lambda cell: cell.config["seed"])
     return (_with_siblings(ordered) if all(part.shared_start for part in checked) else ordered)[index::count]
 
 
@@ -137,17 +135,6 @@ def _laid_over(suite: Config, part: Mapping[str, Any]) -> Config:
     return {**suite, **part} | {key: suite[key] | part[key] for key in both}
 
 
-def _by_location(cells: list[Cell]) -> Iterator[Cell]:
-    """A folder's name leaves out where the data lies, unless cells differ in nothing else."""
-    marks = [digest(without_added({"data": cell.config["data"]})["data"]) for cell in cells]
-    locations = defaultdict(set)
-    for cell, mark in zip(cells, marks, strict=True):
-        locations[cell.path].add(mark)
-    for cell, mark in zip(cells, marks, strict=True):
-        apart = Path(f"{cell.path.parent}-{mark[:6]}", cell.path.name)
-        yield replace(cell, path=apart) if len(locations[cell.path]) > 1 else cell
-
-
 def _told_apart(cells: list[Cell]) -> list[Cell]:
     """`cells`, where those of one label also show the settings in which they differ."""
     alike = defaultdict(list)
@@ -160,7 +147,7 @@ def _told_apart(cells: list[Cell]) -> list[Cell]:
     return [replace(cell, label=cell.label + extras.get(cell.path, "")) for cell in cells]
 
 
-def _cells(part: Part, beside: Path, root: Path, flags: Overrides) -> Iterator[Cell]:
+def _cells(part: Part, beside: Path, flags: Overrides) -> Iterator[Cell]:
     sources = part.config if isinstance(part.config, list) else [part.config]
     axes = {"data.imbalance_ratio": part.ratios, **(part.grid or {}), "seed": part.seeds}
     grid = {key: values for key, values in axes.items() if values is not None}
@@ -192,26 +179,15 @@ def _cells(part: Part, beside: Path, root: Path, flags: Overrides) -> Iterator[C
         config = without_training(config) if untrained else config
         config["name"] = _name(config)
         evaluations = [_evaluation(entry, config) for entry in ["probe", *(part.protocols or [])]]
-        code = revisions(config) if config["epochs"] else None
         flat = flatten(config)  # a flag may have overruled the grid
         shown = {key: flat.get(key, value) for key, value in varied.items() if _applies(key, config)}
         if part.select and not config["data"].get("validation"):
             raise UserError(
                 "`select` needs a validation part. Add options={'data.validation': 0.2} to the suite."
             )
-        label = _label(config, shown)
-        yield Cell(config, _folder(root, config, code), evaluations, label, code, selecting=part.select)
-
-
-def _folder(root: Path, config: Config, code: dict[str, int] | None) -> Path:
-    """A cell that trained before its hooks were declared to only watch stays where it is."""
-    now = identity(shared(config)) | {"seed": None, "revisions": code}
-    hooks = [{k: v for k, v in hook.items() if k != "watches_only"} for hook in scrub(config["custom_hooks"])]
-    new, old = (
-        root / f"{config['name']}-{digest(form)[:6]}" / f"seed{config['seed']}"
-        for form in (now, now | {"custom_hooks": hooks})
-    )
-    return old if old != new and old.exists() and not new.exists() else new
+        yield Cell(
+            config, Path(), evaluations, _label(config, shown), revisions(config), selecting=part.select
+        )
 
 
 def _from(folder: Path, keys: Mapping[str, Any]) -> Config:

@@ -32,7 +32,7 @@ OWN = tiny.CONFIG | dict(
     runtime=dict(device="cpu", precision="fp32", workers=0, knn_every=1),
 )
 TRAIN = ["train", "own.py", "--work-dir", "run", "--resume"]
-FORMATS = Path(__file__).parent / "later_formats"
+FORMATS = Path(__file__).parents[1] / "promises/stored/5e2394c"
 
 
 def stopped(cli, monkeypatch, step=4):
@@ -82,7 +82,7 @@ def test_a_held_out_image_may_be_removed(cli, monkeypatch, ratio):
 def test_the_draw_is_the_released_one_and_its_file_opens(cli):
     trees.folder("mine", "classes", counts=(20, 13, 7))
     cli("train", tiny.write("own.py", OWN, epochs=1), "--work-dir", "run")
-    assert Path("run/held_out.json").read_text() == (FORMATS / "held_out-v1.json").read_text()
+    assert Path("run/held_out.json").read_text() == (FORMATS / "held_out.json").read_text()
     metrics = read_record("run/result.json")["metrics"]
     assert (
         metrics["linear_balanced"] == ltssl.evaluate("run", protocol="balanced")["metrics"]["linear_balanced"]
@@ -176,7 +176,7 @@ def test_stored_progress_of_fine_tuning_opens(tmp_path):
     model = torch.nn.Linear(2, 1)
     optimizer = ltssl.optim.OptimizerSettings(0.1).build(model.parameters())
     state = tuning_state.TuningState(tmp_path, model, [])
-    shutil.copy(FORMATS / "finetuning-v1.pth", state.path)
+    shutil.copy(FORMATS / "finetuning.pth", state.path)
     assert state.restore(model, optimizer, model) == 3 and model.weight.tolist() == [[1, 2]]
 
 

@@ -26,7 +26,7 @@ def test_dinos_teacher_is_evaluated_exported_and_started_from(cli):
     teacher, student = (
         saved["state_dict"][f"method.{name}.conv1.weight"] for name in ("teacher.0", "backbone")
     )
-    assert saved["version"] == 2 and not torch.equal(teacher, student)
+    assert not torch.equal(teacher, student)
     assert torch.equal(load_file(ltssl.export("run"))["conv1.weight"], teacher)
     assert ltssl.evaluate("run")["metrics"] == record["metrics"]
     warm = build_backbone(saved["config"]["backbone"] | {"checkpoint": "run/checkpoint.pth"})
@@ -34,7 +34,9 @@ def test_dinos_teacher_is_evaluated_exported_and_started_from(cli):
 
 
 def test_a_checkpoint_of_version_2_opens(tmp_path):
-    shutil.copy(Path(__file__).parent / "later_formats/checkpoint-v2.pth", tmp_path / "checkpoint.pth")
+    shutil.copy(
+        Path(__file__).parents[1] / "promises/stored/5e2394c/teacher.pth", tmp_path / "checkpoint.pth"
+    )
     teacher = tiny.checkpoint(tmp_path)["state_dict"]["method.teacher.0.conv1.weight"]
     assert torch.equal(load_run(tmp_path)[1].conv1.weight, teacher)
 

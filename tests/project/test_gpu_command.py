@@ -14,8 +14,8 @@ import pytest
 import tiny
 from PIL import Image
 
+from ltssl.config.code import revisions
 from ltssl.config.shared import shared
-from ltssl.engine.building import revisions
 
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 ORDER = [

@@ -8,7 +8,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 LAYERS = [
     ["errors"],
-    ["files", "logs"],
+    ["files", "logs", "source"],
     ["arguments", "registry", "catalog"],
     ["schedules", "formats", "ops"],
     ["leaderboard", "results"],

@@ -13,8 +13,8 @@ import ltssl
 from ltssl import METHODS, Added, UserError
 from ltssl.arguments import Positive, complete, without_unset
 from ltssl.config import Overrides, load_config
+from ltssl.config.code import revisions
 from ltssl.config.recipes import Preset, Recipe, read_recipe
-from ltssl.engine.building import revisions
 from ltssl.methods.simclr import SimCLR
 from ltssl.methods.simsiam import SimSiam
 from ltssl.registry import lookup
@@ -51,7 +51,7 @@ def test_a_sweep_retrains_nothing_and_a_new_seed_joins_the_row(tmp_path):
 
 
 def test_a_released_run_resumes_after_keys_are_added(tmp_path):
-    stored = Path(__file__).parents[1] / "engine/formats/v1"
+    stored = Path(__file__).parent / "stored/1a990d0"
     folder = shutil.copytree(stored / "stopped", tmp_path / "run")
     config = shutil.move(folder / "config.txt", tmp_path / "config.py")
     with added_keys():
