@@ -21,8 +21,8 @@ def config_of_record(path: Path) -> Config:
     if not config["epochs"]:  # the command names the weights
         config = {key: config[key] for key in _OF_OUTSIDE_WEIGHTS}
         config["backbone"] = config["backbone"] | {"checkpoint": None}
-    else:
-        config = as_begun(config)
+    elif starts_from_weights(config):
+        config = {"adapt": None} | config | {"backbone": {"digest": None} | config["backbone"]}
     kinds = {key: kind for key, kind in PLAIN_SECTIONS.items() if key in config}
     for key, registry in (("data", DATASETS), ("backbone", BACKBONES), ("method", METHODS)):
         kinds |= {key: entries(registry).get(config[key]["type"])} if key in config else {}
@@ -30,13 +30,6 @@ def config_of_record(path: Path) -> Config:
     for key, known in (("evaluation", entries(EVALUATORS)), ("plugins", entries(PLUGINS))):
         config[key] = {name: _filled(known.get(name), own) for name, own in config.get(key, {}).items()}
     return config
-
-
-def as_begun(stored: Config) -> Config:
-    """A stored run's config says all about its starting weights, so they add nothing to it."""
-    if not isinstance(backbone := stored.get("backbone"), dict) or not starts_from_weights(stored):
-        return stored
-    return {"adapt": None} | stored | {"backbone": {"digest": None} | backbone}
 
 
 def _filled(kind: Any, section: Config) -> Config:

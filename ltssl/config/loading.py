@@ -7,12 +7,13 @@ from typing import Any
 
 from ltssl.config.components import wrapped_methods
 from ltssl.config.files import import_custom, module_names, read_config
-from ltssl.config.from_record import as_begun, config_of_record
+from ltssl.config.from_record import config_of_record
 from ltssl.config.layers import Config, Overrides, expanded, merged, typed
 from ltssl.config.origins import Traced
 from ltssl.config.printed import is_printed, making_way
 from ltssl.config.recipes import Recipe, same
 from ltssl.config.resolve import chosen, default_name, is_whole, recipe_of, resolve_traced
+from ltssl.formats.identity import starts_from_weights
 from ltssl.formats.nested import flatten
 from ltssl.logs import warn_once
 from ltssl.registry import METHODS, lookup
@@ -33,8 +34,6 @@ def load_traced(source: str | Path | Mapping[str, Any], overrides: Overrides | N
         if content.get("format") == "ltssl-record":
             import_custom(overrides.custom_imports)
             content = config_of_record(path)
-        elif path.name == "config.py" and path.with_name("checkpoint.pth").exists():
-            content = as_begun(content)
         content.setdefault("name", path.stem)
         file = path.name
     user = written = Traced.of(expanded(content), file)
@@ -68,10 +67,11 @@ def load_traced(source: str | Path | Mapping[str, Any], overrides: Overrides | N
 
 
 def _choice(config: Config) -> Any:
-    """`chosen`, and the methods that a wrapper holds."""
+    """`chosen`, the methods that a wrapper holds, and whether there are starting weights."""
     method = config.get("method", {})
     slots = wrapped_methods(lookup(METHODS, method["type"])) if "type" in method else []
-    return chosen(config), [typed(method.get(slot, {}), slot).get("type") for slot in slots]
+    wrapped = [typed(method.get(slot, {}), slot).get("type") for slot in slots]
+    return chosen(config), wrapped, starts_from_weights({"backbone": {}} | config)
 
 
 def _with_types(user: Traced, layer: Config) -> Traced:

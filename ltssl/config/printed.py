@@ -12,6 +12,7 @@ from ltssl.config.layers import Config
 from ltssl.config.origins import Traced
 from ltssl.config.recipes import Recipe, same
 from ltssl.config.resolve import resolve_traced
+from ltssl.formats.identity import starts_from_weights
 from ltssl.formats.nested import flatten
 
 _CHOICE = ("recipe", "method", "plugins")
@@ -29,7 +30,9 @@ def making_way(user: Traced, written: Config, recipe: Recipe, file: str) -> Trac
     then, now, own = flatten(former), flatten(present), flatten(user.config)
     unchosen = {key for key in own if user.origin(key) == file and key in then and same(own[key], then[key])}
     dropped = {key for key in unchosen if not (key in now and same(then[key], now[key]))}
-    dropped -= {key for key in dropped if key.startswith(_CHOICE)}
+    dropped -= {
+        key for key in dropped if key.startswith((*_CHOICE, "backbone.checkpoint", "backbone.pretrained"))
+    }
     if former["backbone"]["type"] != present["backbone"]["type"]:  # its arguments stand or fall together
         keys = {key for key in own if key.startswith("backbone.")}
         dropped = dropped | keys if keys <= unchosen else dropped - keys
@@ -42,6 +45,7 @@ def _as_preset(config: Config, written: Config, recipe: Recipe) -> Config:
     lacking = {"epochs", "batch_size", "backbone", "optimizer"} - recipe.settings.config.keys()
     kept = {key: config[key] for key in _CHOICE if key in config}
     kept |= {key: written[key] for key in ("data", *lacking) if key in written}
+    kept |= {"backbone": config["backbone"]} if starts_from_weights({"backbone": {}} | config) else {}
     return resolve_traced(Traced.of(kept, ""), recipe).config
 
 

@@ -185,6 +185,8 @@ def as_begun(config: Config, saved: Config) -> Config:
     presets = flatten(found.settings.config)
     presets |= {key: value for key, (value, *_) in found.preset_values(config).items()}
     if former := former_values(saved, config, presets):
-        listing = ", ".join(f"{key}={value!r}" for key, value in former.items())
+        listing = ", ".join(f"its {k}" if isinstance(v, dict) else f"{k}={v!r}" for k, v in former.items())
         log.warning(f"This run keeps {listing}, as when it began. A new run would take today's presets.")
-    return merged(config, nested(former))
+    for key, value in former.items():  # one by one, since `nested` would spend a `_delete_`
+        config = merged(config, nested({key: value}) if "." in key else {key: value})
+    return config

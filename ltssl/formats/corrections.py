@@ -40,7 +40,19 @@ def former_values(
     for key, value in now.items():
         if key.startswith("plugins.") and key.endswith(".seeding") and value == "kmeans++":
             found |= {key: "random"} if then.get(key, "random") == "random" else {}
+    if "adapt" in wanted and "adapt" not in saved:
+        found |= _before_gentle_starts(saved, wanted)
     return found
+
+
+def _before_gentle_starts(saved: Mapping[str, Any], wanted: Mapping[str, Any]) -> dict[str, Any]:
+    """A run from weights used to take its recipe as it was."""
+    found: dict[str, Any] = {"adapt": None} | ({"epochs": saved["epochs"]} if wanted["epochs"] == 10 else {})
+    found |= {f"augment.{key}": saved["augment"][key] for key in ("mean", "std", "interpolation")}
+    whole = {key: saved[key] for key in ("optimizer", "schedule", "evaluation")}
+    if "digest" in wanted["backbone"]:
+        whole["backbone"] = {key: value for key, value in wanted["backbone"].items() if key != "digest"}
+    return found | {key: {"_delete_": True, **section} for key, section in whole.items()}
 
 
 def _same(first: Any, second: Any) -> bool:

@@ -105,13 +105,19 @@ def test_adapt_without_weights_is_refused():
 
 def test_a_stored_run_that_trained_all_layers_goes_on_so(start):
     record = ltssl.train(WARM | {"adapt": None}, work_dir="run")
-    config = load_config("run/config.py")
-    Path("run/config.py").write_text(dump({key: value for key, value in config.items() if key != "adapt"}))
-    assert ltssl.train("run/config.py", work_dir="run", resume=True) == record
-    assert (
-        load_config("run/result.json", Overrides(options={"backbone.checkpoint": "start.pth"}))["adapt"]
-        is None
-    )
+    saved = torch.load("run/checkpoint.pth")
+    del saved["config"]["adapt"]
+    torch.save(saved, "run/checkpoint.pth")
+    assert ltssl.train(WARM, work_dir="run", resume=True) == record
+    again = load_config("run/result.json", Overrides(options={"backbone.checkpoint": "start.pth"}))
+    assert again["adapt"] is None
+
+
+def test_a_printed_config_makes_way_for_a_gentle_start(start):
+    Path("printed.py").write_text(dump(load_config(tiny.CONFIG | {"backbone": NET, "epochs": 3})))
+    config = load_config("printed.py", Overrides(options={"backbone.checkpoint": "start.pth"}))
+    assert (config["epochs"], config["optimizer"]["type"]) == (3, "adamw")
+    assert config["backbone"]["channels"] == list(NET["channels"])
 
 
 def test_fine_tuning_is_gentle_too(start, monkeypatch):
