@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from ltssl.evaluation import Protocol
     from ltssl.exporting import export, load_backbone
     from ltssl.formats.metrics import Metric
+    from ltssl.leaderboard.by_class import report
     from ltssl.nets import Teacher
     from ltssl.optim import ParameterGroup
     from ltssl.registry import BACKBONES, DATASETS, EVALUATORS, METHODS, PLUGINS
@@ -61,6 +62,7 @@ __all__ = [
     "features",
     "load_backbone",
     "load_results",
+    "report",
     "sweep",
     "train",
 ]
@@ -74,6 +76,7 @@ _HOMES = {
     "evaluation": ("Protocol",),
     "exporting": ("export", "load_backbone"),
     "formats.metrics": ("Metric",),
+    "leaderboard.by_class": ("report",),
     "nets": ("Teacher",),
     "optim": ("ParameterGroup",),
     "registry": ("BACKBONES", "DATASETS", "EVALUATORS", "METHODS", "PLUGINS"),

@@ -15,6 +15,7 @@ VERBS = (
     "train",
     "evaluate",
     "sweep",
+    "report",
     "leaderboard",
     "plot",
     "share",

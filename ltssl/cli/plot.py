@@ -18,14 +18,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="draw the metric against this swept key: plugins.s2la.tau or just tau, ratio, size, ...",
     )
-    parser.add_argument("--metric", default="linear", help="as for leaderboard (default: %(default)s)")
+    parser.add_argument("--metric", help="as for leaderboard; default: the records' main accuracy")
     parser.add_argument(
         "--only",
         nargs="+",
         action="extend",
         default=[],
         metavar="FIGURE",
-        help="any of curves, per_class, prior, nmi, sweep, embedding",
+        help="any of curves, per_class, confusion, prior, nmi, sweep, embedding",
     )
 
 

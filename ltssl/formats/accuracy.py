@@ -39,7 +39,7 @@ def accuracy_summary(
 
 
 def class_mean(summary: Mapping[str, Any]) -> float:
-    """Of any accuracy summary: older records hold only the accuracy of each class."""
+    """Of any accuracy summary. One that a user's protocol builds itself may lack it."""
     if summary.get("class_mean") is not None:
         return summary["class_mean"]
     tested = [value for value in summary["per_class"] if value is not None]

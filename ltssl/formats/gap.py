@@ -7,9 +7,9 @@ from typing import Any
 from ltssl.errors import UserError
 from ltssl.formats.accuracy import class_mean, is_unbalanced
 from ltssl.formats.identity import budget_of, evaluator_of, recipe_of
+from ltssl.formats.metrics import Metric, accuracies, declared
 from ltssl.formats.nested import canonical, differences
 from ltssl.formats.record import Record, make_record
-from ltssl.formats.schema import ACCURACIES
 
 
 def gap_record(imbalanced: Record, balanced: Record) -> Record:
@@ -18,7 +18,7 @@ def gap_record(imbalanced: Record, balanced: Record) -> Record:
         raise UserError(f"No robustness gap between these runs: {problem}")
     gaps, by_class = {}, is_unbalanced(imbalanced) or is_unbalanced(balanced)
     for name in _shared_accuracies(imbalanced, balanced):
-        summaries = balanced["metrics"][name], imbalanced["metrics"][name]
+        summaries = accuracies(balanced)[name], accuracies(imbalanced)[name]
         high, low = (class_mean(summary) if by_class else summary["avg"] for summary in summaries)
         relative = 100 * (high - low) / high if high else None
         gaps[name] = {"balanced": high, "imbalanced": low, "absolute": high - low, "relative": relative}
@@ -37,6 +37,7 @@ def gap_record(imbalanced: Record, balanced: Record) -> Record:
         evaluator={"name": "gap", "revision": 1, "settings": settings}
         | ({"target": target} if target else {}),
         metrics={"gap": gaps},
+        declared={f"gap.{name}": Metric(declared(imbalanced, name).title) for name in gaps},
         time=imbalanced["time"],
         environment=imbalanced["environment"],
     )
@@ -78,7 +79,7 @@ def _skew(record: Record) -> float:
 
 
 def _shared_accuracies(a: Record, b: Record) -> list[str]:
-    return [name for name in ACCURACIES if a["metrics"].get(name) and b["metrics"].get(name)]
+    return [name for name in accuracies(a) if name in accuracies(b)]
 
 
 def _without_checkpoints(value: Any) -> Any:

@@ -4,6 +4,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +12,7 @@ from ltssl.errors import UserError
 from ltssl.formats.documents import read_json
 from ltssl.formats.identity import keep_code_apart
 from ltssl.formats.nested import flatten
+from ltssl.formats.predictions import Predictions, read_predictions
 from ltssl.formats.record import Record, check_record, record_name
 from ltssl.formats.reported import Paper, check_paper
 
@@ -28,6 +30,20 @@ class Found:
     records: list[Record] = field(default_factory=list)
     papers: list[Paper] = field(default_factory=list)
     files: dict[int, Path] = field(default_factory=dict)  # by each record's id
+
+    def predictions(self, record: Record, warn: Warn) -> dict[str, Callable[[], Predictions | None]]:
+        """The record's `predictions`, as a function that reads them when asked."""
+        if (path := self.files.get(id(record))) is None:
+            return {}
+
+        def read() -> Predictions | None:
+            try:
+                return read_predictions(record, path)
+            except UserError as error:
+                warn(str(error))
+                return None
+
+        return {"predictions": cache(read)}
 
     def whereabouts(self, record: Record) -> dict[str, str]:
         """The record's `file`, from the current folder. A page that is passed on shows no other path."""

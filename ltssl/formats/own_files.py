@@ -15,6 +15,8 @@ _TABLES = (
     r"% Needs \\usepackage\{booktabs\}.*\n"
     r"(?:\n?\\begin\{table\}.*\n(?:(?!\\end\{table\}).*\n)*\\end\{table\}\n)+",
     r"table,metric,data,column,name,kind,source,.*\n(?:\d+,.*\n)*",
+    r"### By class: .*\n\n\| Class +\|.*\n(?:\|.*\n)*\nTrain counts .*\n",
+    r"class,group,train,test,recall,recall_low,recall_high,precision,mistaken_for,mistakes\n(?:.*,\d*\n)*",
     r"<!doctype html>\n(?:.*\n){1,8}<title>ltssl leaderboard</title>\n(?s:.*)",
 )
 

@@ -10,6 +10,8 @@ from typing import Any
 from ltssl.errors import UserError
 from ltssl.formats import schema
 from ltssl.formats.documents import check_document, read_json
+from ltssl.formats.first_metrics import FIRST_METRICS
+from ltssl.formats.metrics import Metric
 from ltssl.formats.nested import canonical, flatten
 from ltssl.formats.record import Record
 
@@ -23,6 +25,9 @@ def check_paper(document: Any, path: str | Path, warn: Callable[[str], None] = w
     unknown = {key for figure in paper["figures"] for key in figure} - schema.Figure.model_fields.keys()
     if unknown := sorted(unknown | (paper.keys() - schema.Reported.model_fields.keys())):
         warn(f"{path} has keys that ltssl does not read: {', '.join(unknown)}. Check their spelling.")
+    named = {figure["metric"] for figure in paper["figures"]}
+    if untitled := sorted(named - {*FIRST_METRICS, *paper.get("titles", ())}):
+        warn(f"{path} names the metric {', '.join(untitled)}. Check its spelling, or list it under `titles`.")
     places: dict[str, int] = {}
     for place, figure in enumerate(paper["figures"]):
         cell = canonical([*(figure.get(key) for key in _CELL), sorted(figure["plugins"])])
@@ -33,6 +38,10 @@ def check_paper(document: Any, path: str | Path, warn: Callable[[str], None] = w
             )
         places[cell] = place
     return paper
+
+
+def metric_in(paper: Paper, name: str) -> Metric:
+    return FIRST_METRICS.get(name) or Metric(paper.get("titles", {}).get(name, name), headline=True)
 
 
 @cache

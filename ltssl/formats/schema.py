@@ -1,6 +1,6 @@
 """The shapes of records, histories and published figures. They validate only: all stay plain dicts."""
 
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag
 
@@ -8,20 +8,6 @@ Percent = Annotated[float, Field(ge=0, le=100)]
 Count = Annotated[int, Field(ge=0)]
 Seconds = Annotated[float, Field(ge=0)]
 
-AccuracyName = Literal[
-    "linear",
-    "linear_balanced",
-    "knn",
-    "linear_standardized",
-    "finetune",
-    "transfer",
-    "linear_sgd",
-    "knn1",
-    "knn10",
-    "svm_few_shot",
-    "svm",
-]
-ACCURACIES: tuple[str, ...] = get_args(AccuracyName)
 GROUPS = ("many", "medium", "few")
 
 
@@ -195,4 +181,5 @@ class Reported(Part):
     source: str
     settings: dict[str, dict[str, Any]]
     notes: dict[str, str]
+    titles: dict[str, str] = {}
     figures: list[Figure]

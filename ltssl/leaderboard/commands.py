@@ -10,10 +10,8 @@ from ltssl.leaderboard.measured import Draft
 
 def add_commands(draft: Draft, records: Sequence[Record]) -> None:
     """Each record's `file` is where it was found."""
-    for row in draft.table.rows:
-        for column, entry in row.entries.items():
-            record = draft.runs[column][row.recipe]
-            entry.command = " && ".join(_steps(record, records))
+    for row, column, runs in draft.entries:
+        row.entries[column].command = " && ".join(_steps(runs.first, records))
 
 
 def _steps(record: Record, records: Sequence[Record]) -> list[str]:

@@ -1,187 +1,153 @@
 """Tables of measured results: rows are recipes, columns are protocols, and seeds are averaged."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-
-import pandas as pd
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from ltssl.formats.accuracy import is_unbalanced
-from ltssl.formats.identity import recipe_of, starts_from_weights
-from ltssl.formats.nested import canonical, flatten
+from ltssl.formats.identity import starts_from_weights
+from ltssl.formats.nested import canonical, digest, flatten
 from ltssl.formats.record import Record
-from ltssl.leaderboard import pairing, protocol_columns, statistics
-from ltssl.leaderboard.metrics import Metric
-from ltssl.leaderboard.names import distinctions, in_order, in_words, row_name
-from ltssl.leaderboard.table import SCHEDULE_MARK, Entry, Row, Table, mark_best
+from ltssl.leaderboard import captions, placing, protocol_columns
+from ltssl.leaderboard.metrics import TIME, Metric
+from ltssl.leaderboard.names import distinctions, in_order, is_own_data, model_name, run_name
+from ltssl.leaderboard.statistics import Runs, score
+from ltssl.leaderboard.table import Cell, Entry, Row, Table
 
-Entries = Mapping[tuple[str, ...], Entry]
+Columns = dict[str, dict[str, Runs]]  # by the keys of a column and a row
 
 
 @dataclass
 class Draft:
-    """A table with the records behind it: one that stands for each column, and one for each of its rows."""
+    """A table with the runs behind each entry."""
 
     table: Table
-    columns: dict[str, Record] = field(default_factory=dict)
-    runs: Mapping[str, dict[str, Record]] = field(default_factory=dict)
+    runs: Columns
+
+    @property
+    def entries(self) -> Iterator[tuple[Row, str, Runs]]:
+        for row in self.table.rows:
+            yield from ((row, column, self.runs[column][row.key]) for column in row.entries)
 
     @property
     def records(self) -> list[Record]:
-        return [record for runs in self.runs.values() for record in runs.values()]
-
-    @property
-    def first(self) -> Record:
-        return self.columns[self.table.columns[0].key]
+        """One of each entry, apart from the frozen starts."""
+        return [runs.first for row, _, runs in self.entries if not row.start]
 
 
-def measured_tables(records: Sequence[Record], metric: Metric) -> list[Draft]:
-    """The tables of one metric, those with the paper's settings first. Record order changes nothing."""
-    columns: dict[str, dict[str, Record]] = defaultdict(dict)
-    lines = []
+def measured_tables(records: Sequence[Record], metric: Metric, compare: bool = False) -> list[Draft]:
+    """The tables of one metric, those with the paper's settings first."""
+    placed: dict[str, dict[str, list[Record]]] = defaultdict(lambda: defaultdict(list))
     for record in records:
-        if (values := metric.read(record)) is not None:
-            column, recipe = record["hashes"]["protocol"], record["hashes"]["recipe"]
-            if metric.name == "time":
-                column += ascii(protocol_columns.hardware(record))
-            if recipe not in columns[column] or record["uses_labels"]:
-                columns[column][recipe] = record
-            sample = {"cut": record.get("cut", ""), "seed": str(record["config"]["seed"])}
-            lines.append({"column": column, "recipe": recipe, **sample, **values})
-    if not lines:
-        return []
-
-    stats = [stat.key for stat in metric.stats]
-    scores = statistics.by_seed(pd.DataFrame(lines).astype(dict.fromkeys(stats, float)))
-    pairs = [
-        (column, *pair)
-        for column, runs in columns.items()
-        for pair in pairing.pairs({recipe: recipe_of(record) for recipe, record in runs.items()})
+        if metric.value(record) is not None:
+            machine = ascii(protocol_columns.hardware(record)) if metric == TIME else ""
+            placed[placing.column_of(record, compare) + machine][placing.row_of(record, compare)].append(
+                record
+            )
+    layout: dict[tuple[str, str], Columns] = defaultdict(dict)
+    for column, rows in placed.items():
+        runs = {row: Runs(rows[row], metric) for row in sorted(rows)}
+        head = next(iter(runs.values())).first
+        standings = [captions.standing(own.first) for own in runs.values() if placing.is_frozen(own.first)]
+        standing = captions.FROZEN if captions.FROZEN in standings else captions.standing(head)
+        shared = canonical(placing.shared_by_table(head, compare))
+        layout[captions.COMPARISON if compare else standing, shared][column] = runs
+    starts = {} if compare else _starts(layout)
+    drafts = [_draft(metric, key[0], layout[key], starts) for key in sorted(layout)]
+    borrowed = {id(runs) for draft in drafts for row, _, runs in draft.entries if row.start}
+    # A model that is only the start of other runs needs no table of its own.
+    drafts = [
+        draft
+        for draft in drafts
+        if len(draft.table.rows) > 1 or any(id(runs) not in borrowed for *_, runs in draft.entries)
     ]
-    gains = statistics.paired(
-        scores, pd.DataFrame(pairs, columns=["column", "recipe", "base"], dtype=str), stats
-    )
-    improvements: dict[str, dict[tuple[str, ...], Entry]] = defaultdict(dict)
-    for pair in pairs:
-        improvements[pair[0]][pair] = gains.get(pair, Entry({}, seeds=0))
-    means = statistics.over_seeds(scores, stats, interval=metric.name.startswith("gap"))
-
-    layout: dict[str, dict[str, dict[str, Record]]] = defaultdict(dict)
-    for column, runs in columns.items():
-        record = runs[min(runs)]
-        layout[canonical([protocol_columns.standing(record), protocol_columns.shared_by_table(record)])][
-            column
-        ] = runs
-    drafts = [_draft(metric, layout[key], means, improvements) for key in sorted(layout)]
-    drafts.sort(
-        key=lambda draft: (
-            protocol_columns.STANDINGS.index(draft.table.standing),
-            -draft.first["config"]["epochs"],
-        )
-    )
+    drafts.sort(key=lambda d: (captions.STANDINGS.index(d.table.standing), -d.records[0]["config"]["epochs"]))
     return drafts
 
 
-def _draft(
-    metric: Metric,
-    columns: Mapping[str, dict[str, Record]],
-    means: Entries,
-    improvements: Mapping[str, Entries],
-) -> Draft:
-    heads = {column: runs[min(runs)] for column, runs in columns.items()}
-    recipes = {recipe: record for runs in columns.values() for recipe, record in runs.items()}
-    rows = rows_of(recipes)
-    for column, runs in columns.items():
-        for recipe, record in runs.items():
-            rows[recipe].entries[column] = means[column, recipe]
-            rows[recipe].uses_labels |= record["uses_labels"]
-            rows[recipe].extra_data |= "pool" in record["config"]
-            rows[recipe].more_steps |= record.get("relative_steps", 1) > 1
-    gains = {pair: entry for column in columns for pair, entry in improvements[column].items()}
-    _add_improvements(rows, recipes, gains)
+def _starts(layout: Mapping[tuple[str, str], Columns]) -> dict[str, list[tuple[str, Runs]]]:
+    found = defaultdict(list)
+    for columns in layout.values():
+        for row, runs in (pair for rows in columns.values() for pair in rows.items()):
+            if placing.is_pretrained_model(runs.first):
+                found[placing.start_of(runs.first)].append((row, runs))
+    return found
 
+
+def _with_starts(rows: dict[str, Runs], starts: Mapping[str, list[tuple[str, Runs]]]) -> dict[str, Runs]:
+    """A column's runs, and the frozen models that they start from."""
+    added = {}
+    for record in (runs.first for runs in rows.values()):
+        if starts and starts_from_weights(record["config"]) and not placing.is_frozen(record):
+            found = starts.get(placing.start_of(record), [])
+            same = [pair for pair in found if placing.network_of(pair[1].first) == placing.network_of(record)]
+            added |= dict((same or found)[:1])
+    return rows | added
+
+
+def _draft(
+    metric: Metric, standing: str, own: Columns, starts: Mapping[str, list[tuple[str, Runs]]]
+) -> Draft:
+    heads = {column: next(iter(runs.values())).first for column, runs in own.items()}
+    columns = {column: _with_starts(runs, starts) for column, runs in own.items()}
+    firsts = {row: runs.first for rows in columns.values() for row, runs in rows.items()}
+    rows = _rows(firsts)
+    # Seeds say little of a small test set, and nothing of a frozen model.
+    intervals = any(is_own_data(record) or placing.is_pretrained_model(record) for record in firsts.values())
+    counts = Row("Test images", "", (), "count")
+    for column, runs_by_row in columns.items():
+        for key, runs in runs_by_row.items():
+            row = rows[key]
+            row.entries[column] = score(runs, intervals)
+            row.start = key not in own[column]
+            row.uses_labels |= any(record["uses_labels"] for record in runs.records)
+            row.extra_data |= "pool" in runs.first["config"]
+            row.more_steps |= runs.first.get("relative_steps", 1) > 1
+            if intervals and runs.tested:
+                counts.entries[column] = Entry({stat: Cell(e.count) for stat, e in runs.tested.items()})
+
+    of_column = {column: [runs.first for runs in by_row.values()] for column, by_row in columns.items()}
     ordered = [
-        replace(column, unbalanced=any(map(is_unbalanced, columns[column.key].values())))
-        for column in protocol_columns.columns(heads, timed=metric.name == "time")
+        replace(column, unbalanced=any(map(is_unbalanced, of_column[column.key])))
+        for column in protocol_columns.columns(heads, timed=metric == TIME)
     ]
-    first = heads[ordered[0].key]
-    standing, meaning = protocol_columns.standing(first)
-    setting = f"{protocol_columns.setting(first)} {meaning}".strip()
-    stats = metric.shown([record for runs in columns.values() for record in runs.values()])
-    table = Table(metric, stats, standing, setting, ordered, list(rows.values()))
-    if first["evaluator"]["name"] == "gap" and "accuracy" in first["evaluator"]["settings"]:
+    stats = metric.shown([record for records in of_column.values() for record in records])
+    table = Table(metric, stats, standing, "", ordered, list(rows.values()))
+    table.counts = counts if counts.entries else None
+    captions.describe(table, [heads[column.key] for column in ordered], [firsts[key] for key in rows])
+    evaluator = heads[ordered[0].key]["evaluator"]
+    if evaluator["name"] == "gap" and "accuracy" in evaluator["settings"]:
         table.remarks.append("The test set is unbalanced, so these accuracies are class means.")
     if apart := protocol_columns.what_differs(heads):
-        table.remarks.append(f"Each column is its own protocol and is ranked alone. They differ in: {apart}.")
-    mark_best(table)
-    return Draft(table, heads, columns)
+        table.remarks.append(f"Each column is ranked alone. They differ in: {apart}.")
+    return Draft(table, columns)
 
 
-def rows_of(recipes: Mapping[str, Record]) -> dict[str, Row]:
-    """A row for each recipe, in order. Rows of one name show the keys that tell them apart."""
+def _rows(records: Mapping[str, Record]) -> dict[str, Row]:
+    """A row for each key, in order. Rows of one name show the keys of their recipes that tell them apart."""
     namesakes = defaultdict(list)
-    for recipe, record in recipes.items():
-        namesakes[record.get("label") or _name(record)].append(recipe)
+    trained = not all(map(placing.is_frozen, records.values()))
+    for key, record in records.items():
+        frozen = trained and placing.is_pretrained_model(record) and "label" not in record
+        namesakes[run_name(record) + ", frozen" * frozen].append(key)
     made = []
-    for name, hashes in sorted(namesakes.items()):
-        flats = {recipe: flatten(recipe_of(recipes[recipe])) for recipe in hashes}
-        keys = sorted({key for flat in flats.values() for key in flat})
-        hashes.sort(key=lambda recipe: ([in_order(flats[recipe].get(key)) for key in keys], recipe))
-        extras = distinctions([flats[recipe] for recipe in hashes])
-        uses = Counter(extras)
-        for recipe, extra in zip(hashes, extras, strict=True):
-            config = recipes[recipe]["config"]
-            extra = ", ".join(filter(None, (extra, f"recipe {recipe[:6]}" if uses[extra] > 1 else "")))
-            label = f"{name} ({extra})" if extra else name
-            method, plugins = config["method"], tuple(sorted(config["plugins"]))
-            variant = "temperature schedule" if isinstance(method.get("temperature"), dict) else None
-            made.append(Row(label, method["type"], plugins, recipe=recipe, variant=variant))
-    return {row.recipe: row for row in sorted(made, key=lambda row: row.order)}
-
-
-def _name(record: Record) -> str:
-    config = record["config"]
-    name = row_name(config["method"], config["plugins"])
-    if config["method"]["type"] == "external":  # its run is named after its file or its timm name
-        recipe = str(config.get("recipe")).removesuffix(".py")
-        return f"{name} ({config['name'].removesuffix(f'_{recipe}')})"
-    return name + (" from given weights" if config["epochs"] and starts_from_weights(config) else "")
-
-
-def _add_improvements(rows: Mapping[str, Row], recipes: Mapping[str, Record], gains: Entries) -> None:
-    """Put each improvement under its row."""
-    by_pair: dict[tuple[str, str], dict[str, Entry]] = defaultdict(dict)
-    for (column, recipe, base), entry in gains.items():
-        by_pair[recipe, base][column] = entry
-    bases = Counter(row.method for row in rows.values() if not row.plugins)
-    for (recipe, base), entries in sorted(by_pair.items()):
-        row = rows[recipe]
-        changes = pairing.schedule_changes(recipes[recipe]["config"], recipes[base]["config"])
-        label = "Improv." + (f" over {rows[base].label}" if bases[row.method] > 1 else "")
-        label += f" {SCHEDULE_MARK}" if changes else ""
-        row.followers.append(
-            Row(
-                label,
-                row.method,
-                row.plugins,
-                "improvement",
-                recipe,
-                base,
-                row.uses_labels,
-                entries,
-                schedule_changes=changes,
-            )
+    for name, keys in sorted(namesakes.items()):
+        flats = {key: flatten(placing.recipe_in_effect(records[key])) for key in keys}
+        known = sorted({setting for flat in flats.values() for setting in flat})
+        keys.sort(
+            key=lambda k: ([in_order(flats[k].get(s)) for s in known], records[k]["config"]["epochs"], k)
         )
-
-
-def explain_differences(drafts: Sequence[Draft], numbers: Sequence[int]) -> None:
-    """Tell each table why it is not part of the first table on the same data set."""
-    earliest: dict[str, tuple[int, Record]] = {}
-    for number, draft in zip(numbers, drafts, strict=True):
-        other, record = earliest.setdefault(draft.first["data"]["name"], (number, draft.first))
-        protocols = protocol_columns.shared_by_table(draft.first), protocol_columns.shared_by_table(record)
-        lines = in_words(*protocols, "here", "there")
-        if lines:
-            draft.table.remarks.append(
-                f"Not ranked with table {other}, whose protocol differs: {'; '.join(lines)}."
+        extras = dict(zip(keys, distinctions([flats[key] for key in keys]), strict=True))
+        uses = Counter(extra for extra, _ in {(extras[key], digest(flats[key])) for key in keys})
+        for key, extra in extras.items():
+            record = records[key]
+            recipe, method = record["hashes"]["recipe"], record["config"]["method"]
+            extra = ", ".join(filter(None, (extra, f"recipe {recipe[:6]}" if uses[extra] > 1 else "")))
+            label, plugins = (
+                f"{name} ({extra})" if extra else name,
+                tuple(sorted(record["config"]["plugins"])),
             )
+            variant = "temperature schedule" if isinstance(method.get("temperature"), dict) else None
+            variant = model_name(record) if placing.is_frozen(record) else variant
+            made.append(Row(label, method["type"], plugins, recipe=recipe, variant=variant, key=key))
+    return {row.key: row for row in sorted(made, key=lambda row: row.order)}

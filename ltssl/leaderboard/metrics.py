@@ -1,12 +1,17 @@
-"""The metrics that a table can show, and how each is read from a record."""
+"""The metrics that a table can show. Records declare them, so none is named here."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from ltssl.errors import unknown
+from ltssl.errors import UserError, unknown
+from ltssl.formats import metrics as stored
 from ltssl.formats.accuracy import class_mean, is_unbalanced
 from ltssl.formats.record import Record
+from ltssl.formats.reported import Paper, metric_in
+
+ALL, HEADLINE = "all", "headline"
 
 
 @dataclass(frozen=True)
@@ -17,40 +22,6 @@ class Stat:
     title: str
     better: int = 1
     digits: int = 2
-
-
-@dataclass(frozen=True)
-class Metric:
-    """`path` leads from a record to a number, or to a dict of `stats`."""
-
-    name: str
-    title: str
-    path: tuple[str, ...]
-    stats: tuple[Stat, ...]
-
-    def read(self, record: Record) -> dict[str, float | None] | None:
-        """The value of each stat, or None if the record lacks this metric."""
-        # Every evaluation of a run repeats its training time: count the one that ends training.
-        if self.name == "time" and record["evaluator"]["name"] not in ("probe", "none"):
-            return None
-        value: Any = record
-        for key in self.path:
-            if (value := value.get(key)) is None:
-                return None
-        if self.path[:2] == _OWN and isinstance(value, dict) != (self.stats == ACCURACY):
-            return None  # another protocol's metric of the same name
-        if CLASS_MEAN in self.stats:
-            value = value | {CLASS_MEAN.key: class_mean(value)}
-        return {stat.key: value[stat.key] if isinstance(value, dict) else value for stat in self.stats}
-
-    def shown(self, records: Sequence[Record]) -> tuple[Stat, ...]:
-        """The stats to show. The class mean leads if a test set is unbalanced, and elsewhere equals Avg."""
-        others = tuple(stat for stat in self.stats if stat != CLASS_MEAN)
-        return (CLASS_MEAN, *others) if others != self.stats and any(map(is_unbalanced, records)) else others
-
-
-def main_stat(stats: Sequence[Stat]) -> Stat:
-    return CLASS_MEAN if CLASS_MEAN in stats else stats[-1]
 
 
 CLASS_MEAN = Stat("class_mean", "Class mean")
@@ -68,68 +39,116 @@ GAP = (
     Stat("absolute", "Gap", better=-1),
     Stat("relative", "Gap %", better=-1),
 )
-_OWN = ("metrics", "own")
-NMI = (Stat("nmi", "NMI", digits=3),)
-_ACCURACIES = {
-    "linear": "linear probe",
-    "linear_balanced": "class-balanced linear probe",
-    "knn": "kNN",
-    "linear_standardized": "standardised linear probe",
-    "finetune": "fine-tuning",
-    "transfer": "transfer",
-    "linear_sgd": "SGD linear probe",
-    "knn1": "kNN@1",
-    "knn10": "kNN@10",
-    "svm_few_shot": "few-shot SVM",
-    "svm": "long-tailed SVM",
-}
 
-METRICS = {
-    metric.name: metric
-    for metric in (
-        *(
-            Metric(name, f"{what} accuracy (%)", ("metrics", name), ACCURACY)
-            for name, what in _ACCURACIES.items()
-        ),
-        Metric("nmi", "NMI of k-means clusters", ("metrics", "nmi"), NMI),
-        Metric("geometric_nmi", "NMI of geometric labels", ("metrics", "geometric_nmi"), NMI),
-        *(
-            Metric(
-                f"gap.{name}".removesuffix(".linear"),
-                f"robustness gap, {what}",
-                ("metrics", "gap", name),
-                GAP,
+
+@dataclass(frozen=True)
+class Metric:
+    """`key` is its full name in records, such as `knn`, `own.centroid` or `gap.linear`."""
+
+    key: str
+    title: str
+    stats: tuple[Stat, ...]
+    headline: bool = False
+
+    @property
+    def name(self) -> str:
+        return "gap" if self.key == "gap.linear" else self.key
+
+    @property
+    def of_test_images(self) -> bool:
+        return self.stats == ACCURACY and not self.key.startswith("validation.")
+
+    def value(self, record: Record) -> Any:
+        if self == TIME:  # every evaluation of a run repeats it: count the one that ends training
+            return (
+                record["time"]["train_seconds"] if record["evaluator"]["name"] in ("probe", "none") else None
             )
-            for name, what in _ACCURACIES.items()
-        ),
-        Metric("time", "training time", ("time", "train_seconds"), (Stat("seconds", "Seconds", -1, 1),)),
-    )
-}
+        value = stored.values_of(record["metrics"]).get(self.key)
+        # Two users' protocols may give an accuracy and a number of one name.
+        return value if isinstance(value, dict) == (len(self.stats) > 1) else None
+
+    def read(self, record: Record) -> dict[str, float | None] | None:
+        """The value of each stat, or None if the record lacks this metric."""
+        if (value := self.value(record)) is None:
+            return None
+        value = value | {CLASS_MEAN.key: class_mean(value)} if self.stats == ACCURACY else value
+        return {stat.key: value[stat.key] if isinstance(value, dict) else value for stat in self.stats}
+
+    def shown(self, records: Sequence[Record]) -> tuple[Stat, ...]:
+        """The stats to show. The class mean leads if a test set is unbalanced, and elsewhere equals Avg."""
+        others = tuple(stat for stat in self.stats if stat != CLASS_MEAN)
+        return (CLASS_MEAN, *others) if others != self.stats and any(map(is_unbalanced, records)) else others
+
+    def notes(self, record: Record) -> list[str]:
+        return [note] if (note := record["declared"].get(self.key, {}).get("note")) else []
 
 
-DEFAULT = ("linear", "linear_balanced")  # only records of unbalanced data have the second
+TIME = Metric("time", "training time", (Stat("seconds", "Seconds", -1, 1),))
 
 
-def own_metrics(records: Iterable[Record]) -> list[Metric]:
-    """Those of users' protocols. Whether a higher number is better is known only for an accuracy."""
-    found = {
-        (name, isinstance(value, dict))
-        for record in records
-        for name, value in (record["metrics"].get("own") or {}).items()
-    }
-    return [
-        Metric(f"own.{name}", f"{name} accuracy (%)", (*_OWN, name), ACCURACY)
-        if accuracy
-        else Metric(f"own.{name}", name, (*_OWN, name), (Stat("value", name, better=0, digits=3),))
-        for name, accuracy in sorted(found)
-    ]
+def main_stat(stats: Sequence[Stat]) -> Stat:
+    return CLASS_MEAN if CLASS_MEAN in stats else stats[-1]
 
 
-def metrics_named(names: Iterable[str], records: Iterable[Record] = ()) -> list[Metric]:
-    """The metrics called `names`, among the built-in ones and those of `records`. `all` is every one."""
-    names, known = list(dict.fromkeys(names)), [*METRICS.values(), *own_metrics(records)]
-    found = {name: [metric for metric in known if metric.name in (name, f"own.{name}")] for name in names}
-    for name in names:
-        if not found[name] and name != "all":
-            raise unknown("metric", name, [*(metric.name.removeprefix("own.") for metric in known), "all"])
-    return known if "all" in names else list(dict.fromkeys(sum(found.values(), [])))
+def _metric(key: str, declared: stored.Metric, summary: bool) -> Metric:
+    title = declared.title
+    if key.startswith("gap."):
+        return Metric(key, f"robustness gap, {title}", GAP)
+    if key.startswith("validation."):
+        return Metric(key, f"{title} validation accuracy (%)", ACCURACY)
+    if summary:
+        return Metric(key, f"{title} accuracy (%)", ACCURACY, declared.headline)
+    better = {"higher": 1, "lower": -1, None: 0}[declared.better]
+    field = "value" if key.startswith("own.") else key.rpartition("_")[2]
+    stat = Stat(field, title.partition(" of ")[0], better, declared.digits)
+    return Metric(key, title, (stat,), declared.headline)
+
+
+def metrics_of(records: Iterable[Record], papers: Iterable[Paper] = ()) -> list[Metric]:
+    """All that they hold: headline metrics first, and otherwise in the records' own order.
+
+    If no record has a headline, the first metric of each counts as one.
+    """
+    seen: dict[tuple[str, bool], list[tuple[int, dict[str, Any]]]] = defaultdict(list)
+    timed = False
+    for record in records:
+        timed = timed or TIME.value(record) is not None
+        for place, (key, value) in enumerate(stored.values_of(record["metrics"]).items()):
+            seen[key, isinstance(value, dict)].append((place, record["declared"][key]))
+    led = any(declared["headline"] for uses in seen.values() for _, declared in uses)
+    ranked = []
+    for (key, summary), uses in seen.items():
+        # A user may declare a metric after its first records, so the fullest declaration counts.
+        fullest = max((d for _, d in uses), key=lambda d: (d["headline"], bool(d["better"]), len(d["title"])))
+        metric, place = _metric(key, stored.Metric(**fullest), summary), max(place for place, _ in uses)
+        metric = metric if led else replace(metric, headline=place == 0)
+        ranked.append(((not metric.headline, metric.stats == GAP, place, -len(uses), key, summary), metric))
+    found = [metric for _, metric in sorted(ranked, key=lambda pair: pair[0])] + [TIME] * timed
+    for paper in papers:
+        for key in dict.fromkeys(figure["metric"] for figure in paper["figures"]):
+            if all(metric.key != key for metric in found):
+                found.append(_metric(key, metric_in(paper, key), summary=True))
+    return found
+
+
+def wants_gaps(names: Iterable[str]) -> bool:
+    return any(name == ALL or name.partition(".")[0] == "gap" for name in names)
+
+
+def metrics_named(names: Iterable[str], known: Sequence[Metric], warn: Callable[[str], None]) -> list[Metric]:
+    """Those of `known` that `names` ask for. A name that fits none is an error only if no other fits."""
+    found = {name: [metric for metric in known if _asks(name, metric)] for name in names}
+    for name in (name for name in found if not found[name] and name not in (ALL, HEADLINE)):
+        hint = str(unknown("metric", name, (metric.name.replace("own.", "") for metric in known)))
+        problem = hint.replace("Unknown metric", "No record has the metric", 1)
+        if wants_gaps([name]):
+            problem += " A gap needs a run with data.profile=balanced, of the same size and seed."
+        if not any(found.values()):
+            raise UserError(problem)
+        warn(problem)
+    return list(dict.fromkeys(metric for metrics in found.values() for metric in metrics))
+
+
+def _asks(name: str, metric: Metric) -> bool:
+    spellings = ALL, metric.name, metric.key, metric.key.replace("own.", "", 1)
+    return name in spellings or (name == HEADLINE and metric.headline)

@@ -3,7 +3,7 @@
 from ltssl.formats.identity import evaluator_of, recipe_of
 from ltssl.formats.nested import digest
 from ltssl.formats.record import Record
-from ltssl.leaderboard.protocol_columns import shared_by_table
+from ltssl.leaderboard.placing import shared_by_table
 
 _OF_ONE_CUT = ("split_seed", "published_split")
 _OF_ONE_ROW = ("pool", "pool_root")
@@ -14,6 +14,8 @@ def pooled(record: Record) -> Record:
     if (probe := record["evaluator"]["settings"].get("sgd_probe", {})).get("best_epoch_on"):
         own = {"sgd_probe": probe | {"best_epoch_on": "each cut's validation part"}}
         record = record | {"evaluator": record["evaluator"] | {"settings": own}}
+    if record["evaluator"]["name"] == "gap":  # each cut has its own balanced control
+        record = record | {"evaluator": record["evaluator"] | shared_by_table(record)["evaluator"]}
     config, data = record["config"], record["data"]
     settings = {key: value for key, value in config["data"].items() if key not in _OF_ONE_CUT + _OF_ONE_ROW}
     official = "published_split" in config["data"]

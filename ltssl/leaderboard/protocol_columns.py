@@ -1,63 +1,15 @@
-"""Laying protocols out: which share a table, what each column is called, and what sets them apart."""
+"""What each column is called, and what sets the columns apart."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from ltssl.formats.identity import budget_of, evaluator_of
+from ltssl.formats.identity import evaluator_of
 from ltssl.formats.nested import canonical, flatten
 from ltssl.formats.ratio import rounded_ratio
 from ltssl.formats.record import Record
-from ltssl.formats.reported import built_in_papers, departures
 from ltssl.leaderboard.names import DATA, brief, distinctions, in_order, rank
 from ltssl.leaderboard.table import Column
-
-PAPER, OTHER, SMALL = STANDINGS = ("Paper's settings", "Not the paper's protocol", "Small recipe")
-SMALL_RECIPES = ("digits_lt", "cifar100_lt_cpu")
-
-
-def standing(record: Record) -> tuple[str, str]:
-    """One of `STANDINGS`, and a sentence on what it means for comparisons."""
-    if record["config"].get("recipe") in SMALL_RECIPES:
-        return SMALL, "A recipe sized for a CPU: not comparable with any published figure."
-    known = [found for paper in built_in_papers() if (found := departures(record, paper)) is not None]
-    if [] in known:
-        return PAPER, ""
-    known.sort(key=len)
-    reason = "; ".join(known[0]) if known else "there is none for this data set"
-    return OTHER, f"Not comparable with published figures: {reason}."
-
-
-def shared_by_table(record: Record) -> dict[str, Any]:
-    """The part of a protocol that a table's columns have in common: all but which images are used."""
-    evaluator = evaluator_of(record)
-    evaluator.pop("target", None)
-    if evaluator["name"] == "gap":
-        evaluator["settings"] = {**evaluator["settings"], "balanced": None}
-    return {
-        **budget_of(record),
-        "evaluator": evaluator,
-        "decode": record["data"]["decode"],
-        "probe_shots": record["config"]["data"].get("probe_shots"),
-    }
-
-
-def setting(record: Record) -> str:
-    """A table's shared protocol, in one line."""
-    budget, shots = budget_of(record), record["config"]["data"].get("probe_shots")
-    backbone = dict(budget["backbone"])
-    name = backbone.pop("type")
-    shape = ", ".join(
-        f"{key}={brief(value)}" for key, value in flatten(backbone).items() if value is not None
-    )
-    parts = [
-        f"Backbone {name} ({shape})" if shape else f"Backbone {name}",
-        f"{brief(budget['size'])} px",
-        f"{budget['epochs']} epochs",
-        f"batch {budget['batch_size']}",
-        *([shots_name(shots)] if shots is not None else []),
-    ]
-    return ", ".join(parts) + "."
 
 
 def shots_name(shots: int | str) -> str:
@@ -92,7 +44,7 @@ def columns(records: Mapping[str, Record], timed: bool) -> list[Column]:
         for key, extra in zip(keys, extras, strict=True):
             protocol = records[key]["hashes"]["protocol"]
             parts = detail, extra, f"protocol {protocol[:6]}" if uses[extra] > 1 else ""
-            made.append(Column(key, name, ", ".join(filter(None, parts)), protocol))
+            made.append(Column(key, name, ", ".join(filter(None, parts))))
     return made
 
 

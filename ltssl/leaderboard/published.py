@@ -7,13 +7,13 @@ from typing import Any
 
 from ltssl.formats.record import Record
 from ltssl.formats.reported import Paper, departures
-from ltssl.formats.schema import ACCURACIES, GROUPS
-from ltssl.leaderboard import protocol_columns
+from ltssl.formats.schema import GROUPS
+from ltssl.leaderboard import captions, protocol_columns
 from ltssl.leaderboard.filters import Filters
 from ltssl.leaderboard.measured import Draft
 from ltssl.leaderboard.metrics import Metric
 from ltssl.leaderboard.names import in_order, row_name
-from ltssl.leaderboard.table import Cell, Column, Entry, Row, Table, mark_best
+from ltssl.leaderboard.table import Cell, Column, Entry, Row, Table
 
 Figure = Mapping[str, Any]
 
@@ -28,9 +28,14 @@ def published_tables(paper: Paper, metric: Metric, filters: Filters) -> list[Tab
 
 
 def _figures(paper: Paper, metric: Metric) -> list[Figure]:
-    return [
-        figure for figure in paper["figures"] if figure["metric"] == metric.name and metric.name in ACCURACIES
-    ]
+    return [figure for figure in paper["figures"] if figure["metric"] == metric.key and metric.of_test_images]
+
+
+def _name(figure: Figure, names: Mapping[str, str] | None = None) -> str:
+    """The `variant` of an `external` figure is the name of a frozen model."""
+    if figure["method"] == "external" and (model := figure.get("variant")):
+        return (names or {}).get(model, model)
+    return row_name({"type": figure["method"]}, figure["plugins"], names)
 
 
 def _entry(figure: Figure) -> Entry:
@@ -55,7 +60,7 @@ def _table(paper: Paper, number: int | str, metric: Metric, figures: Sequence[Fi
         key = f"{figure['data']} {detail}"
         columns.setdefault(key, Column(key, figure["data"], detail))
         method, plugins, variant = figure["method"], tuple(sorted(figure["plugins"])), figure.get("variant")
-        label = row_name({"type": method}, plugins) + (f" ({variant})" if variant else "")
+        label = _name(figure) + (f" ({variant})" if variant and method != "external" else "")
         row = Row(label, method, plugins, uses_labels=figure.get("uses_labels", False))
         rows.setdefault((method, plugins, variant), row).entries[key] = _entry(figure)
     for (method, plugins, variant), row in rows.items():
@@ -63,7 +68,7 @@ def _table(paper: Paper, number: int | str, metric: Metric, figures: Sequence[Fi
             row.followers.append(_improvement(row, base))
 
     present = {key for row in rows.values() for entry in row.entries.values() for key in entry.cells}
-    table = Table(
+    return Table(
         metric,
         tuple(stat for stat in metric.stats if stat.key in present),
         f"Published ({paper['name']}, {_source(number)})",
@@ -73,8 +78,6 @@ def _table(paper: Paper, number: int | str, metric: Metric, figures: Sequence[Fi
         published=True,
         remarks=[note] if (note := paper["notes"].get(str(number))) else [],
     )
-    mark_best(table)
-    return table
 
 
 def _improvement(row: Row, base: Row) -> Row:
@@ -91,25 +94,20 @@ def _improvement(row: Row, base: Row) -> Row:
 
 def add_beside(draft: Draft, paper: Paper) -> None:
     """Put a paper's figure under each measured row that has the paper's method, data and settings."""
-    table = draft.table
-    if table.standing != protocol_columns.PAPER:
-        return
-    last = {(row.method, row.plugins, row.variant): row for row in table.rows}
-    beside: dict[tuple[str, tuple[str, ...], str | None], Row] = {}
+    table, figures = draft.table, _figures(paper, draft.table.metric)
+    last: dict[tuple[Any, ...], Row] = {}
+    beside: dict[tuple[Any, ...], Row] = {}
     sources = set()
-    for column, record in draft.columns.items():
-        if departures(record, paper) != []:
-            continue
-        for figure in _figures(paper, table.metric):
-            method, plugins = figure["method"], tuple(sorted(figure["plugins"]))
-            key = method, plugins, figure.get("variant")
-            if key in last and same_data(figure, record):
-                label = f"{row_name({'type': method}, plugins)}, published"
-                row = Row(label, method, plugins, "published", uses_labels=figure.get("uses_labels", False))
-                entries = beside.setdefault(key, row).entries
-                if column not in entries:
-                    entries[column] = _entry(figure)
-                    sources.add(figure["table"])
+    for row, column, runs in draft.entries if figures else ():
+        key, record = (row.method, row.plugins, row.variant), runs.first
+        own = [f for f in figures if (f["method"], tuple(sorted(f["plugins"])), f.get("variant")) == key]
+        figure = next((figure for figure in own if same_data(figure, record)), None)
+        if figure and captions.standing(record) != captions.SMALL and departures(record, paper) == []:
+            label, labelled = f"{_name(figure, record.get('names'))}, published", figure.get("uses_labels")
+            line = Row(label, row.method, row.plugins, "published", uses_labels=bool(labelled))
+            beside.setdefault(key, line).entries[column] = _entry(figure)
+            last[key] = row
+            sources.add(figure["table"])
     for key, row in beside.items():
         last[key].followers.append(row)
     if numbers := ", ".join(map(_source, sorted(sources, key=in_order))):

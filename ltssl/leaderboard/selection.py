@@ -1,4 +1,4 @@
-"""Choosing each method's setting on the validation part. No test figure is read here."""
+"""Choosing each method's setting on the validation split. No test figure is read here."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -13,9 +13,8 @@ from ltssl.formats.record import Record
 from ltssl.leaderboard.names import distinctions, row_name
 
 RULE = (
-    "Each method shows only the setting with the highest class mean of the linear probe on the validation "
-    "part, averaged over the seeds that all its settings have. Other networks, lengths and batches do not "
-    "compete."
+    "Each method shows only the setting with the highest class mean on the validation split, averaged over "
+    "the seeds that all its settings have. Other networks, lengths and batches do not compete."
 )
 
 
@@ -70,7 +69,7 @@ def _best(recipes: dict[str, list[Record]]) -> Choice:
 def _scores(records: list[Record]) -> dict[str, float]:
     found = defaultdict(list)
     for record in records:
-        if summary := (record["metrics"].get("validation") or {}).get("linear"):
+        if summary := next(iter((record["metrics"].get("validation") or {}).values()), None):
             same = (
                 record["config"]["seed"],
                 record["data"]["validation"],

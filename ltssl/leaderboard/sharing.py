@@ -1,14 +1,19 @@
 """The shared folder of records, and the page that shows its tables."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from ltssl.errors import UserError
 from ltssl.files import write_text
 from ltssl.formats.documents import read_json
 from ltssl.formats.loading import Found, Paths, as_paths, files_under, find, no_records
+from ltssl.formats.metrics import accuracies
+from ltssl.formats.predictions import read_predictions, write_predictions
 from ltssl.formats.record import read_record, record_name, write_record
 from ltssl.formats.reported import built_in_papers
+from ltssl.leaderboard.gains import OVER_START
 from ltssl.leaderboard.leaderboard import make_tables
+from ltssl.leaderboard.metrics import HEADLINE
 from ltssl.leaderboard.outputs import render
 from ltssl.leaderboard.table import Table
 
@@ -16,7 +21,7 @@ FOLDER = Path("benchmarks/results")
 BEGIN, END = "<!-- tables: written by `ltssl share` -->", "<!-- end of tables -->"
 PAGE = Path("docs/benchmarks/results.md")
 # The page has the main metric of each evaluation. `ltssl leaderboard` shows the others.
-METRICS = ("linear", "linear_balanced", "finetune", "transfer", "gap", "linear_sgd", "svm")
+METRICS = (HEADLINE, "finetune", "transfer", "gap", "linear_sgd", "svm")
 
 
 def _refuse(problem: str) -> None:
@@ -29,10 +34,16 @@ def share(paths: Paths, folder: Path = FOLDER) -> list[Path]:
     found = find(paths, warn=_refuse)
     if not found.records:
         raise no_records(paths)
-    stored = [read_json(found.files[id(record)]) for record in found.records]  # as written, in any version
-    new = {path: record for record in stored if not (path := folder / record_name(record)).exists()}
-    for path, record in new.items():
-        write_record(record, path)
+    new = {}
+    for record in found.records:
+        file = found.files[id(record)]
+        stored = read_json(file)  # as written, in any version
+        if not (path := folder / record_name(stored)).exists():
+            new[path] = stored, record, read_predictions(record, file)
+    for path, (stored, record, predictions) in new.items():
+        if predictions:  # the names of a user's files stay private
+            write_predictions(replace(predictions, names=None), record, path)
+        write_record(stored, path)
     return list(new)
 
 
@@ -48,11 +59,11 @@ def update_page(folder: Path, page: Path) -> None:
 
 
 def _brief(table: Table) -> Table:
-    """Without gains and notes, and with the spread of the main figure alone."""
+    """Without notes and plug-ins' gains, and with the spread of a score's main figure alone."""
     table.stats = tuple(stat for stat in table.stats if stat.key != "group_std")
-    table.legend, table.remarks = "", []
+    table.legend, table.remarks, table.details, table.counts = "", [], "", None
     for row in table.rows:
-        row.followers = [follower for follower in row.followers if follower.kind == "published"]
+        row.followers = [one for one in row.followers if one.kind == "published" or one.label == OVER_START]
         for entry in row.entries.values():
             for key in entry.cells.keys() - {table.main.key}:
                 entry.cells[key].sd = entry.cells[key].interval = None
@@ -65,7 +76,7 @@ def _current_page(found: Found, page: Path) -> str:
     if not (begin and end):
         raise UserError(f"{page} has lost its markers. Put the lines {BEGIN} and {END} where the tables go.")
     tables = "No records have been shared.\n"
-    if any(record["metrics"].keys() & set(METRICS) for record in found.records):
+    if any(map(accuracies, found.records)):
         found.papers = list(built_in_papers())
         tables = render([_brief(table) for table in make_tables(found, METRICS, whole_papers=False)])
     return f"{before}{BEGIN}\n\n{tables}\n{END}{after}"
@@ -85,6 +96,7 @@ def check(folder: Path = FOLDER) -> int:
             continue
         name = record_name(read_json(file))
         found.records.append(record)
+        found.files[id(record)] = file
         if file != folder / name:
             problems.append(
                 f"{file} was edited, renamed or moved: its content belongs in {folder / name}. "

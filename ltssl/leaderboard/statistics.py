@@ -1,56 +1,162 @@
-"""Means over seeds, and differences paired by seed."""
+"""A row's score in one column, and its gain over another row, with what seeds and test images allow."""
 
 import math
-from functools import cache
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, cached_property
+from typing import Any
 
-import pandas as pd
+import numpy as np
 
+from ltssl.formats.predictions import Predictions
+from ltssl.formats.record import Record
+from ltssl.leaderboard.metrics import GAP, Metric
+from ltssl.leaderboard.names import tested_data
+from ltssl.leaderboard.placing import is_pretrained_model
 from ltssl.leaderboard.table import Cell, Entry
+from ltssl.leaderboard.uncertainty import Estimate, by_class_group, hits
+
+Seed = tuple[str, int]  # the cut is empty unless cuts are pooled
+_NOISE = 1e-9  # a smaller spread is the rounding of equal numbers
 
 
-def by_seed(scores: pd.DataFrame) -> pd.DataFrame:
-    """One line per column, recipe, cut and seed: a seed that was run twice still counts once."""
-    return scores.groupby(["column", "recipe", "cut", "seed"], as_index=False, sort=False).mean()
+class Runs:
+    """The records of one row in one column. A seed that was run twice still counts once."""
 
-
-def over_seeds(scores: pd.DataFrame, stats: list[str], interval: bool) -> dict[tuple[str, ...], Entry]:
-    """The mean and sample standard deviation of each (column, recipe)."""
-    return _summarise(scores, ["column", "recipe"], stats, interval)
-
-
-def paired(scores: pd.DataFrame, pairs: pd.DataFrame, stats: list[str]) -> dict[tuple[str, ...], Entry]:
-    """For each (column, recipe, base) of `pairs` with a seed in common: the mean gain and its t interval."""
-    bases = scores.rename(columns={"recipe": "base"})
-    both = pairs.merge(scores, on=["column", "recipe"]).merge(
-        bases, on=["column", "base", "cut", "seed"], suffixes=("", " base")
-    )
-    gains = both.assign(**{stat: both[stat] - both[f"{stat} base"] for stat in stats})
-    return _summarise(gains, ["column", "recipe", "base"], stats, interval=True)
-
-
-def _summarise(
-    frame: pd.DataFrame, keys: list[str], stats: list[str], interval: bool
-) -> dict[tuple[str, ...], Entry]:
-    if (frame["cut"] != "").any():  # where cuts are pooled, each is one sample
-        frame = frame.groupby([*keys, "cut"], as_index=False, sort=False)[stats].mean()
-    groups = frame.groupby(keys, sort=False)[stats]
-    means, sds, counts = groups.mean(), groups.std(), groups.count()
-    entries = {}
-    for key, *line in zip(means.index, *(x.to_numpy().tolist() for x in (means, sds, counts)), strict=True):
-        cells = {
-            stat: _cell(mean, sd, n, interval) for stat, mean, sd, n in zip(stats, *line, strict=True) if n
+    def __init__(self, records: Sequence[Record], metric: Metric) -> None:
+        self.records, self.metric, self.first = records, metric, records[0]
+        self.seeds: list[Seed] = [(record.get("cut", ""), record["config"]["seed"]) for record in records]
+        values = list(zip(self.seeds, (metric.read(record) or {} for record in records), strict=True))
+        self.scores: dict[str, dict[Seed, float]] = {
+            stat.key: _means((seed, own[stat.key]) for seed, own in values if own[stat.key] is not None)
+            for stat in metric.stats
         }
-        entries[key] = Entry(cells, seeds=max(line[2]))
-    return entries
+
+    @property
+    def unit(self) -> str:
+        return "cuts" if "cut" in self.first else "seeds"
+
+    @cached_property
+    def predictions(self) -> list[Predictions]:
+        """Those of every record, or none if one lacks them."""
+        if not self.metric.of_test_images or "cut" in self.first:
+            return []
+        found = [record["predictions"]() if "predictions" in record else None for record in self.records]
+        whole = all(one and self.metric.key in one.predicted for one in found)
+        return found if whole and all(np.array_equal(one.labels, found[0].labels) for one in found) else []
+
+    def hits(self, seeds: Iterable[Seed]) -> np.ndarray:
+        """For each test image, the share of `seeds` that got it right."""
+        each = _means(zip(self.seeds, (hits(one, self.metric.key) for one in self.predictions), strict=True))
+        return np.mean([each[seed] for seed in seeds], axis=0)
+
+    def estimates(self, values: np.ndarray, change: bool = False) -> dict[str, Estimate]:
+        return by_class_group(values, self.predictions[0], tested_data(self.first)["groups"], change)
+
+    @cached_property
+    def tested(self) -> dict[str, Estimate]:
+        """The scores with their intervals from test images. Empty without predictions."""
+        return self.estimates(self.hits(dict.fromkeys(self.seeds))) if self.predictions else {}
 
 
-def _cell(mean: float, sd: float, n: int, interval: bool) -> Cell:
-    if n < 2:
-        return Cell(mean)
-    if not interval:
-        return Cell(mean, sd)
-    half = _t_quantile(n - 1) * sd / math.sqrt(n)
-    return Cell(mean, sd, (mean - half, mean + half))
+def score(runs: Runs, intervals: bool) -> Entry:
+    """With `intervals`, those from test images. A gap always has its interval over seeds."""
+    entry = Entry({}, 0, protocol=runs.first["hashes"]["protocol"])
+    for key, scores in runs.scores.items():
+        if not (samples := _samples(scores)):
+            continue
+        entry.seeds = max(entry.seeds or 0, len(samples))
+        cell = entry.cells[key] = Cell(_mean(samples), _sd(samples))
+        if runs.metric.stats == GAP and (half := _half_width(samples)):
+            cell.interval, entry.source = (cell.mean - half, cell.mean + half), runs.unit
+        elif intervals and (found := runs.tested.get(key)):
+            cell.interval, entry.source = (found.low, found.high), "images"
+    if any(cell.sd for cell in entry.cells.values()):  # the seeds do change the model, so this 0 is measured
+        for cell in entry.cells.values():
+            cell.sd = cell.sd or 0.0
+    return entry
+
+
+def gain(runs: Runs, base: Runs) -> Entry:
+    """What `runs` gain over `base`, on the seeds that both have. If they have none, on all of each.
+
+    Seeds give a t interval, and test images a paired one. Where there are both, their variances add.
+    """
+    ours, theirs = (list(dict.fromkeys(side.seeds)) for side in (runs, base))
+    # A frozen model is the same under every seed of a trained run.
+    fixed = is_pretrained_model(runs.first) != is_pretrained_model(base.first)
+    if not fixed and (common := [seed for seed in ours if seed in theirs]):
+        ours = theirs = common
+    tested: dict[str, Estimate] = {}
+    labels = [side.predictions[0].labels for side in (runs, base) if side.predictions]
+    if len(labels) == 2 and np.array_equal(*labels):
+        tested = runs.estimates(runs.hits(ours) - base.hits(theirs), change=True)
+
+    entry, seeded = Entry({}, 0, protocol=runs.first["hashes"]["protocol"]), False
+    for key in runs.scores:
+        a = {seed: runs.scores[key][seed] for seed in ours if seed in runs.scores[key]}
+        b = {seed: base.scores[key][seed] for seed in theirs if seed in base.scores[key]}
+        if not (a and b):
+            continue
+        if fixed:
+            a, b = (_spread(a, b), b) if is_pretrained_model(runs.first) else (a, _spread(b, a))
+        paired = _samples({seed: a[seed] - b[seed] for seed in a if seed in b})
+        sides = _samples(a), _samples(b)
+        entry.seeds = max(entry.seeds or 0, len(paired or sides[0]))
+        cell = Cell(_mean(paired) if paired else _mean(sides[0]) - _mean(sides[1]), _sd(paired))
+        # Gains that happen to be equal are not certain, if the scores behind them vary.
+        half = _half_width(paired) or (_half_width(*sides) if min(map(len, sides)) > 1 else 0.0)
+        if found := tested.get(key):
+            below, above = (
+                math.hypot(found.value - found.low, half),
+                math.hypot(found.high - found.value, half),
+            )
+            cell.interval = max(cell.mean - below, -100), min(cell.mean + above, 100)
+        elif half and not tested:
+            cell.interval = cell.mean - half, cell.mean + half
+        seeded = seeded or bool(half and cell.interval)
+        entry.cells[key] = cell
+    entry.source = ("both" if seeded else "images") if tested else runs.unit * seeded
+    return entry
+
+
+def _spread(frozen: Mapping[Seed, float], seeds: Iterable[Seed]) -> dict[Seed, float]:
+    by_cut = _means((cut, value) for (cut, _), value in frozen.items())
+    return {seed: by_cut[seed[0]] for seed in seeds if seed[0] in by_cut} or dict(frozen)
+
+
+def _means(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
+    grouped = defaultdict(list)
+    for key, value in pairs:
+        grouped[key].append(value)
+    return {key: _mean(values) for key, values in grouped.items()}
+
+
+def _samples(scores: Mapping[Seed, float]) -> list[float]:
+    """One for each seed, or for each cut where cuts are pooled."""
+    return list(_means((cut or seed, value) for (cut, seed), value in scores.items()).values())
+
+
+def _mean(values: Sequence[Any]) -> Any:
+    return sum(values) / len(values)
+
+
+def _sd(*samples: Sequence[float]) -> float | None:
+    """Pooled over `samples`, or None if nothing varies."""
+    degrees = sum(len(values) - 1 for values in samples)
+    if degrees < 1:
+        return None
+    centred = zip(samples, map(_mean, samples), strict=True)
+    sd = math.sqrt(sum((value - mean) ** 2 for values, mean in centred for value in values) / degrees)
+    return sd if sd > _NOISE else None
+
+
+def _half_width(*samples: Sequence[float]) -> float:
+    """Of Student's interval for the mean of one sample, or the difference of two. 0 if there is none."""
+    if (sd := _sd(*samples)) is None:
+        return 0.0
+    degrees = sum(len(values) - 1 for values in samples)
+    return _t_quantile(degrees) * sd * math.sqrt(sum(1 / len(values) for values in samples))
 
 
 @cache

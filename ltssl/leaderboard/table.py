@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Literal
 
 from ltssl.leaderboard.metrics import Metric, Stat, main_stat
-from ltssl.leaderboard.names import METHODS, PLUGINS, data_name, rank
+from ltssl.leaderboard.names import METHODS, PLUGINS, capitalised, data_name, rank
 
 MISSING = "–"
 LABELS_MARK = "†"
@@ -13,12 +13,12 @@ SCHEDULE_MARK = "‡"
 POOL_MARK = "§"
 STEPS_MARK = "¶"
 
-Kind = Literal["score", "improvement", "published"]
+Kind = Literal["score", "improvement", "published", "count"]
 
 
 @dataclass
 class Cell:
-    """A mean, with the standard deviation over seeds for a score or a 95% interval for an improvement."""
+    """A mean, with its standard deviation over seeds and its 95% interval, where it has them."""
 
     mean: float
     sd: float | None = None
@@ -32,6 +32,8 @@ class Entry:
 
     cells: dict[str, Cell]
     seeds: int | None = None
+    source: str = ""  # of its intervals: seeds, cuts, images or both
+    protocol: str = ""
     command: str = ""  # that reproduces its first seed
 
 
@@ -47,13 +49,12 @@ class Wanted:
 
 @dataclass(frozen=True)
 class Column:
-    """One protocol: the only place where results may be ranked. `unbalanced` describes its test set."""
+    """One set of images and one evaluation: the only place where results are ranked."""
 
     key: str
     data: str
     detail: str = ""
-    protocol: str = ""
-    unbalanced: bool = False
+    unbalanced: bool = False  # its test set
 
     @property
     def title(self) -> str:
@@ -78,6 +79,8 @@ class Row:
     more_steps: bool = False
     schedule_changes: list[str] = field(default_factory=list)
     facts: list[str] = field(default_factory=list)  # under the table's `facts`
+    key: str = ""
+    start: bool = False  # the frozen model that the table's runs start from
 
     @property
     def shown(self) -> str:
@@ -94,6 +97,8 @@ class Row:
         return entry.cells.get(stat.key) if entry else None
 
     def number(self, value: float, stat: Stat) -> str:
+        if self.kind == "count":
+            return f"{value:,.0f}"
         return f"{value:{'+' if self.kind == 'improvement' else ''}z.{stat.digits}f}"
 
     def interval(self, cell: Cell | None, stat: Stat) -> str:
@@ -108,7 +113,11 @@ class Row:
 
 @dataclass
 class Table:
-    """Methods by protocols, for one metric. `standing` says how it relates to the published protocol."""
+    """Methods by protocols, for one metric.
+
+    `standing` and `caveat` say how it relates to the published protocol, and `details` which keys differ.
+    `apart` tells it from tables of the same subject.
+    """
 
     metric: Metric
     stats: tuple[Stat, ...]
@@ -121,6 +130,10 @@ class Table:
     legend: str = ""
     facts: list[str] = field(default_factory=list)  # the headings of columns of text, before the numbers
     wanted: dict[str, dict[str, Wanted]] = field(default_factory=dict)
+    caveat: str = ""
+    details: str = ""
+    apart: list[str] = field(default_factory=list)
+    counts: Row | None = None  # of the test images
 
     def facts_of(self, row: Row) -> list[str]:
         return row.facts or [""] * len(self.facts)
@@ -139,8 +152,27 @@ class Table:
         return list(dict.fromkeys(data_name(column.data) for column in self.columns))
 
     @property
+    def subject(self) -> str:
+        return f"{self.metric.title} on {', '.join(self.data)}"
+
+    @property
     def title(self) -> str:
-        return f"{self.standing}: {self.metric.title} on {', '.join(self.data)}"
+        text = self._subject_beside(self.standing)
+        return f"{self.standing}: {text}" if self.standing else capitalised(text)
+
+    @property
+    def subtitle(self) -> str:
+        return " ".join(filter(None, (self.setting, self.caveat, self.details)))
+
+    @property
+    def caption(self) -> str:
+        """For a paper, whose readers have no use for the standing or the keys."""
+        title = self.title if self.published else capitalised(self._subject_beside(self.setting))
+        return f"{title}. {self.setting}".strip()
+
+    def _subject_beside(self, said: str) -> str:
+        apart = ", ".join(phrase for phrase in self.apart if phrase.lower() not in said.lower())
+        return f"{self.subject} ({apart})" if apart else self.subject
 
     @property
     def lines(self) -> list[Row]:
@@ -149,19 +181,3 @@ class Table:
     def heading(self, column: Column) -> str:
         """The column's title, without the data set's name where the table has only one."""
         return column.detail if column.detail and len(self.data) == 1 else column.title
-
-
-def mark_best(table: Table) -> None:
-    """Mark the best score of each column and stat, among two or more rows that read no labels."""
-    rivals: dict[tuple[str, Stat], list[Cell]] = {}
-    misleading = {(column.key, "avg") for column in table.columns if column.unbalanced}
-    for row in table.rows:
-        for key, entry in row.entries.items():
-            for stat in (stat for stat in table.stats if (key, stat.key) not in misleading):
-                if stat.better and stat.key in entry.cells and not row.uses_labels:
-                    rivals.setdefault((key, stat), []).append(entry.cells[stat.key])
-    for (_, stat), cells in rivals.items():
-        scores = [stat.better * round(cell.mean, stat.digits) for cell in cells]
-        top = max(scores)
-        for cell, score in zip(cells, scores, strict=True):
-            cell.best = len(cells) > 1 and score == top

@@ -11,9 +11,11 @@ from matplotlib.figure import Figure
 from ltssl.errors import UserError, unknown
 from ltssl.formats.figures import check_figure, save_figure
 from ltssl.formats.gap import derive_gaps
-from ltssl.formats.loading import Paths, Warn, as_paths, find
-from ltssl.leaderboard.metrics import METRICS
+from ltssl.formats.loading import Found, Paths, Warn, as_paths, find
+from ltssl.leaderboard.by_class import Scored
+from ltssl.leaderboard.metrics import HEADLINE, TIME, Metric, metrics_named, metrics_of, wants_gaps
 from ltssl.plots import style
+from ltssl.plots.confusion import confusion
 from ltssl.plots.curves import GEOMETRY, TRAINING, curves
 from ltssl.plots.embedding import embedding
 from ltssl.plots.per_class import per_class
@@ -21,7 +23,7 @@ from ltssl.plots.prior import prior
 from ltssl.plots.runs import find_runs
 from ltssl.plots.sweep import sweep
 
-KINDS = ("sweep", "curves", "per_class", "prior", "nmi", "embedding")
+KINDS = ("sweep", "curves", "per_class", "confusion", "prior", "nmi", "embedding")
 
 
 def plot(
@@ -29,7 +31,7 @@ def plot(
     out: str | Path,
     *,
     keys: Sequence[str] = (),
-    metric: str = "linear",
+    metric: str | None = None,
     only: Sequence[str] = (),
     overwrite: bool = False,
     warn: Warn = warnings.warn,
@@ -39,31 +41,30 @@ def plot(
     Each of `keys` is a swept config key to draw `metric` against. `only` picks from `KINDS`.
     """
     keys, only = ([given] if isinstance(given, str) else given for given in (keys, only))
-    if metric not in METRICS:
-        raise unknown("metric", metric, METRICS)
     for kind in only:
         if kind not in KINDS:
             raise unknown("figure", kind, KINDS)
     if "sweep" in only and not keys:
         raise UserError("The sweep figure needs the swept key. Add --key, as in --key plugins.s2la.tau.")
     paths, warn = as_paths(paths), cache(warn)  # a broken record is met twice, and named once
-    records = find(paths, warn).records
+    found = find(paths, warn)
+    records = found.records
     runs = find_runs([path for path in paths if path.is_dir()], warn)
     where = ", ".join(map(str, paths))
     if not runs and not records:
         raise UserError(
             f"No runs found under {where}. Give the work folder of `ltssl train` or `ltssl sweep`."
         )
-    if metric.startswith("gap"):
-        records += derive_gaps(records)
+    if metric and wants_gaps([metric]):
+        records = records + derive_gaps(records)
+    # Unfinished runs have no metric.
+    shown = next(iter(metrics_named([metric or HEADLINE], metrics_of(records), warn)), TIME)
 
     figures: list[tuple[str, str, Callable[[], Figure | None]]] = [
-        *(
-            ("sweep", "_" + re.sub(r"\W", "_", key), partial(sweep, records, key, METRICS[metric]))
-            for key in keys
-        ),
+        *(("sweep", "_" + re.sub(r"\W", "_", key), partial(sweep, records, key, shown)) for key in keys),
         ("curves", "", lambda: curves(runs, TRAINING)),
-        ("per_class", "", lambda: per_class(records, METRICS[metric], warn)),
+        ("per_class", "", lambda: per_class(records, shown, warn)),
+        ("confusion", "", lambda: _confusion(found, shown, warn if only else lambda problem: None)),
         ("prior", "", lambda: prior(runs, warn)),
         ("nmi", "", lambda: curves(runs, GEOMETRY)),
         ("embedding", "", lambda: embedding(runs, warn)),
@@ -87,3 +88,12 @@ def plot(
     if not written:
         raise UserError(f"Nothing to draw from {where}. Give runs that have trained for an epoch or more.")
     return written
+
+
+def _confusion(found: Found, metric: Metric, warn: Warn) -> Figure | None:
+    """Only where it is plain which record is meant."""
+    scored = [record for record in found.records if metric.of_test_images and metric.value(record)]
+    if len(scored) > 1:
+        warn(f"A confusion matrix is of one evaluation, and these runs have {len(scored)}. Name one.")
+    test = found.predictions(scored[0], warn)["predictions"]() if len(scored) == 1 else None
+    return confusion(Scored(scored[0], metric, test)) if test and metric.key in test.predicted else None

@@ -6,12 +6,14 @@ from typing import Any
 
 from ltssl.formats.nested import flatten
 from ltssl.formats.record import Record
-from ltssl.leaderboard.names import distinctions, row_name
+from ltssl.leaderboard.names import distinctions, model_name, run_name
+from ltssl.leaderboard.placing import is_pretrained_model
 from ltssl.leaderboard.table import LABELS_MARK
 
 _IGNORED = ("name", "recipe", "seed", "runtime", "evaluation")
 # Worth showing even between different methods. Other keys are shown only between runs of one name.
 _PROTOCOL = ("data", "epochs", "batch_size", "backbone", "evaluator", "target")
+_NAMED = ("type", "name", "pretrained", "digest")  # the model's name says these
 
 
 def settings_of(record: Record) -> dict[str, Any]:
@@ -21,6 +23,10 @@ def settings_of(record: Record) -> dict[str, Any]:
     if evaluator["name"] == "gap":
         evaluator = evaluator["settings"].get("evaluator", {})
     config = {key: value for key, value in record["config"].items() if key not in _IGNORED}
+    if model_name(record):
+        config["backbone"] = {key: value for key, value in config["backbone"].items() if key not in _NAMED}
+    if is_pretrained_model(record):  # it used no setting of training
+        config = {"data": config["data"], "augment": {"size": config["augment"].get("size")}}
     return flatten(
         {
             **config,
@@ -35,7 +41,7 @@ def labels(records: Sequence[Record], without: Collection[str] = ()) -> list[str
     """A label for each record that ignores the keys `without`."""
     flats = [{k: v for k, v in settings_of(record).items() if k not in without} for record in records]
     recipes = [record["config"].get("recipe") for record in records]
-    names = [row_name(record["config"]["method"], record["config"]["plugins"]) for record in records]
+    names = list(map(run_name, records))
 
     def within(groups: Sequence[Hashable], keep: Callable[[str], bool]) -> dict[int, str]:
         members = defaultdict(list)

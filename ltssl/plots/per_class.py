@@ -1,4 +1,4 @@
-"""Each class's accuracy against its number of training images."""
+"""Each class's accuracy against its number of labelled training images."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,9 +8,10 @@ from matplotlib.figure import Figure
 
 from ltssl.formats.loading import Warn
 from ltssl.formats.record import Record
-from ltssl.formats.schema import ACCURACIES
 from ltssl.leaderboard import protocol_columns
 from ltssl.leaderboard.metrics import Metric
+from ltssl.leaderboard.names import capitalised
+from ltssl.leaderboard.placing import column_of
 from ltssl.plots import style
 from ltssl.plots.labels import labels
 
@@ -21,8 +22,8 @@ def per_class(records: Sequence[Record], metric: Metric, warn: Warn) -> Figure |
     """A panel for each protocol. Dots are classes, averaged over seeds; lines join bins of classes."""
     by_protocol = defaultdict(list)
     for record in records:
-        if metric.name in ACCURACIES and _has_classes(record, metric):
-            by_protocol[record["hashes"]["protocol"]].append(record)
+        if metric.of_test_images and _has_classes(record, metric):
+            by_protocol[column_of(record)].append(record)
     if not by_protocol:
         return None
     columns = protocol_columns.columns({key: group[0] for key, group in by_protocol.items()}, timed=False)
@@ -42,16 +43,20 @@ def per_class(records: Sequence[Record], metric: Metric, warn: Warn) -> Figure |
             bins = (classes["images"].rank(method="min") - 1) * TREND_BINS // len(classes)
             trend = classes.groupby(bins).agg({"images": "median", "accuracy": "mean"})
             handles[label] = axes.plot(trend["images"], trend["accuracy"], markersize=4, **pens[label])[0]
-        epochs = by_protocol[column.key][0]["config"]["epochs"]
-        axes.set(title=style.wrap(f"{column.title}, {epochs} epochs"), xscale="log")
-        axes.set(xlabel="Training images in the class", ylabel=metric.title)
+        record = by_protocol[column.key][0]
+        data, epochs = record["data"], record["config"]["epochs"]
+        trained = f"{epochs} epoch{'s' * (epochs > 1)}" if epochs else "frozen"
+        counted = "Training" if sum(data["class_counts"]) == data["sizes"]["train"] else "Labelled"
+        axes.set(title=style.wrap(f"{column.title}, {trained}"), xscale="log")
+        axes.set(xlabel=f"{counted} images in the class", ylabel=style.wrap(capitalised(metric.title), 36))
         style.plain_log_ticks(axes.xaxis)
-    style.legend(figure, dict(sorted(handles.items())))
+    key = f"Dots are classes. Lines join the means of up to {TREND_BINS} bins of classes."
+    style.legend(figure, dict(sorted(handles.items())), key)
     return figure
 
 
 def _has_classes(record: Record, metric: Metric) -> bool:
-    summary, counts = record["metrics"].get(metric.name), record["data"]["class_counts"]
+    summary, counts = metric.value(record), record["data"]["class_counts"]
     # Another data set's classes have no frequency in the training set.
     if not summary or record["evaluator"].get("target") or len(summary["per_class"]) != len(counts):
         return False
@@ -63,7 +68,7 @@ def _classes(records: Sequence[Record], metric: Metric) -> pd.DataFrame:
         (label, index, record["config"]["seed"], count, value)
         for label, record in zip(labels(records), records, strict=True)
         for index, (count, value) in enumerate(
-            zip(record["data"]["class_counts"], record["metrics"][metric.name]["per_class"], strict=True)
+            zip(record["data"]["class_counts"], metric.value(record)["per_class"], strict=True)
         )
         if count and value is not None
     ]

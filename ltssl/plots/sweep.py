@@ -6,13 +6,15 @@ from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.container import ErrorbarContainer
 from matplotlib.figure import Figure
+from matplotlib.transforms import offset_copy
 
 from ltssl.errors import UserError, unknown
 from ltssl.formats.nested import canonical
 from ltssl.formats.record import Record
 from ltssl.leaderboard.metrics import Metric, main_stat
-from ltssl.leaderboard.names import brief, in_order, varying
+from ltssl.leaderboard.names import brief, capitalised, in_order, varying
 from ltssl.plots import style
 from ltssl.plots.labels import labels, settings_of
 
@@ -50,7 +52,9 @@ def sweep(records: Sequence[Record], name: str, metric: Metric) -> Figure:
     pens = style.pens(frame["label"])
     figure, panels = style.panels(len(stats))
     handles: dict[str, Any] = {}
+    barred = False
     for axes, stat in zip(panels, stats, strict=True):
+        drawn = {}
         for label, runs in frame.groupby("label"):
             points = runs.groupby("x")[stat.key].agg(["mean", "std"])
             if len(level := runs.loc[runs["x"].isna(), stat.key]):
@@ -63,15 +67,36 @@ def sweep(records: Sequence[Record], name: str, metric: Metric) -> Figure:
                 handles[f"{label}, without {name}" if len(points) else label] = line
             if len(points):
                 pen = pens[label] if numeric else {**pens[label], "linestyle": ""}
-                spread = points["std"] if points["std"].notna().any() else None
-                handles[label] = axes.errorbar(
-                    points.index, points["mean"], spread, markersize=4, capsize=2, **pen
+                spread = points["std"].where(points["std"] > 1e-9)  # equal seeds get no bar
+                drawn[label] = axes.errorbar(
+                    points.index,
+                    points["mean"],
+                    spread if spread.notna().any() else None,
+                    markersize=4,
+                    capsize=2,
+                    **pen,
                 )
+        handles |= drawn
+        barred |= any(line.has_yerr for line in drawn.values())
         axes.set(xlabel=style.wrap(TITLES.get(key, key)), ylabel=stat.title)
         _ticks(axes, values, numeric)
-    figure.suptitle(metric.title[0].upper() + metric.title[1:] if metric.name != "knn" else metric.title)
-    style.legend(figure, handles)
+        _side_by_side(figure, axes, list(drawn.values()))
+    figure.suptitle(capitalised(metric.title))
+    style.legend(figure, handles, "Means over seeds. Bars span ± one standard deviation." if barred else None)
     return figure
+
+
+def _side_by_side(figure: Figure, axes: Axes, lines: list[ErrorbarContainer]) -> None:
+    """Shift each line by a few points, so that no bar hides another at the same value."""
+    if len(lines) < 2 or not any(line.has_yerr for line in lines):
+        return
+    step = min(4.5, 36 / len(lines))
+    axes.margins(x=0.05 + step * len(lines) / 400)
+    axes.autoscale_view()  # from the true positions
+    for place, line in enumerate(lines):
+        moved = offset_copy(axes.transData, figure, x=step * (place - (len(lines) - 1) / 2), units="points")
+        for artist in line.get_children():
+            artist.set_transform(moved)
 
 
 def _resolve(name: str, flats: Sequence[dict[str, Any]]) -> str:

@@ -5,7 +5,7 @@ from ltssl.runs.evaluation_request import Request
 from ltssl.runs.folder import RunFolder
 from ltssl.runs.locking import Busy
 from ltssl.runs.opening import load_any, load_run
-from ltssl.runs.report import summary
+from ltssl.runs.report import summary, verdict
 from ltssl.runs.run import Run
 from ltssl.runs.training import train_config
 
@@ -19,4 +19,5 @@ __all__ = [
     "load_run",
     "summary",
     "train_config",
+    "verdict",
 ]

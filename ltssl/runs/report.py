@@ -1,51 +1,96 @@
-"""Records as the table that a command prints."""
+"""Records as the text that a command prints. A record's extra key `file` leads to its predictions."""
+
+import shlex
+from collections.abc import Sequence
 
 from ltssl.formats import Record
 from ltssl.formats.accuracy import is_unbalanced
-from ltssl.leaderboard.names import data_name, row_name
+from ltssl.formats.predictions import Predictions, read_predictions
+from ltssl.leaderboard.by_class import too_few_images
+from ltssl.leaderboard.metrics import ACCURACY, GAP, TIME, Metric, Stat, main_stat, metrics_of
+from ltssl.leaderboard.names import capitalised, data_name, is_own_data, run_name, tested_data
+from ltssl.leaderboard.uncertainty import by_class_group, hits, paired_change
 
-_ROWS = {
-    "linear": "Linear probe",
-    "linear_balanced": "Balanced probe",
-    "linear_standardized": "Standardized probe",
-    "knn": "kNN",
-    "finetune": "Fine-tuned",
-    "transfer": "Transfer",
-    "linear_sgd": "SGD probe",
-    "knn1": "kNN@1",
-    "knn10": "kNN@10",
-    "svm_few_shot": "Few-shot SVM",
-    "svm": "Long-tailed SVM",
-    "validation": "Validation probe",
-}
-_COLUMNS = {"many": "Many", "medium": "Medium", "few": "Few", "group_std": "Std", "avg": "Avg"}
-_GAPS = {"balanced": "Balanced", "imbalanced": "Long tail", "absolute": "Gap", "relative": "Gap %"}
-_SCORES = {"nmi": "NMI", "geometric_nmi": "Geometric NMI"}
+_VERDICTS = {1: "helped", -1: "hurt", 0: "cannot tell"}
 
 
 def summary(*records: Record) -> str:
-    """Accuracies in percent, of one or more evaluations of the same backbone."""
-    config = records[0]["config"]
-    metrics = {name: value for record in records for name, value in record["metrics"].items()}
-    if "validation" in metrics:
-        metrics["validation"] = metrics["validation"]["linear"]
-    own = {f"{name} ": value for name, value in metrics.get("own", {}).items()}
-    labels = _ROWS | {name: name for name, value in own.items() if isinstance(value, dict)}
-    numbers = _SCORES | {name: name.strip() for name in own if name not in labels}
-    metrics, unbalanced = metrics | own, any(map(is_unbalanced, records))
-    title = f"{row_name(config['method'], config['plugins'])} on {data_name(records[0]['data']['name'])}"
-    lines = [f"{title}, seed {config['seed']}" + (" (uses labels)" if records[0]["uses_labels"] else "")]
-    leading = {"class_mean": "Class mean"} if unbalanced else {}
-    for columns, rows in ((leading | _COLUMNS, metrics), (_GAPS, metrics.get("gap", {}))):
-        if shown := [name for name in labels if name in rows]:
-            lines.append(" " * 18 + "".join(f"{heading:>10}" for heading in columns.values()))
-        for name in shown:
-            cells = ["-" if (value := rows[name].get(key)) is None else f"{value:.2f}" for key in columns]
-            lines.append(f"{labels[name]:<18}" + "".join(f"{cell:>10}" for cell in cells))
-    if scores := [f"{label} {metrics[name]:.3f}" for name, label in numbers.items() if name in metrics]:
-        lines.append(", ".join(scores))
-    if unbalanced:
+    """The scores of one or more evaluations of the same backbone. Of two, the first one's count."""
+    first = records[0]
+    held: dict[Metric, Record] = {}
+    for record in records:
+        held |= {metric: record for metric in metrics_of([record]) if metric not in (TIME, *held)}
+    title = f"{run_name(first)} on {data_name(first['data']['name'])}, seed {first['config']['seed']}"
+    lines = [title + " (uses labels)" * first["uses_labels"]]
+    lines += _accuracies({metric: record for metric, record in held.items() if metric.stats == ACCURACY})
+    if gaps := [[_name(m), *_numbers(m, record, GAP)] for m, record in held.items() if m.stats == GAP]:
+        lines += _aligned([["", *(stat.title for stat in GAP)], *gaps])
+    numbers = [
+        f"{metric.title} {metric.value(record):.{metric.stats[0].digits}f}"
+        for metric, record in held.items()
+        if len(metric.stats) == 1
+    ]
+    lines += [", ".join(numbers)] * bool(numbers)
+    lines += dict.fromkeys(note for metric, record in held.items() for note in metric.notes(record))
+    if any(map(is_unbalanced, records)):
         lines.append("The test set is unbalanced, so Avg favours its large classes. Compare class means.")
-    if not metrics:
+    if not held:
         lines.append("No accuracy, because the images have no labels. `ltssl export` gives the backbone.")
+    if is_own_data(first) and (test := _predictions(first)):
+        lines += filter(None, [too_few_images(first, test)])
+        lines.append(f"For each class: ltssl report {shlex.quote(str(first['file']))}")
     return "\n".join(lines)
+
+
+def verdict(start: Record, run: Record) -> str:
+    """What a run changed in its leading accuracy, by class group, against its starting weights."""
+    metric = next((one for one in metrics_of([run]) if one.of_test_images and one.value(start)), None)
+    before, after = _predictions(start), _predictions(run)
+    if not (metric and before and after and metric.key in before.predicted.keys() & after.predicted.keys()):
+        return "No verdict, since the run and its start have no predictions in common. Evaluate both again."
+    changes = paired_change(before, after, metric.key, tested_data(run)["groups"])
+    main = main_stat(shown := metric.shown([run]))
+    grid = [["", "Test images", "Before", "After", "Change", "95% interval", "Verdict"]]
+    for stat in [main, *(stat for stat in shown if stat != main and stat.key != "avg")]:
+        if change := changes.get(stat.key):
+            scores = (_numbers(metric, record, [stat])[0] for record in (start, run))
+            moved = f"{change.value:+z.2f}", f"{change.low:+z.1f} to {change.high:+z.1f}"
+            grid.append([stat.title, f"{change.count:,}", *scores, *moved, _VERDICTS[change.sign]])
+    heading = f"Against the starting weights, {metric.title}: {_VERDICTS[changes[main.key].sign]}"
+    return "\n".join([heading, *_aligned(grid)])
+
+
+def _aligned(grid: Sequence[Sequence[str]]) -> list[str]:
+    """The first column to the left, and the others to the right."""
+    first, *widths = (max(map(len, cells)) for cells in zip(*grid, strict=True))
+    padded = ([name.ljust(first), *map(str.rjust, cells, widths)] for name, *cells in grid)
+    return ["   ".join(cells).rstrip() for cells in padded]
+
+
+def _accuracies(held: dict[Metric, Record]) -> list[str]:
+    if not held:
+        return []
+    stats = next(iter(held)).shown(list(held.values()))
+    grid, counts = [["", *(stat.title for stat in stats)]], {}
+    for metric, record in held.items():
+        grid.append([_name(metric), *_numbers(metric, record, stats)])
+        if (test := _predictions(record)) and metric.key in test.predicted:
+            found = by_class_group(hits(test, metric.key), test, tested_data(record)["groups"])
+            cells = [found.get(stat.key) for stat in stats]
+            grid.append(["  95% interval", *(f"{e.low:.1f}-{e.high:.1f}" if e else "" for e in cells)])
+            counts[("Test images", *(f"{e.count:,}" if e else "" for e in cells))] = None
+    return _aligned([*grid, *counts])
+
+
+def _name(metric: Metric) -> str:
+    name = metric.title.removeprefix("robustness gap, ").removesuffix(" accuracy (%)")
+    return name if metric.key.endswith(f"own.{name}") else capitalised(name)
+
+
+def _numbers(metric: Metric, record: Record, stats: Sequence[Stat]) -> list[str]:
+    values = metric.read(record) or {}
+    return ["-" if values[stat.key] is None else f"{values[stat.key]:.2f}" for stat in stats]
+
+
+def _predictions(record: Record) -> Predictions | None:
+    return read_predictions(record, record["file"]) if "file" in record else None

@@ -8,7 +8,7 @@ from PIL import Image
 from results.made_up import S2LA, command, record, save_run
 
 from ltssl.errors import UserError
-from ltssl.leaderboard.metrics import METRICS
+from ltssl.leaderboard.metrics import metrics_of
 from ltssl.plots import plot
 from ltssl.plots.curves import GEOMETRY, TRAINING, curves
 from ltssl.plots.embedding import embedding, project
@@ -18,7 +18,7 @@ from ltssl.plots.runs import find_runs
 from ltssl.plots.style import STYLE
 from ltssl.plots.sweep import sweep
 
-LINEAR = METRICS["linear"]
+LINEAR, _, NMI, _ = metrics_of([record()])
 
 
 @pytest.fixture(autouse=True)
@@ -94,7 +94,7 @@ def test_sweep_over_ratio_size_and_words():
     def xs(figure):
         return [container[0].get_xdata().tolist() for container in figure.axes[0].containers]
 
-    assert xs(sweep([record(ratio=r) for r in (100, 10)], "ratio", METRICS["nmi"])) == [[10, 100]]
+    assert xs(sweep([record(ratio=r) for r in (100, 10)], "ratio", NMI)) == [[10, 100]]
     sized = [record(config={"data.subsample": share}) for share in (0.5, 1)]
     assert xs(sweep(sized, "size", LINEAR)) == [[one["data"]["sizes"]["train"] for one in sized]]
     figure = sweep([record(config={"data.profile": name}) for name in ("step", "exp")], "profile", LINEAR)
@@ -160,3 +160,24 @@ def test_mistakes(tmp_path, monkeypatch, words, message):
     (tmp_path / "empty").mkdir()
     with pytest.raises(UserError, match=message):
         command("plot", *words)
+
+
+def test_bars_are_explained_and_stand_side_by_side():
+    records = [
+        record(method, seed=seed, avg=50 + seed, ratio=ratio)
+        for method in ("simclr", "bcl")
+        for seed in (0, 1)
+        for ratio in (10, 100)
+    ]
+    figure = sweep(records, "ratio", LINEAR)
+    assert "standard deviation" in figure.legends[0].get_title().get_text()
+    bars = [line[2][0] for line in figure.axes[0].containers]
+    first, second = (bar.get_transform().transform(bar.get_segments()[0])[0, 0] for bar in bars)
+    assert second - first > 4
+
+
+def test_per_class_of_a_partly_labelled_run_goes_by_the_labelled_counts():
+    counts = [40, 20, 9, 4, 2, 1]
+    (axes,) = per_class([record(edits={"data.class_counts": counts})], LINEAR, pytest.fail).axes
+    assert axes.collections[0].get_offsets()[:, 0].tolist() == counts
+    assert axes.get_xlabel() == "Labelled images in the class"

@@ -6,8 +6,9 @@ import importlib
 
 import numpy as np
 
-from ltssl.formats import make_record, write_history, write_record
+from ltssl.formats import accuracy_summary, make_record, write_history, write_record
 from ltssl.formats.loading import Found
+from ltssl.formats.predictions import Predictions, write_predictions
 from ltssl.formats.reported import built_in_papers
 from ltssl.leaderboard.leaderboard import make_tables
 
@@ -124,6 +125,27 @@ def save(records, folder):
     for index, one in enumerate(records):
         write_record(one, folder / f"run{index}" / "result.json")
     return folder
+
+
+def save_tested(
+    folder, method, predicted, labels, groups=None, metric="linear", config=None, edits=None, **more
+):
+    """A record of a user's data, with these predictions beside it. Returns its file."""
+    labels, predicted = np.asarray(labels), np.asarray(predicted)
+    whole = arguments(method, config=config, classes=labels.max() + 1, **more)
+    data = whole["data"]
+    data["name"], data["sizes"]["test"] = "folder:study", len(labels)
+    scores = accuracy_summary(predicted, labels, len(data["class_names"]), data["groups"])
+    whole["metrics"] = {}
+    for key, value in ({f"metrics.{metric}": scores} | (edits or {})).items():
+        assign(whole, key, value)
+    one, file = make_record(**whole), folder / "result.json"
+    write_record(one, file)
+    names = np.array([f"patient{row}.png" for row in range(len(labels))])
+    write_predictions(
+        Predictions(labels, {metric: predicted}, np.arange(len(labels)), groups, names), one, file
+    )
+    return file
 
 
 def save_run(one, folder, epochs=6):

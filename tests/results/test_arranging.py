@@ -17,9 +17,10 @@ from ltssl.config import Overrides, load_config
 from ltssl.config.shared import shared
 from ltssl.formats import read_record
 from ltssl.formats.identity import budget_of, recipe_of
+from ltssl.formats.loading import find
 from ltssl.formats.nested import digest
 from ltssl.formats.reported import built_in_papers
-from ltssl.leaderboard.leaderboard import Layout
+from ltssl.leaderboard.leaderboard import Layout, make_tables
 from ltssl.leaderboard.outputs import render
 from ltssl.leaderboard.table1 import TABLE1, table1
 from ltssl.plots import style
@@ -76,30 +77,61 @@ def varied():
     ]
 
 
-def test_one_table_for_the_same_data_and_evaluator():
+def test_one_table_has_every_budget_and_the_ratios_side_by_side():
     assert len(tables(varied())) == 4
-    table, other = tables(varied(), layout=Layout(compare=True))
-    assert table.facts == ["Backbone", "Epochs", "Batch", "Labels"] and other.facts == []
-    assert [[row.shown, *row.facts] for row in table.rows] == [
-        ["Untrained", "resnet18", "–", "–", "no"],
-        ["SimCLR", "resnet18", "600", "64", "no"],
-        ["SimCLR", "resnet18", "60", "64", "no"],
-        ["SimCLR + S²LA", "resnet18", "60", "64", "no"],
-        ["BCL", "resnet50", "60", "64", "no"],
-        ["External (moco_v2) †", "resnet18", "–", "–", "yes"],
+    (table,) = tables(varied(), layout=Layout(compare=True))
+    assert table.facts == ["Backbone", "Epochs", "Batch", "Labels"]
+    assert [column.detail for column in table.columns] == ["R100", "R10"]
+    assert [[row.shown, *row.facts, len(row.entries)] for row in table.rows] == [
+        ["Untrained", "resnet18", "–", "–", "no", 1],
+        ["moco_v2, frozen †", "resnet18", "–", "–", "yes", 1],
+        ["SimCLR", "resnet18", "60", "64", "no", 2],
+        ["SimCLR", "resnet18", "600", "64", "no", 1],
+        ["SimCLR + S²LA", "resnet18", "60", "64", "no", 1],
+        ["BCL", "ResNet-50", "60", "64", "no", 1],
     ]
-    best = [row.cell(table.columns[0], table.main).best for row in table.rows]
-    assert best == [False, True, False, False, False, False] and table.rows[3].followers[0].label == "Improv."
-    latex = render([table, other], "latex")
-    assert (
-        re.findall(r"\\label\{(.*?)\}", latex) == ["tab:linear-toy", "tab:linear-toy-2"] and "!=" not in latex
-    )
-    assert {line.count("&") for line in latex.split(r"\bottomrule")[0].splitlines() if "&" in line[-60:]} <= {
-        5,
-        10,
-    }
+    (gain,) = table.rows[4].followers
+    assert (gain.label, gain.cell(table.columns[0], table.main).mean) == ("Improv.", 2)
+    latex = render([table, table], "latex")
+    assert re.findall(r"\\label\{(.*?)\}", latex) == ["tab:linear-toy", "tab:linear-toy-2"]
+    assert {line.count("&") for line in latex.splitlines() if "&" in line} == {6, 16}
     assert next(csv.DictReader(io.StringIO(render([table], "csv"))))["backbone"] == "resnet18"
-    assert len({line.count("|") for line in render([table]).splitlines() if "|" in line}) == 1
+
+
+def test_titles_name_what_differs_and_captions_hold_no_config():
+    resnet = {"type": "cifar_resnet", "layers": [2, 2, 2, 2], "channels": [64, 128, 256, 512]}
+    runs = [record(config={"backbone": resnet | {"stem_stride": stride}}) for stride in (1, 2)]
+    runs += [
+        record(config={"epochs": 5}),
+        record(config={"epochs": 5}, edits={"evaluator.settings.flip": True}),
+    ]
+    assert sorted(table.title.partition(" on toy ")[2] for table in tables(runs)) == [
+        "(ResNet-18, 60 epochs, stem stride 1)",
+        "(ResNet-18, 60 epochs, stem stride 2)",
+        "(resnet18, 5 epochs, default settings)",
+        "(resnet18, 5 epochs, with flip)",
+    ]
+    found = find(SHARED)
+    found.records += [*runs, paper_record(config={"backbone.layers": [1, 1, 1, 1]})]
+    for compare in (False, True):
+        made = make_tables(found, ["all"], layout=Layout(compare=compare))
+        assert len({table.title for table in made}) == len({table.caption for table in made}) == len(made)
+        assert not re.search(
+            r"[=\[_{]|[a-z]\.[a-z]", " ".join(table.caption + " " + table.caveat for table in made)
+        )
+
+
+@pytest.mark.parametrize("given", ["mine", "first_run"])
+def test_a_method_is_renamed_in_all_its_rows(given):
+    runs = [
+        record("mine", config={"name": "first_run"}),
+        record("mine", ratio=10),
+        record("mine", S2LA),
+        record(),
+    ]
+    (table,) = tables(runs, layout=Layout(names={given: "Ours", "S2LA": "LA"}, against="ours"))
+    assert [row.label for row in table.rows] == ["SimCLR", "Ours", "Ours + LA"]
+    assert table.rows[0].followers[0].label == "Gain over Ours"
 
 
 def test_a_row_can_be_named(tmp_path, capsys):

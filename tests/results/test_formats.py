@@ -16,8 +16,15 @@ ONE_LINE = [name.replace("\n", " ") for name in HOSTILE]
 def hostile():
     """Odd names as methods, and in the data set, backbone and config values."""
     odd = {"data.type": HOSTILE[0], "backbone.type": HOSTILE[3]}
-    runs = [record(name, avg=30 + place, config=odd) for place, name in enumerate(HOSTILE)]
-    return tables(runs + [record(config=odd | {"method.note": name}) for name in HOSTILE[:2]])
+    names = [(name, odd) for name in HOSTILE] + [
+        ("simclr", odd | {"method.note": name}) for name in HOSTILE[:2]
+    ]
+    runs = [
+        record(name, seed=seed, avg=18 + 9 * place + (seed - 0.5) / 10, config=config)
+        for place, (name, config) in enumerate(names)
+        for seed in (0, 1)
+    ]
+    return tables(runs)
 
 
 def test_markdown_parses_back_to_the_names(hostile):
@@ -74,7 +81,7 @@ needs_latex = pytest.mark.skipif(
 def test_latex_compiles_with_booktabs_alone_and_prints_the_names(hostile, tmp_path):
     text = render(hostile, "latex")
     _, shown = compiled(tmp_path, text, "booktabs")
-    assert r"\textbf{50.00}" in text and r"a\_b \& \textless{}i\textgreater{}" in text
+    assert r"\textbf{90.00}" in text and r"a\_b \& \textless{}i\textgreater{}" in text
     for piece in ("b&<i>", "=1+1", r"\input{nothing}50%#1", '[1]--"q"line', "*z*", "(U+4E2D)"):
         assert piece in shown
 

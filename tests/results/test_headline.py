@@ -35,7 +35,10 @@ def test_the_class_mean_equals_scikit_learns():
 
 
 def test_it_leads_and_ranks_for_old_records_of_an_unbalanced_test_set(tmp_path):
-    (table,) = tables(RUNS)
+    again = [
+        old("bcl", 85 + up, [90, 90, 80, 80, 40, 40 + up], seed=seed) for seed, up in enumerate((0.75, -0.75))
+    ]
+    (table,) = tables([RUNS[0], old("simclr", 91.0, [100, 100, 80, 80, 0, 0], seed=1), *again])
     assert table.stats[0].key == table.main.key == "class_mean"
     cells = [next(iter(row.entries.values())).cells for row in table.rows]
     assert [(c["class_mean"].mean, c["class_mean"].best, c["avg"].best) for c in cells] == [
@@ -49,7 +52,7 @@ def test_it_leads_and_ranks_for_old_records_of_an_unbalanced_test_set(tmp_path):
     ]
     heading, linear = summary(RUNS[0]).splitlines()[1:3]
     assert heading.split()[:2] == ["Class", "mean"] and linear.split()[2] == "60.00"
-    write_record(RUNS[0], tmp_path / "result.json")
+    write_record(RUNS[0] | {"version": 1}, tmp_path / "result.json")
     assert load_results(tmp_path)["metrics.linear.class_mean"].tolist() == [60]
 
 
@@ -74,7 +77,7 @@ def test_weights_from_elsewhere_are_marked_unless_declared_label_free():
     warm = {"backbone.pretrained": True}
     runs = [
         record(),
-        record(avg=80, config=warm),
+        record(avg=80, config=warm, edits={"uses_labels": True}),
         record("bcl", config=warm, edits={"label_free_weights": True}),
     ]
     assert [row.shown for row in tables(runs)[0].rows] == [
@@ -84,19 +87,15 @@ def test_weights_from_elsewhere_are_marked_unless_declared_label_free():
     ]
 
 
-@pytest.mark.parametrize(
-    ("edit", "said"),
-    [
-        (lambda figures: figures[0].update(metric="Linear"), "figures.0.metric: Input should be 'linear'"),
-        (
-            lambda figures: figures[0].update(avrg=figures[0].pop("avg")),
-            "figures.0.avrg: there is no such field",
-        ),
-        (lambda figures: figures.insert(1, figures[0] | {"avg": 1.0}), "twice .*figures.0 and figures.1"),
-    ],
-)
-def test_a_mistake_in_published_figures_is_an_error(edit, said):
+def test_a_mistake_in_published_figures_is_named():
     paper = json.loads(json.dumps(built_in_papers()[0]))
-    edit(paper["figures"])
-    with pytest.raises(UserError, match=said):
+    figures, said = paper["figures"], []
+    figures[0]["metric"] = "Linear"
+    check_paper(paper, "mine.json", said.append)
+    assert "names the metric Linear" in said[0]
+    figures.insert(1, figures[0] | {"avg": 1.0})
+    with pytest.raises(UserError, match="twice .*figures.0 and figures.1"):
+        check_paper(paper, "mine.json", said.append)
+    figures[0]["avrg"] = figures[0].pop("avg")
+    with pytest.raises(UserError, match="figures.0.avg"):
         check_paper(paper, "mine.json")

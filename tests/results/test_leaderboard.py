@@ -57,7 +57,7 @@ def test_the_base_has_the_same_schedule_or_the_difference_is_shown():
     runs = [record(avg=50), record(plugins=S2LA, avg=55, config=TWO_STAGE)]
     (table,) = tables(runs)
     assert entry(table, "Improv. ‡").cells["avg"].mean == 5
-    assert "schedule.knee is 0.5 in the run and not set in its base" in table.notes[-1]
+    assert "schedule.knee is 0.5 in the run and not set in its base" in table.subtitle
     (table,) = tables([*runs, record(avg=52, config=TWO_STAGE)])
     assert labels(table) == ["SimCLR", "SimCLR (knee=0.5)", "SimCLR + S²LA", "Improv. over SimCLR (knee=0.5)"]
     assert entry(table, labels(table)[-1]).cells["avg"].mean == 3
@@ -105,12 +105,15 @@ def test_protocols_are_kept_apart_and_the_difference_is_said():
     assert sorted(cell.mean for cell in cells) == [30, 31, 32, 33, 50]
     assert not any(cell.best for cell in cells)
     assert "differ in: training images." in first.notes[-1]
-    assert labels(second) == ["BCL"] and "epochs is 5 here and 60 there" in second.notes[-1]
+    assert labels(second) == ["BCL"] and second.title.endswith("(5 epochs)")
 
 
 def test_best_is_the_lowest_std_and_never_a_run_with_labels():
-    even = {"metrics.linear.group_std": 1.0}
-    (table,) = tables([record(avg=40, edits=even), record("bcl", avg=50), record("supervised", avg=70)])
+    runs = [record(seed=s, avg=40 + s / 10, edits={"metrics.linear.group_std": 1 + s / 10}) for s in (0, 1)]
+    runs += [
+        record(method, seed=s, avg=avg) for method, avg in (("bcl", 50), ("supervised", 70)) for s in (0, 1)
+    ]
+    (table,) = tables(runs)
     best = {
         row.shown: [key for key, cell in entry(table, row.label).cells.items() if cell.best]
         for row in table.rows
@@ -182,12 +185,12 @@ def test_bad_files_are_named_and_a_runs_other_files_are_not(tmp_path, capsys):
         (["absent"], "Cannot read absent"),
         (["runs/history.json"], "not an ltssl record"),
         (["runs", "--metric", "liner"], "Did you mean 'linear'"),
-        (["runs", "--metric", "finetune"], "from: linear, knn, nmi, time"),
+        (["runs", "--metric", "finetune"], "Valid: knn, linear, nmi, time"),
         (["runs", "--method", "bcl"], "passes the filters"),
         (["runs", "--where", "epoch=3"], "Did you mean 'epochs'"),
         (["runs", "--where", "epochs"], "KEY=VALUE"),
         (["runs", "--out", "empty", "--format", "md"], "Cannot write empty"),
-        (["--reported", "--metric", "knn"], "No published figure"),
+        (["--reported", "--method", "none"], "No published figure"),
     ],
 )
 def test_mistakes(tmp_path, monkeypatch, words, message):

@@ -94,17 +94,21 @@ def test_charts_follow_the_table(page):
     assert len(dots()) == 2
 
 
-def test_it_opens_on_the_papers_protocol_and_says_what_is_missing(page):
+def test_it_opens_on_what_is_measured_and_numbers_what_it_shows(page):
     titles = shown(page, "h2")
-    assert "Table 1" in titles[0] and "Paper's settings" in titles[1] and "Published" in titles[2]
-    assert [title.partition(". ")[2] for title in titles[1:]] == shown(page, "nav a")
+    assert "Paper's settings" in titles[0] and "Table 1, measured" in titles[2] and "Published" in titles[3]
+    for metric in ("linear", "knn"):
+        Select(page.find_element("id", "metric")).select_by_value(metric)
+        contents = [f"{number}. {title}" for number, title in enumerate(shown(page, "nav a"), 1)]
+        assert shown(page, "section h2") == contents and not page.find_elements(CSS, "li[value]")
+    Select(page.find_element("id", "metric")).select_by_value("linear")
     assert "ltssl sweep table1 --methods bcl --plugins s2la --ratios 50" in shown(page, "#wanted code")
     page.find_element(CSS, "summary").click()
     assert page.find_element(CSS, "details code").text.startswith("ltssl train RECORD --work-dir")
 
 
 def test_odd_names_stay_text(page):
-    Select(page.find_element("id", "data")).options[-1].click()
+    next(one for one in Select(page.find_element("id", "data")).options if "script" in one.text).click()
     assert sorted(shown(page, "tbody th")) == sorted(HOSTILE)
     assert set(HOSTILE[:2]) <= set(shown(page, "svg text"))
     assert shown(page, "h2")[0].endswith(HOSTILE[5])

@@ -48,7 +48,7 @@ def test_published_rows_stand_beside_and_are_not_mixed_in():
     assert [(row.label, cell.mean, cell.best) for row, cell in zip(table.lines, cells, strict=True)] == [
         ("SimCLR", 30, False),
         ("SimCLR, published", 50.72, False),
-        ("SimCLR + S²LA", 31, True),
+        ("SimCLR + S²LA", 31, False),
         ("Improv.", 1, False),
         ("SimCLR + S²LA, published", 53.96, False),
     ]
@@ -62,13 +62,13 @@ def test_published_rows_stand_beside_and_are_not_mixed_in():
         (paper_record(config={"backbone.type": "vit"}), "Not the paper's protocol", "backbone.type is vit"),
         (paper_record(config={"recipe": "cifar100_lt_cpu"}), "Small recipe", "not comparable"),
         (record(config={"recipe": "digits_lt"}), "Small recipe", "not comparable"),
-        (record(), "Not the paper's protocol", "none for this data set"),
+        (record(), "", "60 epochs"),
     ],
 )
 def test_other_protocols_say_so_and_get_no_published_row(run, standing, reason):
     measured, *published = tables([run], reported=True)
     assert (measured.standing, kinds(measured)) == (standing, ["score"])
-    assert reason in measured.setting
+    assert reason in measured.subtitle
     assert published and all(table.published for table in published)
 
 

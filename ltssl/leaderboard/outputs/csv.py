@@ -31,7 +31,7 @@ def render(tables: Sequence[Table]) -> str:
 
 def _lines(number: int, table: Table) -> Iterator[dict[str, Any]]:
     columns = {column.key: (place, column) for place, column in enumerate(table.columns)}
-    notes = " ".join(table.remarks)
+    notes = " ".join(filter(None, [*table.remarks, table.details]))
     for leader in table.rows:
         for row in (leader, *leader.followers):
             for _, column in sorted(columns[key] for key in row.entries):
@@ -47,6 +47,8 @@ def _lines(number: int, table: Table) -> Iterator[dict[str, Any]]:
                     "source": "published" if published else "measured",
                     "seeds": entry.seeds,
                     **_numbers(table, entry),
+                    "interval_from": entry.source,
+                    **({} if published else _counts(table, column.key)),
                     "method": row.method,
                     "plugins": " ".join(row.plugins),
                     "uses_labels": row.uses_labels,
@@ -56,13 +58,19 @@ def _lines(number: int, table: Table) -> Iterator[dict[str, Any]]:
                         title.lower(): fact
                         for title, fact in zip(table.facts, table.facts_of(row), strict=True)
                     },
-                    "protocol": "" if published else column.protocol,
+                    "protocol": entry.protocol,
                     "recipe": row.recipe,
                     "base_recipe": row.base,
+                    "gain": row.label if row.kind == "improvement" else "",
                     "standing": table.standing,
-                    "setting": table.setting,
+                    "setting": f"{table.setting} {table.caveat}".strip(),
                     "notes": notes,
                 }
+
+
+def _counts(table: Table, column: str) -> dict[str, float]:
+    entry = table.counts and table.counts.entries.get(column)
+    return {f"{key}_images": cell.mean for key, cell in entry.cells.items()} if entry else {}
 
 
 def _numbers(table: Table, entry: Entry) -> dict[str, float | None]:

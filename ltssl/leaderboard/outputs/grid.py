@@ -37,15 +37,16 @@ def subheadings(table: Table) -> list[str]:
 def text_of(row: Row, column: Column, stat: Stat) -> Text:
     cell = row.cell(column, stat)
     if cell is None:
-        return Text(MISSING if column.key in row.entries else "")
-    spread = f"{cell.sd:.{stat.digits}f}" if cell.sd is not None and row.kind == "score" else ""
+        return Text(MISSING if column.key in row.entries and row.kind != "count" else "")
+    varies = row.kind == "score" and round(cell.sd or 0, stat.digits)
+    spread = f"{cell.sd:.{stat.digits}f}" if varies else ""
     return Text(row.number(cell.mean, stat), spread, cell.best)
 
 
 def blocks(table: Table, width: int) -> Iterator[tuple[list[Column], list[Line]]]:
     """Runs of columns, each about `width` characters wide at most, with the lines that they fill."""
     filled: dict[str, list[tuple[int, Row]]] = {column.key: [] for column in table.columns}
-    for place, row in enumerate(table.lines):
+    for place, row in enumerate([*table.lines, *filter(None, [table.counts])]):
         for key in row.entries:
             filled[key].append((place, row))
 
@@ -81,7 +82,8 @@ def _lines(table: Table, row: Row, columns: list[Column]) -> Iterator[Line]:
         intervals += [Text(row.interval(row.cell(column, stat), stat)) for stat in table.stats]
         if not table.published:
             texts.append(Text(row.seeds(column)))
-            intervals.append(Text(""))
+            shown = any(text.value for text in intervals[-len(table.stats) :])
+            intervals.append(Text(row.entries[column.key].source if shown else ""))
     yield Line(row, row.shown, texts, table.facts_of(row))
     if any(text.value for text in intervals):
         yield Line(row, "95% CI", intervals, [""] * len(table.facts), intervals=True)

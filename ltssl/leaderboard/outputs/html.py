@@ -22,7 +22,7 @@ def render(tables: Sequence[Table]) -> str:
     )
     page = templates.get_template("page.html").render(
         tables=tables,
-        metrics=list(dict.fromkeys(table.metric for table in tables)),
+        metrics=list({table.metric.name: table.metric for table in tables}.values()),
         data=list(dict.fromkeys(name for table in tables for name in table.data)),
         text_of=text_of,
         style=(PAGE / "page.css").read_text(encoding="utf-8"),

@@ -83,18 +83,20 @@ def _floats(table: Table, label: str) -> list[str]:
                 height = 0
             pages[-1].append(_tabular(table, columns, part))
             height += len(part) + 4
-    caption = escape(f"{table.title}. {table.setting}")
+    caption = escape(table.caption)
+    notes = escape(" ".join(filter(None, [*table.notes, table.caveat])))
     return [
         "\n".join(
             [
                 r"\begin{table}[htbp]",
+                *([f"% {escape(table.details)}"] if table.details else []),
                 r"\centering",
                 rf"\caption{{{caption}}}\label{{{label}}}"
                 if page is pages[0]
                 else r"\tablename~\thetable, continued.\par",
                 r"\smallskip\scriptsize\setlength{\tabcolsep}{2.5pt}",
                 "\n\\par\\medskip\n".join(page),
-                rf"\par\smallskip\parbox{{\linewidth}}{{\raggedright {escape(' '.join(table.notes))}}}",
+                rf"\par\smallskip\parbox{{\linewidth}}{{\raggedright {notes}}}",
                 r"\end{table}",
             ]
         )
@@ -127,7 +129,9 @@ def _tabular(table: Table, columns: list[Column], lines: list[Line]) -> str:
         cells = [escape(line.label), *map(escape, line.facts), *map(_number, line.texts)]
         if line.row.kind == "published":
             cells = [rf"\textit{{{cell}}}" for cell in cells]
-        if line.row.kind != "score":
+        if line.intervals:
+            cells = [rf"{{\tiny {cell}}}" if cell else "" for cell in cells]
+        if line.intervals or line.row.kind in ("improvement", "published"):
             cells[0] = rf"\quad {cells[0]}"
         out.append(_row(cells))
     return "\n".join([*out, r"\bottomrule", r"\end{tabular}}%", PLACE_BOX])

@@ -19,7 +19,7 @@ def escape(text: str) -> str:
 def render(tables: Sequence[Table]) -> str:
     parts = []
     for number, table in enumerate(tables, 1):
-        parts += [f"### {number}. {escape(table.title)}", escape(table.setting)]
+        parts += [f"### {number}. {escape(table.title)}", escape(table.subtitle)]
         parts += [_block(table, columns, lines) for columns, lines in blocks(table, WIDTH)]
         parts += map(escape, table.notes)
     return "\n\n".join(parts) + "\n"
@@ -30,11 +30,14 @@ def _block(table: Table, columns: list[Column], lines: list[Line]) -> str:
     for column in columns:
         first, *rest = subheadings(table)
         head += [f"{escape(table.heading(column))}: {first}", *rest]
-    grid = [head, *(_cells(line) for line in lines)]
+    return padded([head, *(_cells(line) for line in lines)])
+
+
+def padded(grid: list[list[str]]) -> str:
     widths = [max(3, *map(len, cells)) for cells in zip(*grid, strict=True)]
     grid.insert(1, [":" + "-" * (widths[0] - 1), *("-" * (width - 1) + ":" for width in widths[1:])])
-    padded = ([cells[0].ljust(widths[0]), *map(str.rjust, cells[1:], widths[1:])] for cells in grid)
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in padded)
+    filled = ([cells[0].ljust(widths[0]), *map(str.rjust, cells[1:], widths[1:])] for cells in grid)
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in filled)
 
 
 def _cells(line: Line) -> list[str]:

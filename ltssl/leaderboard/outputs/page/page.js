@@ -50,7 +50,9 @@ function filter() {
   const narrowed = query || !["", "linear"].includes(metric) || !["", "CIFAR-100-LT"].includes(data);
   control("wanted")?.toggleAttribute("hidden", Boolean(narrowed) || !control("published").checked);
   contents.forEach((item, place) => (item.hidden = sections[place].hidden));
-  control("empty").hidden = sections.some((section) => !section.hidden);
+  const visible = sections.filter((section) => !section.hidden);
+  visible.forEach((section, place) => (section.querySelector(".number").textContent = place + 1));
+  control("empty").hidden = visible.length > 0;
 }
 
 function add(parent, tag, attributes, text = "") {

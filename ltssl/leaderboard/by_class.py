@@ -1,0 +1,143 @@
+"""How one evaluation did on each class."""
+
+import shlex
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ltssl.errors import UserError, some
+from ltssl.formats.identity import starts_from_weights
+from ltssl.formats.loading import Warn, find, no_records
+from ltssl.formats.predictions import Predictions, read_predictions
+from ltssl.formats.record import Record
+from ltssl.leaderboard.metrics import Metric, metrics_named, metrics_of
+from ltssl.leaderboard.names import data_name, is_own_data, run_name, tested_data
+from ltssl.leaderboard.uncertainty import estimate, groups_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+ENOUGH = 10  # with fewer independent test images, a class's interval is usually over 50 points wide
+COLUMNS = (
+    *("class", "group", "train", "test", "recall", "recall_low", "recall_high", "precision"),
+    *("mistaken_for", "mistakes"),
+)
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One accuracy of one record. Records of earlier releases have no `predictions`."""
+
+    record: Record
+    metric: Metric
+    predictions: Predictions | None
+
+    @property
+    def title(self) -> str:
+        what = self.metric.title.removesuffix(" accuracy (%)")
+        return f"{run_name(self.record)} on {data_name(tested_data(self.record)['name'])}, {what}"
+
+    @property
+    def names(self) -> list[str]:
+        return tested_data(self.record)["class_names"]
+
+    @property
+    def counts(self) -> list[int]:
+        """Of each class's labelled training images."""
+        return tested_data(self.record)["class_counts"] or [0] * len(self.names)
+
+    def mistakes(self) -> list[tuple[int, int, int]]:
+        """(class, what it was taken for, how often), the commonest first."""
+        assert self.predictions is not None
+        labels, predicted = self.predictions.labels, self.predictions.predicted[self.metric.key]
+        pairs, times = np.unique(
+            np.stack([labels, predicted])[:, labels != predicted], axis=1, return_counts=True
+        )
+        return [
+            (int(pairs[0, i]), int(pairs[1, i]), int(times[i])) for i in np.argsort(-times, kind="stable")
+        ]
+
+    def lines(self) -> list[dict[str, Any]]:
+        """The `COLUMNS` of each class, from the most training images down. What is not known is None."""
+        groups = {
+            index: name for name, classes in tested_data(self.record)["groups"].items() for index in classes
+        }
+        recalls = self.metric.value(self.record)["per_class"]
+        lines = [
+            dict.fromkeys(COLUMNS) | {"class": name, "group": groups.get(i), "train": count, "recall": recall}
+            for i, (name, count, recall) in enumerate(zip(self.names, self.counts, recalls, strict=True))
+        ]
+        if test := self.predictions:
+            predicted, units = test.predicted[self.metric.key], groups_of(test)
+            right = predicted == test.labels
+            for index, line in enumerate(lines):
+                line["test"] = int((own := test.labels == index).sum())
+                if line["test"]:
+                    found = estimate(right[own].astype(float), test.labels[own], units[own])
+                    line |= {"recall_low": found.low, "recall_high": found.high}
+                if (called := predicted == index).any():
+                    line["precision"] = 100 * float(right[called].mean())
+            for index, other, times in reversed(self.mistakes()):
+                known = 0 <= other < len(self.names)  # a user's protocol may abstain
+                lines[index] |= {
+                    "mistaken_for": self.names[other] if known else "no class",
+                    "mistakes": times,
+                }
+        return sorted(lines, key=lambda line: -line["train"])
+
+
+def scored_in(path: str | Path, metric: str | None = None, warn: Warn = warnings.warn) -> Scored:
+    """`path` is a record, or the folder of one run. Its own `result.json` goes before other evaluations."""
+    path = Path(path).expanduser()
+    found = find(path, warn)
+    if not found.records:
+        raise no_records(path)
+    known = [one for one in metrics_of(found.records) if one.of_test_images]
+    if not known:
+        raise UserError(
+            f"{path} has no accuracy, so there is nothing to report. Evaluate on labelled images."
+        )
+    wanted = metrics_named([metric], known, warn) if metric else known
+    fitting = {found.files[id(r)]: r for r in found.records if any(one.value(r) for one in wanted)}
+    file = path / "result.json" if path / "result.json" in fitting else next(iter(fitting))
+    if len(fitting) > 1 and file != path / "result.json":
+        listed = some(sorted(shlex.quote(str(other)) for other in fitting))
+        raise UserError(
+            f"{path} holds {len(fitting)} evaluations. Name one run's folder or one file: {listed}"
+        )
+    record = fitting[file]
+    chosen = next(
+        one for one in metrics_of([record]) if one.of_test_images and one.key in [w.key for w in wanted]
+    )
+    predictions = read_predictions(record, file)
+    return Scored(
+        record, chosen, predictions if predictions and chosen.key in predictions.predicted else None
+    )
+
+
+def report(run: str | Path, metric: str | None = None) -> "pd.DataFrame":
+    """A row for each class of a run or record, as `ltssl report` prints it. Rates are in percent."""
+    import pandas as pd
+
+    return pd.DataFrame(scored_in(run, metric).lines(), columns=list(COLUMNS))
+
+
+def too_few_images(record: Record, test: Predictions) -> str:
+    """What to say of a user's test set whose rare classes are too small. Otherwise empty."""
+    if not is_own_data(record):
+        return ""
+    data, grouped = tested_data(record), len(np.unique(groups_of(test))) < len(test.labels)
+    classes = np.unique(np.stack([test.labels, groups_of(test)]), axis=1)[0]
+    sizes = np.bincount(classes, minlength=len(data["class_names"]))
+    if not (small := int((sizes < ENOUGH).sum())):
+        return ""
+    what = "groups of test images" if grouped else "test images"
+    text = f"{small} of {len(sizes)} classes {'has' if small == 1 else 'have'} fewer than {ENOUGH} {what}."
+    config, evaluator = record["config"], record["evaluator"]
+    learnt_labels = record["uses_labels"] and config["epochs"] and not starts_from_weights(config)
+    if evaluator["name"] == "cross_validation" or evaluator.get("target") or learnt_labels:
+        return f"{text} Only more labelled images can narrow their intervals."
+    return f"{text} To test every labelled image, run `ltssl evaluate` with `--protocol cross_validation`."

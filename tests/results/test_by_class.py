@@ -1,0 +1,108 @@
+"""The report by class, the confusion matrix, and what a command prints of a small test set."""
+
+import csv
+import io
+
+import numpy as np
+import pytest
+from matplotlib.text import Text
+from results.made_up import HOSTILE, command, record, save, save_tested
+from scipy import stats
+from sklearn import metrics
+
+import ltssl
+from ltssl.errors import UserError
+from ltssl.formats import read_record
+from ltssl.leaderboard.by_class import scored_in
+from ltssl.plots import style
+from ltssl.plots.confusion import confusion
+from ltssl.runs import summary
+
+RNG = np.random.default_rng(0)
+LABELS = np.repeat(np.arange(7), [60, 40, 20, 10, 6, 3, 1])
+PREDICTED = np.where(RNG.random(len(LABELS)) < 0.6, LABELS, RNG.integers(6, size=len(LABELS)))
+
+
+@pytest.fixture
+def run(tmp_path):
+    save_tested(tmp_path / "run", "simclr", PREDICTED, LABELS, edits={"data.class_names": HOSTILE})
+    return tmp_path / "run"
+
+
+def test_the_report_agrees_with_scikit_learn(run):
+    found = ltssl.report(run)
+    precision, recall, _, sizes = metrics.precision_recall_fscore_support(
+        LABELS, PREDICTED, zero_division=np.nan
+    )
+    assert found["class"].tolist() == HOSTILE and found["test"].tolist() == sizes.tolist()
+    assert found["train"].tolist() == read_record(run / "result.json")["data"]["class_counts"]
+    np.testing.assert_allclose(found[["precision", "recall"]].T, [100 * precision, 100 * recall])
+    matrix = metrics.confusion_matrix(LABELS, PREDICTED)
+    exact = stats.binomtest(matrix[5, 5], 3).proportion_ci()
+    assert found.loc[5, ["recall_low", "recall_high"]].tolist() == pytest.approx([100 * end for end in exact])
+    np.fill_diagonal(matrix, 0)
+    assert found["mistakes"].fillna(0).tolist() == matrix.max(1).tolist()
+    assert found["mistaken_for"][0] == HOSTILE[matrix[0].argmax()]
+
+
+@pytest.mark.filterwarnings("ignore:Glyph")
+def test_files_keep_names_as_text_and_replace_only_their_own(run, tmp_path):
+    files = [tmp_path / name for name in ("report.csv", "report.md", "matrix.png")]
+    command("report", run, "--out", *files)
+    command("report", run, "--out", *files[:2])
+    lines = list(csv.DictReader(io.StringIO(files[0].read_text(encoding="utf-8"))))
+    assert lines[1]["class"] == "'=1+1" and files[2].read_bytes().startswith(b"\x89PNG")
+    files[1].write_text("My notes")
+    with pytest.raises(UserError, match="--overwrite"):
+        command("report", run, "--out", files[1])
+
+
+def test_an_old_record_gives_recall_and_several_runs_are_not_guessed(tmp_path, capsys):
+    save([record(), record(seed=1)], tmp_path)
+    command("report", tmp_path / "run0", "--metric", "knn")
+    assert "45.0" in (out := capsys.readouterr().out) and "no predictions" in out
+    for words, message in (([], "holds 2 evaluations"), (["--metric", "nmi"], "Valid: knn, linear")):
+        with pytest.raises(UserError, match=message):
+            command("report", tmp_path, *words)
+    with pytest.raises(UserError, match="needs the record's predictions"):
+        command("report", tmp_path / "run0", "--out", tmp_path / "matrix.png")
+
+
+def test_the_matrix_of_few_classes_is_whole(run):
+    with style.applied():
+        shown = confusion(scored_in(run)).axes[0].images[0].get_array()
+    np.testing.assert_allclose(shown, 100 * metrics.confusion_matrix(LABELS, PREDICTED, normalize="true"))
+
+
+def test_a_thousand_classes_give_bins_and_named_pairs(tmp_path):
+    labels = np.repeat(np.arange(1000), 5)
+    predicted = np.where(labels == 999, 3, labels)
+    with style.applied():
+        figure = confusion(scored_in(save_tested(tmp_path, "simclr", predicted, labels, ratio=10)))
+    expected = np.zeros((10, 10))
+    expected[9, 0] = 1
+    np.testing.assert_allclose(figure.axes[0].images[0].get_array(), expected)
+    texts = [text.get_text() for text in figure.findobj(Text)]
+    assert "class 999 → class 3" in texts and len(texts) < 200
+
+
+def printed(file):
+    return summary(read_record(file) | {"file": file})
+
+
+def test_the_summary_gives_counts_intervals_and_advice(run, tmp_path):
+    lines = printed(run / "result.json").splitlines()
+    assert lines[3].split()[:2] == ["95%", "interval"] and lines[4].split()[2:] == [
+        "140",
+        "120",
+        "16",
+        "4",
+        "140",
+    ]
+    assert "3 of 7 classes have fewer than 10 test images" in lines[-2] and "cross_validation" in lines[-2]
+    labels = np.repeat(np.arange(3), 30)
+    assert "fewer than" not in printed(save_tested(tmp_path / "a", "simclr", labels, labels))
+    grouped = printed(save_tested(tmp_path / "b", "simclr", labels, labels, np.arange(90) // 10))
+    assert "fewer than 10 groups" in grouped and "29.2-100.0" in grouped  # three of three
+    done = {"evaluator.name": "cross_validation"}
+    assert "--protocol" not in printed(save_tested(tmp_path / "c", "simclr", PREDICTED, LABELS, edits=done))
