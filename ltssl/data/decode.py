@@ -55,13 +55,6 @@ class Picture:
                 image.draft(None, (image.width // shrink, image.height // shrink))
             return np.array(_turned(_rgb(image, self._bit_depth, self._deep), self._orientation))
 
-    def peak(self) -> int | None:
-        """The largest value in a 16-bit file, and None for any other."""
-        with _decoding():
-            if self._deep:
-                return int(_deep_colour(self._deep).max())
-            return int(np.asarray(self._image).max()) if self._image.mode.startswith("I") else None
-
 
 def peak_of(encoded: bytes) -> int:
     """The largest value in a 16-bit image, and 0 for any other file."""

@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from ltssl.arguments import not_taken
-from ltssl.data.longtail import draw, groups_by_count, groups_by_rank
+from ltssl.data.image_set import ImageSet
+from ltssl.data.longtail import groups_by_count, groups_by_rank
 from ltssl.data.pool import UNUSED, read_pool
-from ltssl.data.splits import Splits
+from ltssl.data.splits import Earlier, Splits
+from ltssl.data.splitting import hold_out
 from ltssl.errors import UserError
 from ltssl.formats.ratio import rounded_ratio
 from ltssl.registry import DATASETS, lookup
@@ -30,11 +32,12 @@ class AnyData:
     train_on_validation: bool = True  # False leaves the validation images out of pre-training
 
 
-def load_splits(section: Mapping[str, Any]) -> Splits:
-    """The data of a resolved `data` section."""
+def load_splits(section: Mapping[str, Any], earlier: Earlier | None = None) -> Splits:
+    """The data of a resolved `data` section. A `folder` can be read as an `earlier` run began."""
     kind = lookup(DATASETS, section["type"])
     common = not_taken(AnyData, kind, section)
-    splits = kind(**{key: value for key, value in section.items() if key not in ("type", *common)}).load()
+    dataset = kind(**{key: value for key, value in section.items() if key not in ("type", *common)})
+    splits = dataset.load() if earlier is None else dataset.load(earlier)
     if ratio := rounded_ratio(section, splits.class_counts):
         sizes = [count for count in splits.class_counts if count]
         warning = (
@@ -42,24 +45,33 @@ def load_splits(section: Mapping[str, Any]) -> Splits:
             f"rounded to whole images: they run from {max(sizes):,} down to {min(sizes):,}."
         )
         splits.findings.warnings.append(warning)
-    return _completed(splits, AnyData(**common), section.get("split_seed", 0)) if common else splits
-
-
-def _completed(splits: Splits, keys: AnyData, seed: int) -> Splits:
-    splits = _with_validation(_with_pool(_grouped(splits, keys.group_by), keys), keys.validation, seed)
-    if not keys.train_on_validation:
-        splits = replace(splits, train=splits.train.subset(np.flatnonzero(~in_validation(splits))))
-    if (old := splits.draw) is None:
+    keys = AnyData(**common)
+    splits = _with_pool(_grouped(splits, keys.group_by), keys)
+    splits = _with_validation(splits, keys.validation, section.get("split_seed", 0))
+    if splits.validation is None or (earlier and "train" in earlier.names):
         return splits
-    return replace(splits, draw=replace(old, again=lambda names: _completed(old.again(names), keys, seed)))
+    if splits.train.groups is None and keys.train_on_validation:
+        return splits
+    return replace(splits, train=_without(splits.train, splits.validation))
+
+
+def _without(images: ImageSet, others: ImageSet) -> ImageSet:
+    return images.subset(np.flatnonzero(~_shared(images, others)))
+
+
+def _shared(images: ImageSet, others: ImageSet) -> NDArray[np.bool_]:
+    """For each of the `images`, whether `others` has it, a copy of it or another of its group."""
+    if images.groups is not None and others.groups is not None:
+        return np.isin(images.groups, others.groups)
+    held = set(others.digests())
+    return np.array([digest in held for digest in images.digests()], bool)
 
 
 def in_validation(splits: Splits) -> NDArray[np.bool_]:
     """For each training image, whether the validation split has it too."""
     if splits.validation is None:
         return np.zeros(len(splits.train), bool)
-    held = set(splits.validation.digests())
-    return np.array([digest in held for digest in splits.train.digests()], bool)
+    return _shared(splits.train, splits.validation)
 
 
 def check_validation_unseen(splits: Splits) -> None:
@@ -105,9 +117,11 @@ def _with_validation(splits: Splits, share: float | str | None, seed: int) -> Sp
         return replace(splits, validation=splits.listed_validation())
     if splits.probe is None or (labels := splits.probe.labels) is None:
         raise UserError("`data.validation` holds out labelled images, and these images have no labels.")
-    counts = np.bincount(labels)
-    wanted = np.minimum(np.maximum(1, np.round(counts * float(share))), np.maximum(counts - 1, 0))
-    if len(held := np.sort(draw(labels, wanted.astype(np.int64), [seed, 3]))) == 0:
-        raise UserError("The probe has one image a class, so `data.validation` finds none to hold out.")
-    kept = np.setdiff1d(np.arange(len(labels)), held)
-    return replace(splits, probe=splits.probe.subset(kept), validation=splits.probe.subset(held))
+    if not (held := hold_out(labels, splits.probe.groups, float(share), [seed, 3])).any():
+        raise UserError(
+            "The probe has one image or one group a class, so `data.validation` finds none to hold out. "
+            "Leave that key out, or label more images."
+        )
+    probe, validation = (splits.probe.subset(np.flatnonzero(side)) for side in (~held, held))
+    known = splits.labelled_train and _without(splits.labelled_train, validation)
+    return replace(splits, probe=probe, validation=validation, labelled_train=known)

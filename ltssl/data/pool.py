@@ -8,11 +8,11 @@ from PIL import Image, ImageOps
 
 from ltssl.data.decode import FULL_DEPTH, depth_of
 from ltssl.data.image_set import ArraySet, ImageSet
-from ltssl.data.readers.collection import Reading
 from ltssl.data.readers.image_files import FoundFiles, is_image, walk
-from ltssl.data.readers.label_files import read_label_file
-from ltssl.data.readers.listed_images import Finder
-from ltssl.data.readers.parquet import Shards, UnpackedShards, holds_images
+from ltssl.data.readers.label_files import listed_images
+from ltssl.data.readers.masks import masks_among
+from ltssl.data.readers.parquet import LoadedShards, Shards, UnpackedShards, holds_images
+from ltssl.data.readers.paths import Finder
 from ltssl.data.streaming.stores import ArrayStore, JoinedStore
 from ltssl.data.streaming.streamed_set import Store, StreamedSet, opened
 from ltssl.errors import UserError
@@ -52,7 +52,8 @@ def open_images(path: Path, bit_depth: int | None = None) -> StreamedSet:
     if len(store) == 0:
         raise UserError(f"{path} holds no images.")
     if bit_depth is None:
-        bit_depth = depth_of(store.contents.peaks) if isinstance(store, FoundFiles) else FULL_DEPTH
+        deep = isinstance(store, FoundFiles | LoadedShards)
+        bit_depth = depth_of(store.peaks(np.arange(len(store)))) if deep else FULL_DEPTH
     return StreamedSet(store, None).of_depth(bit_depth)
 
 
@@ -68,20 +69,22 @@ def _store(path: Path, root: Path | None) -> Store:
     if path.suffix == ".npy":
         return ArrayStore(_array(path), str(path))
     if path.suffix == ".parquet" and holds_images(path):
-        return UnpackedShards(Shards([path], labelled=False))
+        return UnpackedShards(Shards([path]))
     folder = path if path.is_dir() else root or path.parent
     files = list(walk(folder))
     images = [name for name in files if is_image(folder, name)]
     if not path.is_dir():
-        rows = read_label_file(path, Reading()).rows
         try:
-            return FoundFiles(
-                folder, sorted(set(Finder(folder, images).locate(path, rows, "pool_root", None)))
-            )
+            return FoundFiles(folder, listed_images(path, Finder(folder, images)))
         except UserError as error:
             raise UserError(str(error).replace("pass the --data-root", "set the `data.pool_root`")) from None
     shards = [folder / name for name in files if name.endswith(".parquet") and holds_images(folder / name)]
-    return UnpackedShards(Shards(shards, labelled=False)) if shards else FoundFiles(folder, images)
+    masks = masks_among(folder, images)
+    return (
+        UnpackedShards(Shards(shards))
+        if shards
+        else FoundFiles(folder, [x for x in images if x not in masks])
+    )
 
 
 def _array(path: Path) -> np.ndarray:

@@ -15,19 +15,28 @@ Names = dict[str, list[str]]
 
 @dataclass
 class Findings:
-    """What a user should know of how their files were read. `origins` says where each part came from."""
+    """What a user should know of how their files were read.
+
+    `origins` says where each split came from, and `counts` is what a record keeps of the reading.
+    """
 
     origins: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    counts: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class Draw:
-    """The images that chance gave each part. `again` repeats an earlier draw on the files that are left."""
+class Earlier:
+    """How a stored run began: the `names` of its images, and whether the training ones were all `labelled`.
 
-    names: Callable[[], Names]
-    again: Callable[[Names], "Splits"]
+    For `literal`, see `Reading`.
+    """
+
+    names: Names = field(default_factory=dict)
+    labelled: bool = True
+    literal: bool = False
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,7 @@ class Splits:
 
     If only some training images have labels, `train` has none, and `labelled_train` holds those that do.
     `group_counts` are the class sizes that decide the groups, where those differ from `class_counts`.
+    A run stores the file names of the `named` splits, so that it keeps its images when the folder changes.
     `validation` is there only if the config asks for it. The last three fields load on demand: `data.pool`,
     the images that the cut leaves out, and the data set's own validation list.
     """
@@ -48,7 +58,7 @@ class Splits:
     groups: dict[str, list[int]]
     group_counts: list[int] | None = None
     findings: Findings = field(default_factory=Findings)
-    draw: Draw | None = None
+    named: tuple[str, ...] = ()
     validation: ImageSet | None = None
     labelled_train: ImageSet | None = None
     pool: Callable[[], ImageSet] | None = None
@@ -73,6 +83,9 @@ class Splits:
             return []
         return np.bincount(self.labelled.labels, minlength=len(self.class_names)).tolist()
 
+    def held_out(self) -> Names:
+        return {role: getattr(self, role).names() for role in self.named}
+
     def as_stored(self, fingerprints: Mapping[str, str | None]) -> "Splits":
         """Each split under the fingerprint that a run stored for it: see `ImageSet.as_stored`."""
         known: dict[str, Any] = {
@@ -96,6 +109,7 @@ class Splits:
             "groups": {name: list(classes) for name, classes in self.groups.items()},
             "decode": " | ".join(dict.fromkeys(part.decode for _, part in parts if part is not None)),
             **({} if self.validation is None else {"validation": describe_part(self.validation)}),
+            **({"reading": dict(self.findings.counts)} if self.findings.counts else {}),
         }
 
 

@@ -10,6 +10,8 @@ from ltssl.data.image_set import Integers
 from ltssl.data.longtail import draw
 from ltssl.errors import UserError
 
+_FEW_GROUPS = 20
+
 
 def joined_groups(*keys: Integers) -> Integers:
     """Images that agree in any of the `keys` form one group. A key of -1 agrees with none."""
@@ -64,6 +66,15 @@ def hold_out(
             fitting = next((group for group in queues[c] if cost(group) < 0), None)
             if cost(best := min(queues[c], key=cost) if fitting is None else fitting) < np.inf:
                 take(best)
+    if any(len(queue) > 1 and not held[c] for c, queue in enumerate(queues)):
+        free = sorted({group for queue in queues if len(queue) <= _FEW_GROUPS for group in queue})
+        chosen, held, taken = (
+            _most_classes(labels[firsts], groups[firsts], taken, free),
+            [0] * len(sizes),
+            set(),
+        )
+        for group in chosen:
+            take(group)
     for c in order:
         for group in queues[c]:
             if held[c] >= wanted[c]:
@@ -71,6 +82,31 @@ def hold_out(
             if cost(group) < 0:
                 take(group)
     return np.isin(groups, list(taken))
+
+
+def _most_classes(labels: Integers, groups: Integers, taken: set[int], free: list[int]) -> list[int]:
+    """The groups to hold out so that the most classes are on both sides, by changing the fewest `free` ones.
+
+    Groups with several classes can mislead a choice that goes class by class. Each pair of a label and a
+    group comes once.
+    """
+    from scipy.optimize import Bounds, LinearConstraint, milp
+    from scipy.sparse import coo_array, eye_array, hstack
+
+    names, groups = np.unique(groups, return_inverse=True)
+    member, classes = coo_array((np.ones(len(labels)), (labels, groups))), int(labels.max()) + 1
+    was, fixed = np.isin(names, list(taken)), ~np.isin(names, free)
+    # One variable for each group says that it is held out, and one for each class that it is tested.
+    costs = np.append(np.where(was, -1, 1), np.full(classes, -len(free) - 1))
+    bounds = Bounds(np.append(was & fixed, np.zeros(classes)), np.append(was | ~fixed, np.ones(classes)))
+    tested = LinearConstraint(hstack([member, -eye_array(classes)]), lb=0)
+    trained = LinearConstraint(
+        hstack([member, 0 * eye_array(classes)]), ub=np.maximum(np.bincount(labels) - 1, 0)
+    )
+    found = milp(
+        costs, integrality=1, bounds=bounds, constraints=[tested, trained], options={"node_limit": 200}
+    )
+    return sorted(taken) if found.x is None else names[found.x[: len(names)] > 0.5].tolist()
 
 
 def folds(labels: Integers, groups: Integers | None, count: int, seed: int) -> Integers:

@@ -136,8 +136,8 @@ def _prepare(folder: RunFolder, loop: EpochLoop) -> None:
     tensors = trained_state(loop.learner, loop.optimizer)
     folder.check_writable(folder.path, room=sum(tensor.nbytes for tensor in tensors))
     folder.write_config(loop.config)
-    if (draw := loop.splits.draw) and not (loop.epoch and folder.held_out.exists()):
-        folder.write_held_out(draw.names())
+    if not (loop.epoch and folder.held_out.exists()) and (names := loop.splits.held_out()):
+        folder.write_held_out(names)
 
 
 def run_loop(

@@ -9,7 +9,7 @@ from scipy.stats import ks_2samp
 from torchvision.transforms import CenterCrop, InterpolationMode, RandomResizedCrop, Resize
 
 from ltssl.data import Crop
-from ltssl.data.decode import BrokenImage, Picture, upright_rgb
+from ltssl.data.decode import BrokenImage, Picture, peak_of, upright_rgb
 from ltssl.data.streaming import crops
 from ltssl.data.streaming.crops import cut_views, random_box
 
@@ -134,7 +134,7 @@ def test_twelve_bit_values_in_a_16_bit_file(suffix, channels):
     values = np.random.default_rng(0).integers(4096, size=(9, 7, channels)).astype(np.uint16)
     encoded = cv2.imencode(suffix, values[..., ::-1])[1].tobytes()
     expected = np.broadcast_to(values // 16, (9, 7, 3))
-    assert Picture(encoded).peak() == values.max() and Picture(encoded).pixels().max() < 16
+    assert peak_of(encoded) == values.max() and Picture(encoded).pixels().max() < 16
     assert error(Picture(encoded, 12).pixels(), expected) == 0
     assert error(upright_rgb(Image.open(io.BytesIO(encoded)), 12), expected) == 0
     with pytest.raises(BrokenImage, match="more than `data.bit_depth=10` allows"):
@@ -142,8 +142,8 @@ def test_twelve_bit_values_in_a_16_bit_file(suffix, channels):
 
 
 def test_the_bit_depth_leaves_8_bit_files_alone():
-    picture = Picture(encode(scene(), "PNG"), 12)
-    assert picture.peak() is None and error(picture.pixels(), scene()) == 0
+    picture = Picture(encoded := encode(scene(), "PNG"), 12)
+    assert peak_of(encoded) == 0 and error(picture.pixels(), scene()) == 0
 
 
 @pytest.mark.parametrize("size", [(3, 901), (1000, 4), (1, 30_000)])

@@ -13,6 +13,7 @@ from ltssl.data import draw_histogram, report
 from ltssl.errors import UserError
 
 SAMPLES = [(label, trees.paint(label, row)) for label in (0, 1, 2) for row in range(5)]
+OTHERS = [(label, trees.paint(label, row)) for label in (0, 1, 2) for row in range(5, 10)]
 
 
 @pytest.mark.parametrize("layout", ["train_val", "train_test", "parquet"])
@@ -44,7 +45,7 @@ def test_an_unlabelled_test_part_gives_way_to_validation(load, tmp_path):
     trees.folder(tmp_path / "files")
     trees.write(tmp_path / "files/test/0.jpg", trees.paint(0, 0))
     assert len(load("folder", root=tmp_path / "files").test) == 8
-    for part, samples in (("train", SAMPLES), ("validation", SAMPLES[:7]), ("test", [(-1, b"")])):
+    for part, samples in (("train", SAMPLES), ("validation", OTHERS[:7]), ("test", [(-1, b"")])):
         trees.parquet(tmp_path / f"hub/{part}/0000.parquet", samples, list("abc"))
     assert len(load("folder", root=tmp_path / "hub").test) == 7
 
@@ -66,7 +67,7 @@ def test_a_flat_folder_has_no_labels(load, tmp_path, place):
 def test_clutter_is_ignored(load, tmp_path):
     clean = load("folder", root=trees.folder(tmp_path).root).describe()
     for folder in ("", "train", "train/class 00", "val/class 01"):
-        for name in (".DS_Store", "._x.jpg", "Thumbs.db", "desktop.ini", "LICENSE", "metadata.parquet"):
+        for name in (".DS_Store", "._x.jpg", "Thumbs.db", "desktop.ini", "LICENSE", "notes.csv"):
             trees.write(tmp_path / folder / name, b"\0\5\x16\7")
         for name in (".ipynb_checkpoints/x.jpg", "__MACOSX/x.jpg"):
             trees.write(tmp_path / folder / name, trees.paint(0, 0))
@@ -101,7 +102,6 @@ def test_other_images_under_the_same_names_have_another_fingerprint(load, tmp_pa
 @pytest.mark.parametrize(
     "files, message",
     [
-        (["a/0.jpg", "b/0.jpg", "stray.jpg"], "loose images, such as stray.jpg"),
         (["train/a/0.jpg", "train/b/0.jpg", "val/a/0.jpg", "val/c/0.jpg"], "val has classes that the train"),
         (["learn/a/0.jpg", "val/a/0.jpg"], "class folders in val/ and none in train/"),
         (["a/0.jpg", "b/0.jpg"], "Every class has one image"),
@@ -124,13 +124,15 @@ def test_a_dangling_link_is_named_at_once(load, tmp_path):
 
 
 def test_parquet_with_plain_bytes_text_labels_and_shards(load, check_labels, tmp_path):
-    for name, samples in (("train-0", SAMPLES[:7]), ("train-1", SAMPLES[7:]), ("test", SAMPLES[5:])):
+    for name, samples in (("train-0", SAMPLES[:7]), ("train-1", SAMPLES[7:]), ("test", OTHERS[5:])):
         columns = {"photo": [image for _, image in samples], "kind": ["abc"[label] for label, _ in samples]}
         pq.write_table(pa.table(columns), tmp_path / f"{name}.parquet")
     splits = load("folder", root=tmp_path, label_column="kind")
     check_labels(splits)
     assert splits.class_names == list("abc") and splits.class_counts == [5, 5, 5]
-    assert load("folder", root=tmp_path).train.labels is None
+    assert load("folder", root=tmp_path, label_column=False).train.labels is None
+    with pytest.raises(UserError, match="Set `data.label_column` to one of: kind"):
+        load("folder", root=tmp_path)
     with pytest.raises(UserError, match="Did you mean 'kind'"):
         load("folder", root=tmp_path, label_column="kinds")
 
@@ -149,10 +151,9 @@ def test_bad_parquet_rows_are_named(load, tmp_path):
     trees.parquet(tmp_path / "train-0.parquet", SAMPLES, list("abc"))
     shard = trees.parquet(tmp_path / "train-1.parquet", [SAMPLES[0], (1, b"")], list("abc"))
     assert report(load("folder", root=tmp_path), 0).unreadable == [f"row 1 of {shard}: it is empty"]
-    for label in (None, 3):
-        trees.parquet(shard, [SAMPLES[0], (label, b"x")], list("abc"))
-        with pytest.raises(UserError, match=f"label in row 1 of {shard} is {label}"):
-            load("folder", root=tmp_path)
+    trees.parquet(shard, [SAMPLES[0], (3, b"x")], list("abc"))
+    with pytest.raises(UserError, match=f"label in row 1 of {shard} is 3"):
+        load("folder", root=tmp_path)
     trees.parquet(shard, [SAMPLES[0], (1, None)], list("abc"))
     with pytest.raises(UserError, match="holds the path '1.jpg' instead of an image"):
         load("folder", root=tmp_path)

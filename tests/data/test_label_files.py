@@ -11,16 +11,11 @@ from ltssl.data import report
 from ltssl.data.reporting import overview
 from ltssl.errors import UserError
 
-COUNTS = {"ant": 25, "bee": 10, "café": 5, "NA": 2}
+COUNTS = {"ant": 25, "bee": 10, "café": 5, "Zed": 2}
 NAMES = sorted(COUNTS)
 ROWS = [
     (f"{serial:03d}.jpg", name) for serial, name in enumerate(n for n in COUNTS for _ in range(COUNTS[n]))
 ]
-
-
-def other_warnings(splits):
-    """One of the classes really is called NA."""
-    return [warning for warning in overview(splits)[1] if "has the class NA." not in warning]
 
 
 @pytest.fixture
@@ -62,6 +57,17 @@ FORMS = {
     "twice.tsv": lines("{f}\t{name}", "image\tcategory\n") * 2,
     "rows.jsonl": lines('{{"file_name": "{f}", "label": "{name}", "box": [1, 2]}}'),
     "coco.json": json.dumps(coco()),
+    "records.json": json.dumps([{"image": file, "choice": [name]} for file, name in ROWS]),
+    "map.json": json.dumps(dict(ROWS)),
+    "windows.csv": lines("Q:\\my survey\\IMAGES\\{f},{name}", "File,Species\n"),
+    "notebook.csv": lines("../input/set/pictures/{f},{name}", "path,label\n"),
+    "studio.csv": lines("/data/upload/3/8a3f9c2b-{f},{name}", "image,choice\n"),
+    "served.csv": lines("/data/local-files/?d=my%20set/images/{f},['{name}']", "image,labels\n"),
+    "long.csv": lines("{f},{name},1 2", "path,label,mask\n").replace("1 2", "1 2 " * 40_000, 1),
+    "boxes.csv": lines("{f},{name},1\n{f},{name},2", "filename,class,xmin\n"),
+    "zeros.csv": "id,label\n" + "".join(f"{int(file[:3])},{name}\n" for file, name in ROWS),
+    "one-hot.csv": f"image, {', '.join(NAMES)}\n"
+    + "".join(f"{file}, {', '.join(str(float(name == it)) for it in NAMES)}\n" for file, name in ROWS),
 }
 
 
@@ -85,7 +91,7 @@ def test_every_form_gives_the_counts_and_groups_of_class_folders(load, check_lab
     for name, text in (FORMS | {"plain.csv.gz": FORMS["plain.csv"]}).items():
         splits = load("folder", root=root, train_list=write(tmp_path, name, text))
         check_labels(splits)
-        assert figures(splits) == expected and other_warnings(splits) == [], name
+        assert figures(splits) == expected and overview(splits)[1] == [], name
         assert splits.class_names == (list("0123") if name in ("numbers.txt", "kaggle.csv") else NAMES)
         assert splits.name == f"folder:set/{name.partition('.')[0]}"
         prints.add(splits.test.fingerprint())
@@ -98,7 +104,7 @@ def test_hugging_faces_metadata_needs_no_key(load, check_labels, root, name):
     write(root, name, FORMS["rows.jsonl"] if name.endswith("l") else rows)
     splits = load("folder", root=root)
     check_labels(splits)
-    assert splits.class_counts == [1, 20, 8, 4] and other_warnings(splits) == []
+    assert splits.class_counts == [1, 20, 8, 4] and overview(splits)[1] == []
     assert load("folder", root=root, class_level=1).train.labels is None
 
 
@@ -109,7 +115,7 @@ def test_metadata_that_disagrees_with_the_folders_needs_a_key(load, tmp_path):
     write(
         tmp_path, "metadata.csv", "file_name,label\n" + "".join(f"{f},{n % 3}\n" for n, f in enumerate(files))
     )
-    with pytest.raises(UserError, match="`data.label_column` .* or `data.class_level`"):
+    with pytest.raises(UserError, match="`data.train_list=.*`data.class_level=1`"):
         load("folder", root=tmp_path)
     assert load("folder", root=tmp_path, label_column="label").class_names == list("012")
     assert load("folder", root=tmp_path, class_level=1).class_names == list("ab")
@@ -118,7 +124,7 @@ def test_metadata_that_disagrees_with_the_folders_needs_a_key(load, tmp_path):
 def test_captions_are_no_labels(load, root):
     write(root, "images/metadata.csv", lines("{f},a photo {stem}", "file_name,text\n"))
     splits = load("folder", root=root)
-    assert splits.train.labels is None and "metadata.csv" in splits.findings.warnings[0]
+    assert splits.train.labels is None and "metadata.csv" in splits.findings.ignored[0]
 
 
 def test_three_lists_are_joined_by_class_name(load, check_labels, root):
@@ -132,7 +138,7 @@ def test_three_lists_are_joined_by_class_name(load, check_labels, root):
     check_labels(splits)
     assert splits.describe()["sizes"] == {role: len(rows) for role, rows in parts.items()}
     assert splits.name == "folder:Insects" and splits.findings.ignored == [
-        "images in no part (13 in images/)"
+        "images in no split (13 in images/)"
     ]
 
 
@@ -141,7 +147,7 @@ def test_an_unlabelled_folder_with_a_few_labelled_images(load, root):
     splits = load("folder", root=root, probe_list=probe, test_list=test)
     assert splits.train.labels is None and splits.describe()["sizes"] == dict(train=33, probe=9, test=9)
     assert splits.groups == {"many": [1, 2], "medium": [0], "few": [3]}
-    assert "5 down to 1 probe images" in report(splits).text and other_warnings(splits) == []
+    assert "5 down to 1 labelled images" in report(splits).text and overview(splits)[1] == []
 
 
 def test_a_column_of_parts_keeps_test_rows_out_of_training(load, root):
@@ -176,11 +182,12 @@ def test_kaggles_layout_with_equal_names_in_train_and_test(load, check_labels, r
     (root / "images").rename(root / "train")
     trees.write(root / "test/000.jpg", trees.paint(3, 999))
     unlabelled = write(root, "test.csv", "id\n000\n")
-    splits = load(
-        "folder", root=root, train_list=write(root, "train.csv", FORMS["kaggle.csv"]), test_list=unlabelled
-    )
-    check_labels(splits)
-    assert len(splits.test) == 9 and "test.csv has no labels" in splits.findings.warnings[0]
+    table = write(root, "train.csv", FORMS["kaggle.csv"])
+    for keys in ({}, {"train_list": table}):
+        check_labels(splits := load("folder", root=root, **keys))
+        assert (len(splits.train), len(splits.test)) == (33, 9)
+    with pytest.raises(UserError, match="No image of .*test.csv has a label"):
+        load("folder", root=root, train_list=table, test_list=unlabelled)
     with pytest.raises(UserError, match="000 could be test/000.jpg, train/000.jpg.*`data.train_part`"):
         load("folder", root=root, train_list=write(root, "labels.csv", FORMS["kaggle.csv"]))
     check_labels(load("folder", root=root, train_list=root / "labels.csv", train_part="train"))
@@ -189,14 +196,14 @@ def test_kaggles_layout_with_equal_names_in_train_and_test(load, check_labels, r
 @pytest.mark.parametrize(
     ("name", "text", "said"),
     [
-        ("a.csv", "id,breed\n000,x\n", "Set `data.label_column` to one of: breed"),
+        ("a.csv", "id,coat\n000,x\n001,x\n002,y\n", "Set `data.label_column` to one of: coat"),
         ("a.csv", "file,label,class\n000.jpg,a,x\n001.jpg,a,y\n", "different labels in label, class"),
         ("a.csv", "left,right,label\n000.jpg,001.jpg,a\n", "left, right. Choose with `data.path_column`"),
-        ("a.csv", "file,label\n000.jpg,a\n001.jpg,\n", "line 3: 001.jpg has no label"),
+        ("a.csv", "file,label\n000.jpg,a\n001.jpg,\n", "Every labelled image is of the class a"),
         ("a.csv", "file,label\n000.jpg,a\n,2\n", "line 3: file is empty"),
         ("a.csv", "file,label\n000.jpg,a\n001.jpg,b,c\n", "line 3: it has 3 cells"),
         ("a.csv", 'file,label\n000.jpg,"a\n001.jpg,b\n', "quotation mark that is not closed"),
-        ("a.csv", "file,label\n000.jpg,a\n000.jpg,b\n", "'a' in line 2 and 'b' in line 3"),
+        ("a.csv", "file,label\n000.jpg,a\n000.jpg,b\n", "single-label"),
         (
             "a.csv",
             "file,label\n000.jpg,a\ngone.jpg,b\n",
@@ -208,11 +215,8 @@ def test_kaggles_layout_with_equal_names_in_train_and_test(load, check_labels, r
         ("a.xlsx", "PK", "Save its sheet as CSV"),
         ("a.json", '{"images": [{"id": 1}]}', "'file_name' is missing"),
         ("a.json", "[1,\n", "line 2: not JSON"),
-        (
-            "a.json",
-            json.dumps(coco()).replace('"i1", "cat', '"i40", "cat'),
-            "several classes: 040.jpg is NA, ant",
-        ),
+        ("a.json", "[" * 200_000, "a.json is nested too deeply"),
+        ("a.jsonl", '{"a": ' * 200_000, "a.jsonl is nested too deeply"),
     ],
 )
 def test_a_doubtful_file_names_its_cause(load, root, name, text, said):

@@ -1,7 +1,6 @@
 """No image lands in the wrong part or class, and the user is told what was read."""
 
 import itertools
-import shutil
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +11,7 @@ from PIL import Image
 
 from ltssl.data import ArraySet, Splits, report
 from ltssl.data.loading import load_splits
-from ltssl.data.readers.part_words import part_of_path
+from ltssl.data.readers.words import split_of_path
 from ltssl.data.reporting import overview
 from ltssl.errors import UserError
 
@@ -56,19 +55,19 @@ def test_folders_and_parquet_share_the_words(load, check_labels, tmp_path, train
 
 @pytest.mark.parametrize("name", ["contest", "trainee", "values", "terrain/x.parquet", "devil"])
 def test_a_part_is_a_whole_word(name):
-    assert part_of_path(name) is None
+    assert split_of_path(name) is None
 
 
 def test_doubled_folders_and_an_unlabelled_part(load, check_labels, tmp_path):
     fill(tmp_path, **{"seg_train/seg_train/*": 4, "seg_test/seg_test/*": 2, "seg_pred/seg_pred": 1})
     splits = load("folder", root=tmp_path)
     check_labels(splits)
-    assert len(splits.test) == 6 and "Ignored: images in no part (3 in seg_pred/)" in report(splits).text
+    assert len(splits.test) == 6 and "Ignored: images in no split (3 in seg_pred/)" in report(splits).text
 
 
 def test_classes_that_only_sound_like_parts(load, tmp_path):
     fill(tmp_path, bullet_train=2, test_tube=2)
-    with pytest.raises(UserError, match="could be parts of a data set, or classes.*data.train_part"):
+    with pytest.raises(UserError, match="could be splits of a data set, or classes.*data.train_part"):
         load("folder", root=tmp_path)
     assert load("folder", root=tmp_path, train_part=".").class_names == ["bullet_train", "test_tube"]
     fill(tmp_path, heron=2)
@@ -77,7 +76,9 @@ def test_classes_that_only_sound_like_parts(load, tmp_path):
 
 def test_keys_choose_the_parts(load, tmp_path):
     fill(tmp_path / "files", **{"train/*": 5, "test_a/*": 2, "test_b/*": 3})
-    with pytest.raises(UserError, match="several test parts: test_a/, test_b/. Choose with `data.test_part`"):
+    with pytest.raises(
+        UserError, match="several test splits: test_a/, test_b/. Choose with `data.test_part`"
+    ):
         load("folder", root=tmp_path / "files")
     assert len(load("folder", root=tmp_path / "files", test_part="test_b").test) == 9
     assert len(load("folder", root=tmp_path / "files", test_part=False).train) == 12
@@ -85,7 +86,7 @@ def test_keys_choose_the_parts(load, tmp_path):
     with pytest.raises(UserError, match="Did you mean 'test_b'"):
         load("folder", root=tmp_path / "files", test_part="testb")
     shards(tmp_path / "hub", train_test=5, extra=2)
-    with pytest.raises(UserError, match="could mean the training or the test part.*data.train_part"):
+    with pytest.raises(UserError, match="could mean the training or the test split.*data.train_part"):
         load("folder", root=tmp_path / "hub")
     splits = load("folder", root=tmp_path / "hub", train_part="train*", test_part="extra.parquet")
     assert (len(splits.train), len(splits.test)) == (15, 6)
@@ -94,16 +95,16 @@ def test_keys_choose_the_parts(load, tmp_path):
 def test_unused_shards_are_named(load, tmp_path):
     shards(tmp_path, train=4, test=1, **{"eval-0": 2, "extra": 1})
     assert (
-        "parquet files in no part (eval-0.parquet, extra.parquet)"
+        "parquet files (eval-0.parquet, extra.parquet; 2 in all)"
         in report(load("folder", root=tmp_path)).text
     )
 
 
-def test_merged_subfolders_warn_until_a_level_is_chosen(load, check_labels, tmp_path):
+def test_nested_folders_need_a_level(load, check_labels, tmp_path):
     fill(tmp_path, **{"photo/*": 3, "sketch/*": 2})
-    merged = load("folder", root=tmp_path)
-    assert "Warning: Subfolders were merged into 2 of the 2 classes" in report(merged).text
-    assert load("folder", root=tmp_path, class_level=1).findings.warnings == []
+    with pytest.raises(UserError, match="could be of the class photo or a"):
+        load("folder", root=tmp_path)
+    assert load("folder", root=tmp_path, class_level=1).class_names == ["photo", "sketch"]
     for level in (2, -1):
         splits = load("folder", root=tmp_path, class_level=level)
         check_labels(splits)
@@ -117,47 +118,39 @@ def test_stray_tables_and_an_unlabelled_part_block_nothing(load, tmp_path):
     clean = load("folder", root=tmp_path)
     assert clean.class_counts == [4, 4, 4] and clean.findings.warnings == []
     pq.write_table(pa.table({"key": ["a/0.png"], "md5": [b"1234"]}), tmp_path / "00000.parquet")
-    trees.write(tmp_path / "val/val_annotations.txt", b"00.jpg\ta\t1\t2\n")
+    trees.write(tmp_path / "labels.txt", b"a\nb\nc\n")
+    trees.write(tmp_path / "classes.csv", b"id,label\n0,a\n1,b\n2,c\n")
+    trees.write(tmp_path / "predictions.csv", b"path,label\ntrain/a/images/00.jpg,c\n")
     trees.write(tmp_path / "README.txt", b"Hello")
     splits = load("folder", root=tmp_path)
     assert splits.describe() == clean.describe()
-    assert (
-        "may hold labels, and are not used: 00000.parquet, val/val_annotations.txt. "
-        in splits.findings.warnings[0]
-    )
+    assert "Ignored: files that are no images (00000.parquet, README.txt" in report(splits).text
 
 
-def test_parquet_labels_that_are_not_used_or_withheld(load, tmp_path):
-    images = [trees.paint(0, row) for row in range(10)]
-    pq.write_table(pa.table({"image": images, "species": list("ab") * 5}), tmp_path / "train.parquet")
+def test_parquet_labels_that_are_withheld(load, tmp_path):
+    images = [trees.paint(0, row) for row in range(12)]
+    pq.write_table(pa.table({"image": images[2:], "species": list("ab") * 5}), tmp_path / "train.parquet")
     pq.write_table(pa.table({"image": images[:2]}), tmp_path / "test.parquet")
-    assert "set `data.label_column`: species" in load("folder", root=tmp_path).findings.warnings[0]
-    assert load("folder", root=tmp_path, label_column="species").class_counts == [4, 4]
+    assert load("folder", root=tmp_path).class_counts == [4, 4]
 
 
-def test_overlap_is_reported(load, tmp_path):
-    fill(tmp_path / "files", **{"train/*": 4, "test/*": 2})
-    assert overview(load("folder", root=tmp_path / "files"))[1] == []
-    copy = shutil.copy(tmp_path / "files/train/a/00.jpg", tmp_path / "files/test/b/other name.jpg")
-    splits = load("folder", root=tmp_path / "files")
-    said = f"1 of the 7 test images are also training images, which can inflate the accuracy: {copy}"
-    assert overview(splits)[1] == [said] and f"Warning: {said}" in report(splits).text
-    shards(tmp_path / "hub", train=2)
-    shutil.copy(tmp_path / "hub/train.parquet", tmp_path / "hub/test.parquet")
-    assert "6 of the 6 test images" in overview(load("folder", root=tmp_path / "hub"))[1][0]
+def test_overlap_in_a_registered_data_set_is_reported():
     images = ArraySet(np.arange(4, dtype=np.uint8).repeat(12).reshape(4, 3, 2, 2), [0, 1, 0, 1])
     own = Splits("own", images.subset([0, 1]), images.subset([1, 2]), images.subset([2, 3]), ["a", "b"], {})
     assert "1 of the 2 test images are also probe images" in overview(own)[1][0]
 
 
-def test_dark_16_bit_images_are_noticed_and_a_key_mends_them(load, pixels, tmp_path):
-    for row in range(3):
-        Image.fromarray(np.full((20, 20), 4000 + row, np.uint16)).save(tmp_path / f"{row}.tif")
-    dark, mended = load("folder", root=tmp_path), load("folder", root=tmp_path, bit_depth=12)
-    assert "values up to 4,002 only" in report(dark).text and "at least 12" in overview(dark)[1][0]
-    assert "Warning" not in report(mended).text and pixels(mended.train).unique().tolist() == [250]
-    assert mended.describe()["decode"] == dark.describe()["decode"] + "; 12-bit values"
-    assert "decode; antialiased uint8 resize" in dark.describe()["decode"]
+@pytest.mark.parametrize("parquet", [False, True])
+def test_one_bit_depth_is_taken_from_the_values(load, pixels, tmp_path, parquet):
+    for row, value in enumerate((4000, 160, 1600)):
+        Image.fromarray(np.full((20, 20), value, np.uint16)).save(tmp_path / f"{row}.tif")
+    if parquet:
+        files = [(0, path.read_bytes()) for path in sorted(tmp_path.iterdir())]
+        trees.parquet(tmp_path / "train.parquet", files, label=None)
+    found, told = load("folder", root=tmp_path), load("folder", root=tmp_path, bit_depth=16)
+    assert pixels(found.train)[0, :, 0, 0, 0].tolist() == [250, 10, 100] and pixels(told.train).max() == 15
+    assert found.describe()["decode"] == told.describe()["decode"] + "; 12-bit values"
+    assert found.describe()["reading"]["bit_depth"] == 12 and "Bit depth: 12" in report(found).text
 
 
 def test_any_data_set_can_group_by_count():
@@ -191,31 +184,15 @@ def test_numbers_in_a_list_meet_numbered_folders(load, tmp_path):
 def test_one_list_of_both_parts(load, tmp_path):
     fill(tmp_path, train=4, test=2)
     file = listing(tmp_path, "labels.csv", "*/*.jpg", lambda path: f",{path.name[0]}", "path,label\n")
-    assert "set `data.test_part`" in load("folder", root=tmp_path, train_list=file).findings.warnings[0]
-    splits = load("folder", root=tmp_path, train_list=file, test_part="test")
-    assert splits.class_counts == [4, 4, 4] and len(splits.test) == 6 and overview(splits)[1] == []
-
-
-@pytest.mark.parametrize(
-    ("label", "said"),
-    [
-        (lambda p: f" {p.name[0]} train", "third column"),
-        (lambda p: " NA" if "0" in p.name else " a", "class NA"),
-    ],
-)
-def test_suspect_classes_are_warned_of(load, tmp_path, label, said):
-    fill(tmp_path, images=3)
-    file = listing(tmp_path, "list.txt", "images/*", label)
-    assert said in load("folder", root=tmp_path, train_list=file).findings.warnings[0]
+    for keys in ({}, {"train_list": file}, {"train_list": file, "test_part": "test"}):
+        splits = load("folder", root=tmp_path, **keys)
+        assert splits.class_counts == [4, 4, 4] and len(splits.test) == 6
 
 
 def test_a_first_row_without_a_label_is_no_heading(load, tmp_path):
     fill(tmp_path, images=3)
-    file = listing(
-        tmp_path, "a.csv", "images/*", lambda path: "," + "a" * (path.stem != "00"), "path,label\n"
-    )
-    with pytest.raises(UserError, match="line 2: images/00.jpg has no label"):
-        load("folder", root=tmp_path, train_list=file)
+    listing(tmp_path, "a.csv", "images/*", lambda p: f",{p.name[0]}" * (p.stem != "00"), "path,label\n")
+    assert load("folder", root=tmp_path).findings.counts["unlabelled"] == 1
 
 
 def test_metadata_outlives_a_removed_image_and_withheld_labels(load, tmp_path):
@@ -228,18 +205,4 @@ def test_metadata_outlives_a_removed_image_and_withheld_labels(load, tmp_path):
     (tmp_path / "test/00.jpg").unlink()
     after = load("folder", root=tmp_path)
     assert after.train.fingerprint() == before.train.fingerprint() and after.class_counts == [4, 4, 3]
-    assert len(after.test) == 4 and "names missing images (1): 00.jpg" in after.findings.warnings[0]
-
-
-def test_a_large_overlap_is_still_reported(load, tmp_path, monkeypatch):
-    fill(tmp_path, **{"train/*": 4})
-    shutil.copytree(tmp_path / "train", tmp_path / "test")
-    for module in ("overlap", "reporting"):
-        monkeypatch.setattr(f"ltssl.data.{module}.QUICK", 10)
-    assert overview(load("folder", root=tmp_path))[1][0].startswith("At least 5 of the 12 test images")
-
-
-def test_a_parquet_column_of_parts_is_warned_of(load, tmp_path):
-    rows = {"image": [trees.paint(0, row) for row in range(10)], "label": [0, 1] * 5, "split": ["test"] * 10}
-    pq.write_table(pa.table(rows), tmp_path / "data.parquet")
-    assert "The column split" in load("folder", root=tmp_path).findings.warnings[0]
+    assert len(after.test) == 4 and "image is missing (00.jpg; 1 in all)" in report(after).text

@@ -82,7 +82,8 @@ def test_a_held_out_image_may_be_removed(cli, monkeypatch, ratio):
 def test_the_draw_is_the_released_one_and_its_file_opens(cli):
     trees.folder("mine", "classes", counts=(20, 13, 7))
     cli("train", tiny.write("own.py", OWN, epochs=1), "--work-dir", "run")
-    assert Path("run/held_out.json").read_text() == (FORMATS / "held_out.json").read_text()
+    stored = json.loads((FORMATS / "held_out.json").read_text())
+    assert json.loads(Path("run/held_out.json").read_text()).items() >= stored.items()
     metrics = read_record("run/result.json")["metrics"]
     assert (
         metrics["linear_balanced"] == ltssl.evaluate("run", protocol="balanced")["metrics"]["linear_balanced"]
@@ -91,25 +92,23 @@ def test_the_draw_is_the_released_one_and_its_file_opens(cli):
 
 
 @pytest.mark.parametrize(
-    ("file", "text", "released"),
+    ("file", "text"),
     [
         (
             "metadata.csv",
             "file_name,label\n" + "".join(f"{n:04d}.jpg,{n % 2}\n" for n in range(26)),
-            "class_level",
         ),
-        ("eval/class 00/0.jpg", "", "test_part"),
+        ("eval/class 00/0.jpg", ""),
     ],
     ids=["metadata", "eval"],
 )
-def test_a_run_goes_on_with_the_reading_that_it_began_with(cli, monkeypatch, file, text, released):
-    """Release 1a990d0 ignored the file, as if it were not there."""
+def test_a_run_goes_on_with_the_reading_that_it_began_with(cli, monkeypatch, file, text):
     trees.folder("mine/train" if not text else "mine", "flat" if text else "classes", counts=(12, 8, 6))
     tiny.write("own.py", OWN)
     stopped(cli, monkeypatch)
     trees.write(Path("mine", file), text.encode() or trees.paint(0, 99))
     said = cli(*TRAIN).err
-    assert "Resuming after epoch" in said and f"data.{released}=" in said
+    assert "Resuming after epoch" in said and "keeps the images that it began with" in said
 
 
 def test_a_sweep_measures_a_repaired_test_set_without_training_again(cli):

@@ -24,10 +24,11 @@ from ltssl.data.longtail import (
 from ltssl.data.readers.cifar_indices import (
     require_original_order,
 )
-from ltssl.data.readers.collection import Reading
-from ltssl.data.readers.folder_reader import read_collection
+from ltssl.data.readers.layout import read_table
 from ltssl.data.readers.parquet import LoadedShards
+from ltssl.data.readers.table import Reading
 from ltssl.data.roots import default_root, find_root, nothing_usable
+from ltssl.data.samples import samples_of
 from ltssl.data.splits import Findings, Pool, Splits, cut_splits
 from ltssl.data.streaming.streamed_set import StreamedSet, opened
 from ltssl.errors import UserError
@@ -175,35 +176,40 @@ def _from_archive(archive: Path, classes: int) -> Parts:
 
 
 def _from_images(root: Path, classes: int) -> Parts | None:
-    found = read_collection(root, Reading(), Findings(), LoadedShards)
-    if found is None:
+    reading, findings = Reading(literal=True), Findings()
+    if (table := read_table(root, reading, findings, LoadedShards)) is None:
         return None
-    if found.test is None:
+    found = samples_of(table, reading, None, findings)
+    train, test = (
+        np.flatnonzero(np.isin(found.split, it) & (found.labels >= 0)) for it in (["", "train"], "test")
+    )
+    if not (len(train) and len(test)):
         raise nothing_usable(root, _expected(classes))
     if len(found.class_names) != classes:
         raise UserError(
             f"{root} holds {len(found.class_names):,} classes, and CIFAR-{classes} has {classes}. "
             "Pass that data set's folder, or use a `folder` config for other images."
         )
-    return _Decoder(found.train), _Decoder(found.test).subset(np.arange(len(found.test))), found.class_names
+    images = _Decoder(found.images.subset(test), found.labels[test]).subset(np.arange(len(test)))
+    return _Decoder(found.images.subset(train), found.labels[train]), images, found.class_names
 
 
 class _Decoder:
     """Decodes each image when it is first chosen."""
 
-    def __init__(self, images: StreamedSet) -> None:
-        self.labels = images.labels
-        self._store = images.store
+    def __init__(self, images: StreamedSet, labels: Integers) -> None:
+        self.labels: Integers | None = labels
+        self._store, self._rows = images.store, images.rows.tolist()
         self._pixels = np.empty((len(images), 3, _SIDE, _SIDE), np.uint8)
         self._done = np.zeros(len(images), bool)
 
     def subset(self, indices: Integers) -> ArraySet:
         for row in indices[~self._done[indices]].tolist():
-            with opened(self._store, row) as picture:
+            with opened(self._store, self._rows[row]) as picture:
                 if picture.size != (_SIDE, _SIDE):
                     raise UserError(
-                        f"{self._store.where(row)} is {picture.size[0]}x{picture.size[1]} pixels, and "
-                        f"CIFAR's images are {_SIDE}x{_SIDE}. Use a `folder` config for other images."
+                        f"{self._store.where(self._rows[row])} is {picture.size[0]}x{picture.size[1]} "
+                        f"pixels, and CIFAR's are {_SIDE}x{_SIDE}. Use a `folder` config for other images."
                     )
                 self._pixels[row] = picture.pixels().transpose(2, 0, 1)
         self._done[indices] = True

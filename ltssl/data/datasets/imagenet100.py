@@ -8,7 +8,7 @@ import numpy as np
 
 from ltssl.data.datasets.listed import listed_set
 from ltssl.data.longtail import Seed, Shots, few_shot, groups_by_count, require_balanced
-from ltssl.data.readers import layouts
+from ltssl.data.readers import unpacked
 from ltssl.data.readers.list_downloads import IMAGENET100, fetch
 from ltssl.data.readers.split_lists import ImageList, read_list
 from ltssl.data.roots import find_root, nothing_usable
@@ -43,10 +43,10 @@ class ImageNet100LT:
         }
 
     def load(self) -> Splits:
-        root = find_root(self.root, "imagenet", layouts.IMAGENET.expected)
-        layouts.IMAGENET.refuse_archives(root)
-        if not (layouts.IMAGENET.locations(root, "train") or self.given["train"]):
-            raise nothing_usable(root, layouts.IMAGENET.expected)
+        root = find_root(self.root, "imagenet", unpacked.IMAGENET.expected)
+        unpacked.IMAGENET.refuse_archives(root)
+        if not (unpacked.IMAGENET.locations(root, "train") or self.given["train"]):
+            raise nothing_usable(root, unpacked.IMAGENET.expected)
         train = self._list("train", "balanced" if self.profile == "balanced" else "train")
         if self.profile == "balanced":
             require_balanced(np.bincount(train.labels), train.origin)
@@ -59,7 +59,7 @@ class ImageNet100LT:
             labels = listed.labels_as_in(tail, rows := np.arange(len(listed.labels)))
             if role == "probe":
                 rows = np.sort(few_shot(labels, self.probe_shots, self.seed))
-            return listed_set(layouts.IMAGENET, root, listed, rows, labels[rows])
+            return listed_set(unpacked.IMAGENET, root, listed, rows, labels[rows])
 
         parts = (
             part("train"),

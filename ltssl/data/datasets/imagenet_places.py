@@ -8,7 +8,7 @@ import numpy as np
 from ltssl.data.datasets.listed import listed_set
 from ltssl.data.image_set import Integers
 from ltssl.data.longtail import Cut, Profile, Ratio, Seed, Share, Shots, few_shot, groups_by_count
-from ltssl.data.readers import layouts, list_downloads
+from ltssl.data.readers import list_downloads, unpacked
 from ltssl.data.readers.split_lists import ImageList, make_list, read_list
 from ltssl.data.roots import find_root, nothing_usable
 from ltssl.data.splits import Splits
@@ -20,7 +20,7 @@ from ltssl.registry import DATASETS
 class _Listed:
     name: str
     folder: str
-    conventions: layouts.Conventions
+    conventions: unpacked.Conventions
     lists: dict[str, list_downloads.Published]
 
     def __init__(
@@ -100,7 +100,7 @@ class ImageNetLT(_Listed):
     """ImageNet-LT's published lists (115,846 images), other lists, or a new cut of ImageNet."""
 
     name, folder = "imagenet_lt", "imagenet"
-    conventions, lists = layouts.IMAGENET, list_downloads.IMAGENET
+    conventions, lists = unpacked.IMAGENET, list_downloads.IMAGENET
 
 
 @DATASETS.register_module("places_lt")
@@ -108,4 +108,4 @@ class PlacesLT(_Listed):
     """Places-LT's published lists (62,500 images), other lists, or a new cut of Places365."""
 
     name, folder = "places_lt", "places365"
-    conventions, lists = layouts.PLACES, list_downloads.PLACES
+    conventions, lists = unpacked.PLACES, list_downloads.PLACES

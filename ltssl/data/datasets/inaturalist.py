@@ -7,8 +7,8 @@ import numpy as np
 
 from ltssl.data.datasets.listed import listed_set
 from ltssl.data.longtail import Cut, Seed, Share, Shots, few_shot, groups_by_count
-from ltssl.data.readers.layouts import INATURALIST
 from ltssl.data.readers.split_lists import ImageList, make_list, read_list
+from ltssl.data.readers.unpacked import INATURALIST
 from ltssl.data.roots import find_root, nothing_usable
 from ltssl.data.splits import Splits
 from ltssl.errors import UserError

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from ltssl.data.image_set import Integers
 from ltssl.data.readers.image_files import ListedFiles, require_files
-from ltssl.data.readers.layouts import Conventions
 from ltssl.data.readers.split_lists import ImageList
+from ltssl.data.readers.unpacked import Conventions
 from ltssl.data.streaming.crops import DECODE
 from ltssl.data.streaming.streamed_set import StreamedSet
 

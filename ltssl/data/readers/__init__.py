@@ -1,1 +1,1 @@
-"""Finding images and labels in folders, lists and parquet files."""
+"""Readers of files. Each layout of a user's images gives one `table.Table`, through `layout.read_table`."""

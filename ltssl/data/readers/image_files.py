@@ -19,6 +19,7 @@ from ltssl.errors import UserError
 IMAGE_EXTENSIONS = r"jpe?g|jfif|png|bmp|gif|tiff?|webp|p[pgbn]m|jp2|avif|hei[cf]|jxl"
 _IMAGES = re.compile(IMAGE_EXTENSIONS)
 _NOT_IMAGES = re.compile(r"txt|jsonl?|[ct]sv|xml|md|ya?ml|html|db|ini|mat|npy|parquet|tar|gz|zip")
+_DEEPEST = 100
 _CLUTTER = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "work_dirs")  # the last holds our own plots
 
 
@@ -27,6 +28,8 @@ def walk(folder: str | Path, prefix: str = "", above: tuple[str, ...] = ()) -> I
     real = os.path.realpath(folder)
     if real in above:
         return
+    if len(above) > _DEEPEST:
+        raise UserError(f"The folders in {above[1]} are nested over {_DEEPEST} deep. Move them away.")
     try:
         entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
     except OSError as error:
@@ -78,7 +81,7 @@ class Names:
         return len(self._bounds) - 1
 
     def __getitem__(self, row: int) -> str:
-        return self.encoded(row).decode("utf-8", "surrogateescape")
+        return os.fsdecode(self.encoded(row))
 
     def encoded(self, row: int) -> bytes:
         return bytes(self._text[self._bounds[row] : self._bounds[row + 1]])
@@ -139,6 +142,9 @@ class FoundFiles(ListedFiles):
 
     def keys(self, rows: Integers) -> Iterable[bytes]:
         return self.digests(rows)
+
+    def peaks(self, rows: Integers) -> Integers:
+        return self.contents.peaks[rows].astype(np.int64)
 
 
 def require_files(store: ListedFiles, rows: Integers, what: str, remedy: str) -> None:

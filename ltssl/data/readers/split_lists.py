@@ -1,9 +1,6 @@
 """Split lists: text files with one `relative/path label` a line."""
 
-import gzip
-import posixpath
 import re
-import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from ltssl.data.image_set import Integers
-from ltssl.data.readers.collection import renumber
 from ltssl.data.readers.image_files import Names
-from ltssl.errors import UserError
+from ltssl.data.readers.paths import clean_path
+from ltssl.data.readers.sheets import list_lines
+from ltssl.errors import UserError, some
 
-# The extension marks where the path ends, so a stray word or a third column cannot pass as part of it.
-_LINE = re.compile(r'"?(?P<path>[^\0]+\.[A-Za-z]\w*)"?\s+"?(?P<label>[0-9]{1,9})(?:\.0)?"?')
+_NUMBER = re.compile(r"[0-9]{1,9}(?:\.0)?")
 _NO_CLASS = ("", "train", "val", "test")
 
 
@@ -49,20 +46,22 @@ class ImageList:
 
     def labels_as_in(self, train: "ImageList", rows: Integers) -> Integers:
         """The labels of `rows`, numbered as `train` numbers its classes."""
-        return renumber(self.labels[rows], *self._shared_names(train), self.origin)
+        ours, theirs = self._shared_names(train)
+        numbers = {name: number for number, name in enumerate(theirs)}
+        table = np.array([numbers.get(name, -1) for name in ours], dtype=np.int64)
+        if strangers := [ours[label] for label in np.unique(self.labels[rows]) if table[label] < 0]:
+            raise UserError(
+                f"{self.origin} has classes that the training images lack ({len(strangers):,} in all): "
+                f"{some(strangers)}. Remove them, or name them as for training: {some(theirs)}."
+            )
+        return table[self.labels[rows]]
 
 
 def read_list(path: Path) -> ImageList:
     """Read a UTF-8 list, gzipped if its name ends in .gz."""
-    opener = gzip.open if path.suffix == ".gz" else open
-    try:
-        with opener(path, "rt", encoding="utf-8-sig") as lines:
-            return make_list(str(path), _parse(lines, path))
-    except UnicodeDecodeError:
-        raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except (OSError, EOFError, zlib.error) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise UserError(f"Cannot read the list {path}: {reason}. Check the path and the file.") from None
+    example = "a class number from 0, as in `train/n01440764/n01440764_18.JPEG 0`"
+    lines = list_lines(path, _NUMBER.fullmatch, example)
+    return make_list(str(path), ((line, clean_path(name), int(float(label))) for line, name, label in lines))
 
 
 def make_list(origin: str, entries: Iterable[tuple[int, str, int]]) -> ImageList:
@@ -82,17 +81,6 @@ def make_list(origin: str, entries: Iterable[tuple[int, str, int]]) -> ImageList
         raise UserError(f"{origin} lists no images. Each line should be `relative/path label`.")
     numbers, labels = np.unique(given, return_inverse=True)
     return ImageList(origin, packed, labels, numbers.tolist(), _class_folders(first_lines, origin))
-
-
-def _parse(lines: Iterable[str], path: Path) -> Iterator[tuple[int, str, int]]:
-    for line, text in enumerate(map(str.strip, lines), 1):
-        if found := _LINE.fullmatch(text):
-            yield line, posixpath.normpath(found["path"].replace("\\", "/")), int(found["label"])
-        elif text:
-            raise UserError(
-                f"{path}, line {line}: cannot read {text[:120]!r}. Write an image's path with its extension, "
-                "a space and a class number from 0, as in `train/n01440764/n01440764_18.JPEG 0`."
-            )
 
 
 def _class_folders(first_lines: dict[tuple[str, int], int], origin: str) -> list[str] | None:

@@ -128,24 +128,18 @@ class StreamedSet(ImageSet):
         return _StreamedSource(self, crop, torch.device(device), workers)
 
     def unreadable(self, workers: int) -> dict[int, str]:
-        return self.inspect(workers)[0]
-
-    def inspect(self, workers: int) -> tuple[dict[int, str], list[int]]:
-        """A line for each image that cannot be decoded, and the largest value of each 16-bit one."""
         chunks = [
             range(len(self))[start : start + _CHECK_CHUNK] for start in range(0, len(self), _CHECK_CHUNK)
         ]
         problems: dict[int, str] = {}
-        peaks: list[int] = []
         with (
             closing(Workers(partial(_inspect, self), workers)) as pool,
             tqdm(total=len(self), desc="Reading", unit=" images", leave=False, disable=None) as bar,
         ):
             for chunk, found in zip(chunks, pool.map(chunks), strict=True):
-                problems |= found[0]
-                peaks += found[1]
+                problems |= found
                 bar.update(len(chunk))
-        return problems, peaks
+        return problems
 
 
 class _StreamedSource:
@@ -209,14 +203,12 @@ def _sendable(tensor: torch.Tensor) -> torch.Tensor:
         ) from None
 
 
-def _inspect(images: StreamedSet, indices: range) -> tuple[dict[int, str], list[int]]:
-    problems, peaks = {}, []
+def _inspect(images: StreamedSet, indices: range) -> dict[int, str]:
+    problems = {}
     for index in indices:
         try:
             with opened(images.store, int(images.rows[index]), images.bit_depth) as picture:
                 picture.pixels(spare=8)
-                if (peak := picture.peak()) is not None:
-                    peaks.append(peak)
         except UnreadableImage as error:
             problems[index] = error.problem
-    return problems, peaks
+    return problems

@@ -1,0 +1,338 @@
+"""A score on a user's images is honest by default: nothing leaks, and the classes are the right ones."""
+
+import itertools
+import json
+import re
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import trees
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+
+from ltssl.data import open_images, report
+from ltssl.data.datasets.folder import Folder
+from ltssl.data.loading import load_splits
+from ltssl.data.readers.paths import Finder, clean_path
+from ltssl.data.splitting import hold_out
+from ltssl.errors import UserError
+
+SPECIES = ("boar", "deer", "fox")
+LOOSE = [f"{n:02d}.png" for n in range(60)]
+
+
+def put(root, names):
+    """Each image is a single pixel of its own."""
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (1, 1), next(put.colours)).save(root / name, "PNG")
+    return names
+
+
+put.colours = itertools.count()
+
+
+def table(root, file="labels.csv", path=LOOSE, **columns):
+    """Each column is a list, or a function of the row's number."""
+    rows = range(len(path))
+    columns = {name: list(map(it, rows)) if callable(it) else it for name, it in columns.items()}
+    frame, target = pd.DataFrame({"path": path} | columns), root / file
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if file.endswith(".jsonl"):
+        frame.to_json(target, orient="records", lines=True)
+    elif file == "train.parquet":
+        frame.assign(path=[(root / name).read_bytes() for name in path]).to_parquet(target)
+    elif file.endswith(".json"):
+        labels = frame.pop("label")
+        images = frame.rename(columns={"path": "file_name"}).assign(id=rows).to_dict("records")
+        notes = [dict(image_id=n, category_id=it) for n in rows for it in labels[n].split("|") if it]
+        target.write_text(json.dumps(dict(images=images, annotations=notes)))
+    else:
+        frame.to_parquet(target) if file.endswith(".parquet") else frame.to_csv(target, index=False)
+    return target
+
+
+def species(n):
+    return SPECIES[n % 3]
+
+
+def patient(n):
+    return f"p{n % 15}"
+
+
+def numbers(images):
+    return {int(re.findall(r"\d+", name)[-1]) for name in images.names()}
+
+
+@pytest.fixture
+def root(tmp_path):
+    put(tmp_path / "set", LOOSE)
+    return tmp_path / "set"
+
+
+def read(root, **keys):
+    return load_splits({"type": "folder", "root": str(root), **keys})
+
+
+FORMATS = ["labels.csv", "metadata.jsonl", "labels.parquet", "coco.json", "train.parquet"]
+
+
+@pytest.mark.parametrize("file", FORMATS)
+def test_groups_stay_whole_and_unlabelled_images_are_used(root, file):
+    table(root, file, label=lambda n: species(n) * (n < 30), PatientID=patient, age=lambda n: n % 7)
+    splits = read(root, validation=0.25)
+    every = Folder(str(root)).samples().images.digests()
+    sides = [splits.train, splits.validation, splits.test, splits.probe]
+    train, validation, test, probe = ({patient(every.index(it)) for it in side.digests()} for side in sides)
+    assert len(train) + len(validation) + len(test) == len(train | validation | test) == 15 and probe == train
+    assert [len(side) for side in sides] == [36, 6, 6, 18] and splits.train.labels is None
+    assert splits.class_counts == [6, 6, 6] and splits.describe()["reading"]["group_column"] == "PatientID"
+
+
+@pytest.mark.parametrize("form", ["{p}/{n}.png", "scans/{p}_{n}.png", "scans/eye-{p}-{n}.png"])
+@pytest.mark.parametrize("listed", [15, 30])
+def test_an_image_with_no_row_takes_its_group_from_its_path(tmp_path, form, listed):
+    names = put(tmp_path, [form.format(p=patient(n), n=n) for n in range(60)])
+    table(tmp_path, path=names[:listed], label=species, patient=lambda n: 100 + n % 15)
+    splits = read(tmp_path)
+    assert len(splits.train) == 48
+    assert not set(map(patient, numbers(splits.train))) & set(map(patient, numbers(splits.test)))
+
+
+def test_folders_of_patients_are_groups(tmp_path):
+    put(tmp_path, [f"{species(n)}/patient_{n % 15}/{n}.png" for n in range(60)])
+    splits = read(tmp_path)
+    assert splits.class_names == list(SPECIES) and len(set(map(patient, numbers(splits.test)))) == 3
+    assert len(splits.test) == 12
+
+
+def test_a_class_of_one_group_is_named_as_untested(root):
+    table(root, label=lambda n: "lynx" if n % 15 == 0 else species(n), lesion_id=patient)
+    splits = read(root)
+    assert splits.describe()["reading"]["untested"] == ["lynx"] and splits.class_counts[3] == 4
+    assert "Classes with no test image: 1 (lynx)" in report(splits).text
+
+
+@settings(max_examples=200, deadline=None, derandomize=True, database=None)
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 6)), min_size=1, max_size=20), st.integers(0, 9))
+def test_as_many_classes_are_on_both_sides_as_can_be(rows, seed):
+    labels, groups = np.array(rows).T
+
+    def tested(held):
+        return len(set(labels[held])) if set(labels[~held]) == set(labels) else -1
+
+    held = hold_out(labels, groups, 0.2, seed)
+    best = max(tested(np.array(mask)[groups]) for mask in itertools.product([False, True], repeat=7))
+    assert not set(groups[held]) & set(groups[~held]) and tested(held) == best
+
+
+def test_copies_stay_on_one_side(tmp_path):
+    for name in put(tmp_path, [f"{species(n)}/{n}.png" for n in range(30)]):
+        shutil.copy(tmp_path / name, tmp_path / name.replace("/", "/again "))
+    splits = read(tmp_path)
+    assert len(splits.test) == 12 and not set(splits.test.digests()) & set(splits.train.digests())
+
+
+def test_a_stated_test_image_with_a_copy_in_training_is_not_scored(root):
+    table(root, label=species, split=lambda n: "test" if n >= 40 else "train")
+    shutil.copy(root / "00.png", root / "59.png")
+    splits = read(root)
+    assert numbers(splits.test) == set(range(40, 59)) and len(splits.train) == 40
+    assert splits.describe()["reading"]["test_copies"] == 1 and "Not scored" in report(splits).text
+
+
+STATED = [
+    *((file, {"split": ("train", "test")}) for file in FORMATS),
+    ("labels.csv", {"split": ("", "test")}),
+    ("labels.csv", {"Set": ("Training", "Hold-out")}),
+    ("labels.csv", {"whatever": ("train", "valid")}),
+    ("labels.csv", {"is_valid": (False, True)}),
+    ("labels.csv", {"holdout": ("no", "yes")}),
+    ("labels.csv", {"is_training_image": (1, 0)}),
+    ("labels.csv", {"is_train": (1, 0), "is_val": (0, 1)}),
+]
+
+
+@pytest.mark.parametrize(("file", "columns"), STATED)
+def test_a_split_in_a_column_is_kept(root, file, columns):
+    columns = {name: [sides[n >= 40] for n in range(60)] for name, sides in columns.items()}
+    path = table(root, file, label=species, **columns)
+    for keys in ({}, {"train_list": str(path)})[: 1 if file == "train.parquet" else 2]:
+        splits = read(root, **keys)
+        assert (splits.class_counts, len(splits.test)) == ([14, 13, 13], 20)
+
+
+@pytest.mark.parametrize("form", ["{}", "/mnt/old/{}", "stem"])
+def test_a_list_of_names_is_the_test_split(root, form):
+    labels = str(table(root, label=species))
+    names = "\n".join(name[:2] if form == "stem" else form.format(name) for name in LOOSE[40:])
+    (root / "test_list.txt").write_text(names)
+    for keys in itertools.product((None, labels), (None, str(root / "test_list.txt"))):
+        splits = read(root, train_list=keys[0], test_list=keys[1])
+        assert numbers(splits.test) == set(range(40, 60)) and numbers(splits.train) == set(range(40))
+
+
+def test_splits_within_classes_and_in_text_lists(tmp_path):
+    put(tmp_path / "a", [f"{species(n)}/{'test' if n >= 40 else 'train'}/{n}.png" for n in range(60)])
+    names = put(tmp_path / "b", [f"{species(n)}/{n}.png" for n in range(62)])
+    for file, rows in (("train.txt", names[:40]), ("test.txt", names[40:60])):
+        (tmp_path / "b" / file).write_text("\n".join(rows))
+    put(tmp_path / "c", LOOSE)
+    lines = [f"{name} {species(n)} {'test' if n >= 40 else 'train'}\n" for n, name in enumerate(LOOSE)]
+    (tmp_path / "c/list.txt").write_text("".join(lines))
+    for splits in map(read, tmp_path.iterdir()):
+        assert numbers(splits.test) == set(range(40, 60)) and splits.class_counts == [14, 13, 13]
+
+
+def test_files_of_chosen_images_label_a_folder(root):
+    """As a spreadsheet saves them: partly filled in, and with a few rows marked for testing."""
+    table(root, "round1.csv", LOOSE[:12], label="", split=lambda n: "test" * (n < 3))
+    assert len(read(root).train) == 57 and Folder(str(root)).samples().split.tolist().count("other") == 3
+    rows = [
+        f"{name};{'lynx' if n == 0 else species(n) * (n < 9)};{'test' * (n < 3)}"
+        for n, name in enumerate(LOOSE)
+    ]
+    (root / "round1.csv").write_text("\r\n".join(["path;label;split", *rows[:12]]), "utf-8-sig")
+    table(root, "round2.csv", LOOSE[10:16], label=species)
+    splits = read(root)
+    assert splits.describe()["sizes"] == dict(train=57, probe=12, test=3)
+    assert splits.class_names == [*SPECIES, "lynx"] and splits.class_counts == [4, 4, 4, 0]
+    assert (
+        len(read(root, unlabelled=False).train) == 12
+        and read(root, unlabelled=False).train.labels is not None
+    )
+
+
+@pytest.mark.parametrize("place", ["", "unlabeled/"])
+def test_images_beside_class_folders_are_unlabelled(tmp_path, place):
+    put(tmp_path, [f"{species(n)}/{n}.png" if n < 15 else f"{place}{n}.png" for n in range(60)])
+    assert read(tmp_path).describe()["sizes"] == dict(train=57, probe=12, test=3)
+    table(tmp_path, path=[f"{place}{n}.png" for n in range(15, 30)], label=species)
+    assert read(tmp_path).describe()["sizes"] == dict(train=54, probe=24, test=6)
+
+
+@pytest.mark.parametrize("file", FORMATS)
+def test_spellings_missing_labels_and_several_labels(root, file):
+    odd = ["Red Fox", "red\u00a0fox", " RED  FOX", "NA", "", "n/a", "deer|red fox", "deer;boar", "deer|Deer"]
+    table(root, file, label=odd + ["red fox"] * 17 + ["deer"] * 19 + ["boar"] * 15)
+    splits = read(root)
+    assert splits.class_names == ["boar", "deer", "red fox"] and splits.class_counts == [12, 16, 16]
+    assert splits.describe()["reading"] == dict(several_labels=2, unlabelled=5, bit_depth=16)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [["-1", "1"], ["None", "crack"], ["tench, Tinca", "pine tree", "tree"], [*"abcdefghijABCDEFGHIJ"]],
+)
+def test_names_that_only_look_odd_are_classes(root, labels):
+    table(root, label=lambda n: labels[n % len(labels)])
+    assert read(root).class_names == sorted(labels)
+
+
+def test_a_table_gives_the_classes_of_camera_folders(tmp_path):
+    table(tmp_path, path=put(tmp_path, [f"camera{n % 2}/{n}.png" for n in range(30)]), label=species)
+    splits = read(tmp_path)
+    assert splits.class_names == list(SPECIES) and "the column label in labels.csv" in report(splits).text
+
+
+@pytest.mark.parametrize(
+    ("image", "mask"),
+    [
+        ("{c}/{c} ({n}).jpg", "{c}/{c} ({n})_mask.png"),
+        ("{c}/{n}.jpg", "{c}/{n}_mask_1.png"),
+        ("{c}/image_{n}.png", "{c}/mask_{n}.png"),
+        ("{c}/images/{n}.png", "{c}/masks/{n}.png"),
+        ("Images/{c}/{n}.jpg", "GroundTruth/{c}/{n}.png"),
+    ],
+)
+def test_masks_are_no_samples(tmp_path, image, mask):
+    put(tmp_path, [form.format(c=species(n), n=n) for form in (image, mask) for n in range(15)])
+    splits = read(tmp_path)
+    assert splits.class_counts == [4, 4, 4] and splits.findings.counts["masks"] == 15
+    assert "mask" not in " ".join(splits.train.names()) and len(open_images(tmp_path)) == 15
+
+
+def test_a_mask_may_be_a_class(tmp_path):
+    for (label, name), row in itertools.product(enumerate(["face", "face_mask", "mask"]), range(2)):
+        trees.write(tmp_path / name / f"{row}.jpg", trees.paint(label, row))
+    assert read(tmp_path).class_names == ["face", "face_mask", "mask"]
+
+
+def test_paths_are_matched_by_their_ends(tmp_path):
+    finder = Finder(tmp_path, ["x/a/1.jpg", "x/b/1.jpg", "x/b/2.jpg", "y/b/2.jpg"])
+
+    def found(*paths):
+        return finder.locate(list(map(clean_path, paths)), [""], [""] * len(paths))
+
+    assert found("C:\\x\\a\\1.JPG", "/home/x/b/1.jpg", "s3://bucket/y/b/2.jpg?key=1") == [[0], [1], [3]]
+    assert found("a/1", "b/2") == [[0], [2, 3]] and found("/old/a/1.jpg", "/old/b/1.jpg") == [[0], [1]]
+    assert found("x/a/1.jpg", "/home/x/b/1.jpg", "x/a/2.jpg") == [[0], [1], []]
+    assert found("/old/x/a/1.jpg", "/old/z/b/1.jpg") == [[0], []]
+
+
+def test_folders_nested_absurdly_are_refused(tmp_path):
+    put(tmp_path, ["a/" * 150 + "0.png"])
+    with pytest.raises(UserError, match="nested over 100 deep"):
+        read(tmp_path)
+
+
+def cut(root):
+    table(root, label=species, patient=patient, split=lambda n: "test" if n >= 45 else "train")
+
+
+def copied(root):
+    for n, name in enumerate(put(root, [f"train/{species(n)}/{n}.png" for n in range(30)])):
+        trees.write(root / f"test/{species(n)}/{n}.png", (root / name).read_bytes())
+
+
+def nested(root):
+    put(root, [f"{'ab'[n % 2]}{'xy'[n % 5 < 2]}/{species(n)}/{n}.png" for n in range(60)])
+
+
+def disagreeing(root):
+    table(root, path=put(root, [f"{('north', 'south')[n % 2]}/{n}.png" for n in range(60)]), label=species)
+
+
+def faulty(root):
+    put(root, [f"{species(n)}/{n}.png" for n in range(60)])
+    (root / "metadata.csv").write_text('file_name,label\n"boar/0.png,fox\n')
+
+
+DOUBTS = {
+    cut: "cuts through 15 groups of patient",
+    copied: "All 30 test images are copies",
+    nested: "could be of the class ax or boar",
+    disagreeing: "labels.csv give different classes",
+    faulty: "metadata.csv, line 2",
+    lambda root: put(root, [f"subject{n % 5}/{n}.png" for n in range(20)]): "could be classes or groups",
+}
+TABLES = {
+    "whether patient or site names": dict(label=species, patient=patient, site=lambda n: n % 4),
+    "whether mouse_id names": dict(label=species, mouse_id=patient),
+    "No group of patient can be held out": dict(label=species, patient=species),
+    "not clear which rows are for testing": dict(label=species, fold=lambda n: n % 5),
+    "single-label": dict(label=lambda n: "fox|deer" if n < 7 else species(n)),
+    "several labels": dict(fox=lambda n: n % 2, deer=lambda n: int(n % 3 > 0)),
+    "Every labelled image is of the class fox": dict(label="fox"),
+    "Every class has one image": dict(label=lambda n: species(n) * (n < 3)),
+    "no column that is known to hold labels": dict(animal=species),
+}
+
+
+@pytest.mark.parametrize("case", [*DOUBTS, *TABLES], ids=[*DOUBTS.values(), *TABLES])
+def test_each_remedy_leads_to_success(tmp_path, case):
+    if case in TABLES or case is cut:
+        put(tmp_path, LOOSE)
+    table(tmp_path, **TABLES[case]) if case in TABLES else case(tmp_path)
+    with pytest.raises(UserError, match=DOUBTS.get(case, case)) as error:
+        read(tmp_path)
+    remedies = re.findall(r"(add )?`data\.(\w+)=([^`]+)`", str(error.value))
+    assert remedies
+    for added, key, value in remedies:
+        value = {"False": False}.get(value, int(value) if key == "class_level" else value)
+        splits = read(tmp_path, **{key: value}, **({"class_level": -1} if added else {}))
+        if key != "label_column" and value != 1:
+            assert splits.class_names == list(SPECIES) and len(splits.test) > 0
