@@ -45,6 +45,10 @@ class Protocol:
         """All the settings that the measurement depends on, which enter the record's protocol hash."""
         return sections
 
+    def declare(self, subject: Subject) -> Mapping[str, Metric]:
+        """`metrics`, unless a title depends on what is measured."""
+        return self.metrics
+
 
 @dataclass
 class Measurement:
@@ -112,7 +116,7 @@ def measure(name: str, subject: Subject) -> Measurement:
     # A user's is kept apart from the built-in protocols and metrics, including those of later releases.
     evaluator |= {"own": True} if own else {}
     metrics = {} if rank() > 0 else {"own": _checked(name, found)} if own else dict(found)
-    return Measurement(evaluator, metrics, kind.metrics, subject.kept)
+    return Measurement(evaluator, metrics, protocol.declare(subject), subject.kept)
 
 
 def unlabelled(subject: Subject) -> Measurement:

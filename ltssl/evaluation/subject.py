@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -18,6 +18,32 @@ from ltssl.ops.ranks import anywhere
 _SKEWED = 2  # the largest class over the smallest, from which a probe set counts as unbalanced
 
 
+@dataclass(frozen=True)
+class Tested:
+    """What is kept of the images that an accuracy was measured on."""
+
+    labels: np.ndarray
+    digests: np.ndarray
+    names: np.ndarray | None
+    groups: np.ndarray | None
+
+    @staticmethod
+    def of(*parts: ImageSet) -> "Tested":
+        def joined(columns: list[Any]) -> Any:
+            return None if any(column is None for column in columns) else np.concatenate(columns)
+
+        return Tested(
+            joined([images.labels for images in parts]),
+            joined([images.digests() for images in parts]),
+            joined([None if images.resident else images.names() for images in parts]),
+            joined([images.groups for images in parts]),
+        )
+
+    def order(self) -> np.ndarray:
+        """The rows by content, which does not depend on where or how the images are stored."""
+        return np.lexsort([self.labels, self.digests])
+
+
 class Accuracy(dict[str, Any]):
     """An accuracy summary that remembers how it came about, so that this can be kept beside the record.
 
@@ -25,7 +51,7 @@ class Accuracy(dict[str, Any]):
     """
 
     predicted: np.ndarray
-    images: ImageSet
+    images: ImageSet | Tested
     head: nn.Linear | None = None
     tuned: nn.Module | None = None
 
@@ -45,7 +71,8 @@ class Kept:
 class Subject:
     """What is measured, and on what. `settings` is the config's `evaluation` section.
 
-    A long measurement keeps its progress in `folder`, if there is one.
+    A long measurement keeps its progress in `folder`, if there is one. `own_images` says that the data is
+    a user's folder. `pretraining` says how ltssl trained the backbone on `splits.train`, if it did.
     """
 
     backbone: nn.Module
@@ -54,6 +81,8 @@ class Subject:
     settings: Mapping[str, Any]
     seed: int
     folder: Path | None = None
+    own_images: bool = False
+    pretraining: Literal["without labels", "with labels"] | None = None
     kept: Kept = field(default_factory=Kept)
 
     @property
@@ -67,6 +96,11 @@ class Subject:
     @property
     def test(self) -> ImageSet:
         return self._labelled(self.splits.test)
+
+    @property
+    def labelled(self) -> ImageSet:
+        """The training images that have a label, or else the probe's."""
+        return self._labelled(self.splits.labelled)
 
     def _labelled(self, images: ImageSet | None) -> ImageSet:
         if images is None:
@@ -103,15 +137,16 @@ class Subject:
             )
         return features
 
-    def accuracy(self, predictions: Any, images: ImageSet | None = None) -> Accuracy:
+    def accuracy(self, predictions: Any, images: ImageSet | Tested | None = None) -> Accuracy:
         """The accuracy summary of a predicted class for each test image, or for each of `images`."""
         predictions, images = torch.as_tensor(predictions).cpu(), self.test if images is None else images
-        if predictions.shape != (len(images),) or predictions.is_floating_point():
+        labels = np.asarray(images.labels)
+        if predictions.shape != labels.shape or predictions.is_floating_point():
             raise UserError(
-                f"An accuracy needs a class number for each of the {len(images):,} test images, not "
+                f"An accuracy needs a class number for each of the {len(labels):,} test images, not "
                 f"{predictions.dtype} of shape {list(predictions.shape)}."
             )
-        predicted, labels = predictions.long().numpy().copy(), np.asarray(images.labels)
+        predicted = predictions.long().numpy().copy()
         summary = Accuracy(accuracy_summary(predicted, labels, self.classes, self.splits.groups))
         summary.predicted, summary.images = predicted, images
         return summary

@@ -58,8 +58,7 @@ class Tuning(View, Protocol):
         """The test accuracy of a copy of the backbone, once it has trained on the labelled images."""
         if world_size() > 1:
             raise UserError("Fine-tuning runs in one process. Start it without torchrun.")
-        embed, test, train, state = subject.embed, subject.test, subject.splits.train, None
-        images = subject.probe if train.labels is None else train
+        embed, test, images, state = subject.embed, subject.test, subject.labelled, None
         if subject.folder is not None:
             like, settings = embed.augment, without_unset(type(self), asdict(self))
             view = [like.size, like.interpolation, like.mean, like.std, images.decode]

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, Literal
 
 from mmengine.runner import set_random_seed
 from torch import nn
@@ -30,6 +30,7 @@ from ltssl.formats.identity import check_same_code, other_images
 from ltssl.logs import log
 from ltssl.runs.evaluation_request import Request
 from ltssl.runs.images import Load
+from ltssl.runs.keeping import keep_beside
 from ltssl.runs.run import Run, Training
 
 
@@ -81,7 +82,14 @@ def evaluate_run(
         set_random_seed(config["seed"])
         started = time.perf_counter()
         subject = Subject(
-            backbone, splits, embed, config["evaluation"], config["seed"], run.folder.evaluations
+            backbone,
+            splits,
+            embed,
+            config["evaluation"],
+            config["seed"],
+            run.folder.evaluations,
+            own_images=config["data"]["type"] == "folder",
+            pretraining=_pretraining(run),
         )
         found = unlabelled(subject) if nothing else measure(request.protocol, subject)
         seconds = time.perf_counter() - started
@@ -92,6 +100,12 @@ def evaluate_run(
             return record
 
         return on_first_rank(keep)
+
+
+def _pretraining(run: Run) -> Literal["without labels", "with labels"] | None:
+    if run.training is None:
+        return None
+    return "with labels" if run.training["uses_labels"] else "without labels"
 
 
 def _check_place(run: Run, path: Path, request: Request) -> None:
@@ -149,10 +163,13 @@ def _write(run: Run, record: Record, path: Path, found: Measurement) -> None:
     if default and path.exists():
         with suppress(OSError):  # this mends a damaged embedding, and a read-only run needs no more
             run.folder.write_embedding(found.kept.embedding)
+            if read_record(path)["metrics"] == record["metrics"]:
+                keep_beside(record, path, found)
         return
     with run.folder.writing():
         if default:
             run.folder.write_embedding(found.kept.embedding)
+        keep_beside(record, path, found)
         if new := not path.exists():
             write_record(record, path)
         if found.kept.progress:

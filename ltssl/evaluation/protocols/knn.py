@@ -23,7 +23,10 @@ _REFERENCE = Placement()
 @EVALUATORS.register_module("knn")
 @dataclass(frozen=True, kw_only=True)
 class Knn(Protocol):
-    """Exact cosine neighbours, each voting with weight exp(similarity / temperature)."""
+    """Exact cosine neighbours, each voting with weight exp(similarity / temperature).
+
+    On an unbalanced probe set, each vote is divided by the size of its class.
+    """
 
     metrics = {"knn": Metric("kNN")}
     in_every_config = True
@@ -40,11 +43,12 @@ class Knn(Protocol):
     def describe(self, subject: Subject, sections: Sections) -> Sections:
         if (k := self.clamped(labels_of(subject.probe))) < self.k:
             log.info(f"kNN uses k = {k}, the probe's images per class, not {self.k}.")
-        return sections
+        return sections | ({"knn": sections["knn"] | {"balanced": True}} if subject.unbalanced else {})
 
     def score(self, subject: Subject, bank: Tensor, queries: Tensor) -> Accuracy:
         labels, placement = labels_of(subject.probe), subject.embed.placement
-        return subject.accuracy(knn_predict(bank, labels, queries, subject.classes, self, placement))
+        predicted = knn_predict(bank, labels, queries, subject.classes, self, placement, subject.unbalanced)
+        return subject.accuracy(predicted)
 
     def clamped(self, labels: Tensor) -> int:
         """`k`, but at most the mean number of images in a class."""
@@ -52,14 +56,20 @@ class Knn(Protocol):
 
 
 def knn_predict(
-    bank: Tensor, labels: Tensor, queries: Tensor, classes: int, knn: Knn, placement: Placement = _REFERENCE
+    bank: Tensor,
+    labels: Tensor,
+    queries: Tensor,
+    classes: int,
+    knn: Knn,
+    placement: Placement = _REFERENCE,
+    balanced: bool = False,
 ) -> Tensor:
     similarities, rows = nearest(bank, queries, knn.clamped(labels), placement)
-    predictions = []
+    predictions, sizes = [], labels.bincount(minlength=classes).clamp(min=1) if balanced else 1
     for similarity, neighbours in zip(similarities.split(QUERIES), rows.split(QUERIES), strict=True):
         weights = ((similarity - similarity[:, :1]) / knn.temperature).exp()
         votes = torch.zeros(len(weights), classes).scatter_add_(1, labels[neighbours], weights)
-        predictions.append(votes.argmax(1))
+        predictions.append((votes / sizes).argmax(1))
     return torch.cat(predictions)
 
 

@@ -15,8 +15,9 @@ from ltssl.device.cards import free_memory
 from ltssl.device.cpu.denormals import without_denormals
 from ltssl.evaluation.clustering import cluster_nmi
 from ltssl.evaluation.features import View
-from ltssl.evaluation.protocol import Protocol, Sections
+from ltssl.evaluation.protocol import Protocol, Sections, sections_of
 from ltssl.evaluation.protocols.knn import Knn
+from ltssl.evaluation.protocols.logistic import Logistic
 from ltssl.evaluation.subject import Subject, labels_of, sample
 from ltssl.formats.metrics import Metric
 from ltssl.logs import progress_bar
@@ -29,11 +30,13 @@ from ltssl.registry import EVALUATORS
 @dataclass(frozen=True, kw_only=True)
 class Probe(View, Protocol):
     """The linear probe, kNN and NMI, on frozen features. On unbalanced data, also a class-balanced probe.
+    `logistic` comes first on `folder` data, and wherever the config has `evaluation.logistic`.
 
     Adam trains on features that are extracted once, with a rate that decays exponentially by epoch.
     """
 
     metrics = {
+        **Logistic.metrics,
         "linear": Metric("linear probe", headline=True),
         "linear_balanced": Metric("class-balanced linear probe", headline=True),
         **Knn.metrics,
@@ -41,7 +44,7 @@ class Probe(View, Protocol):
         "geometric_nmi": Metric("NMI of geometric labels", better="higher"),  # from the run's history
     }
     in_every_config = True
-    sections = ("probe", "knn")
+    sections = ("probe", "knn", "logistic")
 
     epochs: Count = 500
     batch_size: Count = 1000
@@ -50,15 +53,16 @@ class Probe(View, Protocol):
     weight_decay: NonNegative = 5e-6
 
     def __call__(self, subject: Subject) -> dict[str, Any]:
+        found = Logistic(**subject.settings.get("logistic", {}))(subject) if _led(subject) else {}
         bank, queries = self.features(subject)
         held_out = subject.splits.validation
         checks = None if held_out is None else subject.embedded(held_out)
         if rank() > 0:
             return {}
         head, truth = self.fit(subject, bank), np.asarray(subject.test.labels)
-        found: dict[str, Any] = {"linear": subject.score(head, queries)}
+        found["linear"] = subject.score(head, queries)
         if checks is not None:
-            found["validation"] = {"linear": subject.score(head, checks, held_out)}
+            found.setdefault("validation", {})["linear"] = subject.score(head, checks, held_out)
         if subject.unbalanced:
             found["linear_balanced"] = subject.score(self.fit(subject, bank, balanced=True), queries)
         found["knn"] = Knn(**subject.settings["knn"]).score(subject, bank, queries)
@@ -68,7 +72,8 @@ class Probe(View, Protocol):
         return found
 
     def describe(self, subject: Subject, sections: Sections) -> Sections:
-        return Knn(**sections["knn"]).describe(subject, sections)
+        usual = Knn(**sections["knn"]).describe(subject, {key: sections[key] for key in ("probe", "knn")})
+        return usual | (sections_of("logistic", subject.settings) if _led(subject) else {})
 
     def features(self, subject: Subject) -> tuple[Tensor, Tensor]:
         """Of one random view of each probe image, and of the test images."""
@@ -80,6 +85,10 @@ class Probe(View, Protocol):
 
     def rate(self, epoch: int) -> float:
         return self.lr * (self.final_lr / self.lr) ** (epoch / max(self.epochs - 1, 1))
+
+
+def _led(subject: Subject) -> bool:
+    return subject.own_images or "logistic" in subject.settings
 
 
 def fit_linear(

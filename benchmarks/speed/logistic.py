@@ -1,0 +1,60 @@
+"""The logistic protocol's search beside scikit-learn, which fits the same strengths one by one.
+
+python benchmarks/speed/logistic.py [--images 50000] [--device cuda] [--alone]
+"""
+
+import argparse
+import time
+import warnings
+
+import torch
+from sklearn.linear_model import LogisticRegression
+from torch import Tensor
+
+from ltssl.evaluation.regression import PUBLISHED, fit_logistic
+
+WIDTH, CLASSES, TESTED = 384, 100, 10_000
+
+
+def made_up(count: int) -> tuple[Tensor, Tensor]:
+    """Features like a network's: correlated, off centre, and with families of similar classes."""
+    torch.manual_seed(0)
+    labels = torch.randperm(count) % CLASSES
+    centres = torch.randn(CLASSES // 5, WIDTH).repeat(5, 1) * 0.3 + torch.randn(CLASSES, WIDTH) * 0.2
+    noise = torch.randn(count, WIDTH) * (0.6 + torch.rand(count, 1))
+    mixing = torch.linalg.qr(torch.randn(WIDTH, WIDTH)).Q * 12 / torch.arange(1, WIDTH + 1)[:, None] ** 0.5
+    return (centres[labels] + noise) @ mixing + torch.randn(WIDTH), labels
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--images", type=int, default=50_000)
+    parser.add_argument("--device", type=torch.device, default="cpu")
+    parser.add_argument("--alone", action="store_true", help="leave scikit-learn out")
+    args = parser.parse_args()
+    (x, queries), (y, truth) = (
+        values.split([args.images, TESTED]) for values in made_up(args.images + TESTED)
+    )
+    clock = time.process_time if args.device.type == "cpu" else time.perf_counter
+
+    started = clock()
+    fitted = fit_logistic(x, y, CLASSES, device=args.device)
+    accuracy = (fitted.head(queries.double()).argmax(1) == truth).double().mean()
+    print(f"ltssl: {clock() - started:.1f} s, C = {fitted.strength:.3g}, accuracy {accuracy:.2%}", flush=True)
+    if args.alone:
+        return
+
+    def fit(strength: float, rows: slice) -> LogisticRegression:
+        with warnings.catch_warnings(action="ignore"):
+            return LogisticRegression(C=strength, max_iter=1000).fit(x[rows].numpy(), y[rows].numpy())
+
+    started, tenth = time.process_time(), args.images // 10
+    best = max(
+        PUBLISHED, key=lambda c: fit(c, slice(tenth, None)).score(x[:tenth].numpy(), y[:tenth].numpy())
+    )
+    accuracy = fit(best, slice(None)).score(queries.numpy(), truth.numpy())
+    print(f"scikit-learn: {time.process_time() - started:.1f} s, C = {best:.3g}, accuracy {accuracy:.2%}")
+
+
+if __name__ == "__main__":
+    main()

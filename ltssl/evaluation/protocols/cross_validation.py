@@ -1,0 +1,83 @@
+"""Testing every labelled image once, for data whose rare classes have too few test images."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+import torch
+from pydantic import Field
+
+from ltssl.data import ImageSet
+from ltssl.data.splitting import folds
+from ltssl.errors import UserError, some
+from ltssl.evaluation.protocol import Protocol
+from ltssl.evaluation.protocols.logistic import Regression
+from ltssl.evaluation.subject import Subject, Tested
+from ltssl.formats.metrics import Metric
+from ltssl.logs import log
+from ltssl.ops import rank
+from ltssl.registry import EVALUATORS
+
+
+@EVALUATORS.register_module("cross_validation")
+@dataclass(frozen=True, kw_only=True)
+class CrossValidation(Regression, Protocol):
+    """Logistic regression that tests every labelled image once, in folds that keep each group whole."""
+
+    folds: Annotated[int, Field(ge=2)] = 5
+
+    def __call__(self, subject: Subject) -> dict[str, Any]:
+        if subject.pretraining == "with labels":
+            raise UserError(
+                "This run trained on the labels that cross-validation would test, so its score would be too "
+                "high. Use --protocol logistic, which tests held-out images alone."
+            )
+        tested = Tested.of(*(parts := _labelled(subject)))
+        fold = self._folds(tested)
+        features = torch.cat([subject.embedded(images) for images in parts])
+        if rank() > 0:
+            return {}
+        labels, predicted = torch.as_tensor(tested.labels), torch.zeros(len(fold), dtype=torch.long)
+        for number in np.unique(fold):
+            log.info(f"Fold {number + 1} of {self.folds}")
+            held = fold == number
+            groups = None if tested.groups is None else tested.groups[~held]
+            head = self.fit(subject, features[~held], labels[~held], groups).head
+            predicted[held] = head(features[held].double()).argmax(1)
+        spread = np.bincount(np.unique([tested.labels, fold], axis=1)[0])
+        if alone := [subject.splits.class_names[c] for c in np.flatnonzero(spread == 1)]:
+            log.warning(f"One fold holds all the images of {some(alone)}, so their recall here is 0.")
+        return {"cross_validation": subject.accuracy(predicted, tested)}
+
+    def _folds(self, tested: Tested) -> np.ndarray:
+        """The same for every seed and model, whatever order the images are stored in."""
+        order = tested.order()
+        groups = None if tested.groups is None else tested.groups[order]
+        if groups is not None:  # numbered by their first image
+            _, firsts, members = np.unique(groups, return_index=True, return_inverse=True)
+            groups = firsts[members]
+        try:
+            return folds(tested.labels[order], groups, self.folds, 0)[order.argsort()]
+        except UserError as error:
+            raise UserError(f"{error} Lower `evaluation.cross_validation.folds`, or label more.") from None
+
+    def declare(self, subject: Subject) -> Mapping[str, Metric]:
+        digests = [digest for images in _labelled(subject) for digest in images.digests()]
+        trained_on = set(subject.splits.train.digests()) if subject.pretraining else set()
+        seen = sum(digest in trained_on for digest in digests)
+        saw = f"Pre-training saw {seen:,} of them, without labels" if seen else "ltssl pre-trained on none of them"
+        note = f"Cross-validation tested {len(digests):,} images in {self.folds} folds. {saw}."
+        return {"cross_validation": Metric("cross-validation", headline=True, note=note)}
+
+
+def _labelled(subject: Subject) -> list[ImageSet]:
+    """Each labelled image once, although the splits overlap."""
+    parts, taken = [], set[tuple[bytes, str]]()
+    for images in filter(None, [subject.test, subject.labelled, subject.probe, subject.splits.validation]):
+        # Copies count apart only where their group keeps them in one fold.
+        names = [""] * len(images) if images.groups is None else images.names()
+        rows = {key: row for row, key in enumerate(zip(images.digests(), names, strict=True))}
+        parts.append(images.subset([row for key, row in rows.items() if key not in taken]))
+        taken |= rows.keys()
+    return [images for images in parts if len(images)]
