@@ -8,6 +8,7 @@ import pytest
 # One thread a process: results then repeat bit for bit, and parallel tests do not fight over cores.
 os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ["LTSSL_CACHE_GB"] = "0"  # no test may find the features of another
 # With torch imported, each full collection walks a million objects.
 gc.set_threshold(50_000)
 

@@ -22,6 +22,7 @@ VERBS = (
     "export",
     "check-data",
     "check",
+    "cache",
     "list",
     "toy",
 )

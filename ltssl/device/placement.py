@@ -55,7 +55,7 @@ class Placement:
         return LossScale(self.device, enabled=self.fp16)
 
     def memory(self) -> AbstractContextManager[None]:
-        """The allocator's settings for a stretch of training."""
+        """The allocator's settings for a stretch of training or embedding."""
         return kept_memory() if self.keep_memory else nullcontext()
 
     def move(self, module: torch.nn.Module) -> None:
@@ -117,7 +117,7 @@ def place(runtime: Mapping[str, Any], training: bool = True) -> Placement:
         torch.backends.cudnn.benchmark = True
     cpu_training = training and device.type == "cpu"
     winograd = cpu_training and runtime.get("winograd", True) and not compile
-    keep_memory = cpu_training and runtime.get("keep_memory", True) and can_keep_memory()
+    keep_memory = device.type == "cpu" and runtime.get("keep_memory", True) and can_keep_memory()
     return Placement(
         device,
         bf16=precision == "bf16",

@@ -1,5 +1,6 @@
 """Embedding a whole set of images, each once, without changing any training state."""
 
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, fields
@@ -8,15 +9,20 @@ from typing import Any
 import torch
 import torch.distributed as dist
 from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 
 from ltssl.arguments import Fraction, Natural, Positive
 from ltssl.augment import Augment
 from ltssl.data import Crop, ImageSet, Source
-from ltssl.device import Placement
+from ltssl.data.digests import digest_of
+from ltssl.device import Placement, on_first_rank
 from ltssl.device.launch import failing_together
-from ltssl.logs import progress_bar
+from ltssl.evaluation.cache import FeatureCache, size_limit
+from ltssl.logs import log, progress_bar
 from ltssl.ops import gather, rank, world_size
 from ltssl.schedules import derive_seed
+
+_CPU_PIXELS = 4 * 224 * 224  # in one pass, whose activations then stay in the processor's cache
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,11 +89,20 @@ def frozen(network: nn.Module, device: torch.device) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Embedder:
-    """Computes backbone features. `fast` uses the training precision; results are measured in fp32."""
+    """Computes backbone features. `fast` uses the training precision; results are measured in fp32.
+
+    If `cached`, it computes only what the cache lacks. `code` then identifies the backbone's code.
+    """
 
     augment: Augment
     placement: Placement
     fast: bool = False
+    cached: bool = False
+    code: tuple[int, ...] = ()
+
+    @property
+    def batch_size(self) -> int:
+        return 256 if self.augment.size <= 64 else 64
 
     def __call__(
         self,
@@ -100,36 +115,91 @@ class Embedder:
         """Features [n, D] on the CPU, as one process gives them. Ranks share the batches.
 
         Unless `everywhere`, only the first rank keeps the features, and the others get no rows. Each
-        `draw` gives other random views.
+        `draw` gives other random views, and only the first is cached.
         """
-        device, size = self.placement.device, self.augment.size
-        viewer = Viewer(view, self.augment, self.placement)
-        batch_size = 256 if size <= 64 else 64
-        blocks = torch.arange(len(images)).split(batch_size)
-        mine = blocks[rank() :: world_size()]
-        order = torch.cat(mine) if mine else torch.arange(0)
+        device, view = self.placement.device, View.of(vars(view))  # a protocol is a view too
         if world_size() > 1:  # a frozen BatchNorm keeps statistics of its own on each rank
             for buffer in backbone.buffers():
                 dist.broadcast(buffer, 0)
-        with (
-            frozen(backbone, device),
-            closing(viewer.source(images)) as source,
-            progress_bar(len(order), "Features") as bar,
-        ):
-            width = backbone(torch.zeros(1, 3, size, size, device=device)).shape[1]
-            features = torch.empty(len(images) if everywhere or rank() == 0 else 0, width)
-            batches = source.batches(order, batch_size, seed=draw)
+        with frozen(backbone, device), nullcontext() if self.fast else self.placement.memory():
+            response = backbone(Viewer(PLAIN, self.augment, self.placement)(self._pattern().to(device)))
+            features = torch.empty(len(images) if everywhere or rank() == 0 else 0, response.shape[1])
+            cache, keys, known = None, [], torch.zeros(len(images), dtype=torch.bool)
+            with failing_together():
+                if self.cached and rank() == 0 and draw == 0 and size_limit() and _by_image(backbone):
+                    cache = FeatureCache(backbone, self._preprocessing(images, view), response)
+                    known = cache.fill(keys := self._keys(images, view), features)
+            known = on_first_rank(lambda: known)
+            blocks = self._missing(known, view)
+            try:
+                for rows, found in self._compute(backbone, images, view, draw, blocks, response.shape[1]):
+                    if rank() == 0:
+                        features[rows] = found
+                    if cache:
+                        cache.add([keys[row] for row in rows.tolist()], found)
+            finally:
+                if cache:
+                    cache.write()
+        if everywhere and world_size() > 1:
+            dist.broadcast(features, 0)
+        return features
+
+    def _pattern(self) -> Tensor:
+        """A fixed image, which is smaller than the network's so that it is resized."""
+        side = max(self.augment.size * 3 // 4, 1)
+        return (torch.arange(3 * side * side) ** 2 % 251).to(torch.uint8).view(1, 3, side, side)
+
+    def _preprocessing(self, images: ImageSet, view: View) -> list[Any]:
+        like, random = self.augment, [view.crop_area and tuple(view.crop_area), view.pad, view.flip]
+        pixels = [images.resident, images.decode, images.bit_depth, like.size, like.interpolation]
+        return [self.code, self.placement.device.type, *pixels, like.mean, like.std, random]
+
+    def _keys(self, images: ImageSet, view: View) -> list[bytes]:
+        """A random view also depends on the image's place, and on the length of its batch."""
+        if view == PLAIN:
+            return images.digests()
+        ends = [min(row - row % self.batch_size + self.batch_size, len(images)) for row in range(len(images))]
+        return [digest_of(b"%b %d %d" % (own, row, ends[row])) for row, own in enumerate(images.digests())]
+
+    def _missing(self, known: Tensor, view: View) -> list[Tensor]:
+        """The batches of rows to compute. Random views are drawn for whole batches."""
+        rows = torch.arange(len(known))
+        blocks = (rows[~known] if view == PLAIN else rows).split(self.batch_size)
+        return [block for block in blocks if not known[block].all()]
+
+    def _compute(
+        self, backbone: nn.Module, images: ImageSet, view: View, draw: int, blocks: list[Tensor], width: int
+    ) -> Iterator[tuple[Tensor, Tensor]]:
+        """The rows of a batch from each rank and their features, again and again."""
+        if not blocks:
+            return
+        viewer, done = Viewer(view, self.augment, self.placement), len(images) - sum(map(len, blocks))
+        order, shown = torch.cat([blocks[0][:0], *blocks[rank() :: world_size()]]), time.monotonic()
+        with closing(viewer.source(images)) as source, progress_bar(len(images), "Features", done) as bar:
+            batches = source.batches(order, self.batch_size, seed=draw)
             for first in range(0, len(blocks), world_size()):
-                own = torch.zeros(batch_size, width)
+                turn, own = blocks[first : first + world_size()], torch.zeros(self.batch_size, width)
                 with failing_together():
-                    for rows in blocks[first + rank() :][:1]:  # the last round may have none for this rank
+                    for rows in turn[rank() :][:1]:  # the last turn may have none for this rank
                         batch, _ = next(batches)
                         if view != PLAIN:
                             torch.manual_seed(derive_seed(int(rows[0]) + draw * len(images)))
-                        x = viewer(batch)
-                        with self.placement.autocast() if self.fast else nullcontext():
-                            own[: len(rows)] = backbone(x)
-                        bar.update(len(rows))
-                place = features[first * batch_size :][: world_size() * batch_size]
-                place.copy_(gather(own)[: len(place)])
-        return features
+                        own[: len(rows)] = self._forward(backbone, viewer(batch))
+                rows = torch.cat(turn)
+                yield rows, gather(own)[: len(rows)]
+                bar.update(len(rows))
+                done += len(rows)
+                if bar.disable and not self.fast and time.monotonic() - shown > 60:
+                    log.info(f"Features: {done:,} of {len(images):,} images")
+                    shown = time.monotonic()
+
+    def _forward(self, backbone: nn.Module, x: Tensor) -> Tensor:
+        split = x.device.type == "cpu" and _by_image(backbone)
+        pieces = max(round(x[:, 0].numel() / _CPU_PIXELS), 1) if split else 1
+        with self.placement.autocast() if self.fast else nullcontext():
+            return torch.cat([backbone(piece) for piece in x.chunk(pieces)])
+
+
+def _by_image(backbone: nn.Module) -> bool:
+    """Whether an image's features are the same in any batch."""
+    return all(layer.track_running_stats for layer in backbone.modules() if isinstance(layer, _BatchNorm))

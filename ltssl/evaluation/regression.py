@@ -57,7 +57,7 @@ def fit_logistic(
         strength = min(strengths, key=lambda c: abs(np.log(c * problem.spread / 100)))
         start, score, scale = problem.zeros(1), None, 1.0
     whole = _Fits(problem, torch.ones(len(labels), 1), torch.float64)
-    solution, converged = whole.solve(strength, start.double(), 1e-10, floor=1e-6)
+    solution, converged = whole.solve(strength, start.double(), 1e-12, floor=1e-6)
     if not converged:
         log.warning(f"Logistic regression had not converged after {iterations:,} iterations.")
     weight, bias = problem.for_raw_features(solution[:, 0].cpu())

@@ -1,15 +1,14 @@
 """The file in which fine-tuning keeps its progress, so that the same command goes on after a stop."""
 
-import hashlib
 import time
 from pathlib import Path
 from typing import Any
 
-import torch
 from torch import nn
 from torch.optim import Optimizer
 
 from ltssl.errors import UserError
+from ltssl.evaluation.cache import weights_digest
 from ltssl.formats.nested import digest
 from ltssl.formats.tensors import read_tensors, write_tensors
 from ltssl.logs import log, warn_once
@@ -23,10 +22,7 @@ class TuningState:
     """The file's name stands for the starting weights and the `settings`, so no other job finds it."""
 
     def __init__(self, folder: Path, backbone: nn.Module, settings: Any) -> None:
-        weights = hashlib.sha256()
-        for tensor in backbone.state_dict().values():
-            weights.update(tensor.detach().cpu().flatten().view(torch.uint8).numpy())
-        self.path = folder / f"unfinished-{digest([weights.hexdigest(), settings])[:8]}.pth"
+        self.path = folder / f"unfinished-{digest([weights_digest(backbone), settings])[:8]}.pth"
         self._due = 0.0
 
     def restore(self, model: nn.Module, optimizer: Optimizer, scale: nn.Module) -> int:

@@ -10,25 +10,23 @@ from typing import Any, Literal
 from mmengine.runner import set_random_seed
 from torch import nn
 
-from ltssl.augment import Augment
 from ltssl.config.code import protocol_code
 from ltssl.config.shared import shared
 from ltssl.data import Splits
 from ltssl.data.loading import check_validation_unseen, load_splits
 from ltssl.data.reporting import overview
 from ltssl.data.streaming.workers import explaining_workers
-from ltssl.device import joined, on_first_rank, place
+from ltssl.device import joined, on_first_rank
 from ltssl.device.cards import explaining_memory
 from ltssl.device.environment import environment
-from ltssl.engine.building import suited
 from ltssl.errors import UserError
-from ltssl.evaluation import Embedder, Measurement, Subject, measure
+from ltssl.evaluation import Measurement, Subject, measure
 from ltssl.evaluation.protocol import NOTHING, unlabelled
-from ltssl.evaluation.settling import settle
 from ltssl.formats import Record, make_record, read_record, write_record
 from ltssl.formats.identity import check_same_code, other_images
 from ltssl.logs import log
 from ltssl.runs.evaluation_request import Request
+from ltssl.runs.features import embedder_of
 from ltssl.runs.images import Load
 from ltssl.runs.keeping import keep_beside
 from ltssl.runs.run import Run, Training
@@ -52,7 +50,7 @@ def evaluate_run(
         if request.reuse and on_first_rank(path.exists):
             return read_record(path)
         on_first_rank(lambda: _check_place(run, path, request))
-        splits = request.transfer_splits(load)
+        splits, own = request.transfer_splits(load), None
         if splits and run.training:  # a run is transferred without its training images, which may be far away
             data = run.training["data"]
         else:
@@ -69,12 +67,7 @@ def evaluate_run(
             for warning in overview(replace(splits, pool=None))[1]:
                 hint = request.to is not None and "`data." in warning
                 log.warning(warning + " For a target, give such keys with --target-options." * hint)
-        placement = suited(place(config["runtime"], training=False), backbone, config["augment"]["size"])
-        placement.move(backbone)
-        if run.training is None and config["method"].get("settled"):
-            augment = Augment(**config["augment"])
-            settle(backbone, own.train, augment, config["batch_size"], config["seed"], placement)
-        embed = Embedder(Augment(**config["augment"]), placement)
+        embed = embedder_of(run, backbone, own)
         nothing = splits.test is None and path == run.folder.result
         log.info(
             "The images have no labels to evaluate with." if nothing else f"Evaluating: {request.protocol}"
@@ -95,7 +88,7 @@ def evaluate_run(
         seconds = time.perf_counter() - started
 
         def keep() -> Record:
-            record = _record(run, found, data, seconds, environment(placement))
+            record = _record(run, found, data, seconds, environment(embed.placement))
             _write(run, record, run.place_of(record, request), found)
             return record
 

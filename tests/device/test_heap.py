@@ -49,4 +49,4 @@ def test_a_run_keeps_memory_unless_told_not_to(cli, monkeypatch, wanted):
     monkeypatch.setattr(placement, "kept_memory", watched)
     options = "--cfg-options", "runtime.device=cpu", f"runtime.keep_memory={wanted}"
     assert ("freed memory kept" in cli("train", tiny.write("tiny.py", epochs=1), *options).err) == wanted
-    assert events == ["kept", "handed back"] * wanted
+    assert events == ["kept", "handed back"] * 3 * wanted  # to train, and to embed two splits

@@ -47,5 +47,5 @@ def test_cross_validation_tests_each_image_once_and_says_what_pretraining_saw(st
     record = ltssl.evaluate(study[0], protocol="cross_validation", cfg_options=options, work_dir=tmp_path)
     kept = read_predictions(record, next(tmp_path.glob("evaluations/*.json")))
     assert np.bincount(kept.labels).tolist() == [18, 12, 9, 7]
-    assert "46 images (pre-training saw 30 of them" in record["declared"]["cross_validation"]["title"]
+    assert "46 images in 3 folds. Pre-training saw 30 of" in record["declared"]["cross_validation"]["note"]
     assert record["metrics"]["cross_validation"]["class_mean"] > 80

@@ -66,7 +66,11 @@ class CrossValidation(Regression, Protocol):
         digests = [digest for images in _labelled(subject) for digest in images.digests()]
         trained_on = set(subject.splits.train.digests()) if subject.pretraining else set()
         seen = sum(digest in trained_on for digest in digests)
-        saw = f"Pre-training saw {seen:,} of them, without labels" if seen else "ltssl pre-trained on none of them"
+        saw = (
+            f"Pre-training saw {seen:,} of them, without labels"
+            if seen
+            else "ltssl pre-trained on none of them"
+        )
         note = f"Cross-validation tested {len(digests):,} images in {self.folds} folds. {saw}."
         return {"cross_validation": Metric("cross-validation", headline=True, note=note)}
 
