@@ -30,8 +30,9 @@ if TYPE_CHECKING:
     from ltssl.leaderboard.by_class import report
     from ltssl.nets import Teacher
     from ltssl.optim import ParameterGroup
-    from ltssl.registry import BACKBONES, DATASETS, EVALUATORS, METHODS, PLUGINS
+    from ltssl.registry import BACKBONES, DATASETS, EVALUATORS, METHODS, PLUGINS, RULES
     from ltssl.results import load_results
+    from ltssl.selection import Pool, select
 
 __all__ = [
     "BACKBONES",
@@ -39,6 +40,7 @@ __all__ = [
     "EVALUATORS",
     "METHODS",
     "PLUGINS",
+    "RULES",
     "Added",
     "Batch",
     "Epoch",
@@ -48,6 +50,7 @@ __all__ = [
     "Output",
     "ParameterGroup",
     "Plugin",
+    "Pool",
     "Protocol",
     "SampleState",
     "Scheduled",
@@ -63,6 +66,7 @@ __all__ = [
     "load_backbone",
     "load_results",
     "report",
+    "select",
     "sweep",
     "train",
 ]
@@ -79,8 +83,9 @@ _HOMES = {
     "leaderboard.by_class": ("report",),
     "nets": ("Teacher",),
     "optim": ("ParameterGroup",),
-    "registry": ("BACKBONES", "DATASETS", "EVALUATORS", "METHODS", "PLUGINS"),
+    "registry": ("BACKBONES", "DATASETS", "EVALUATORS", "METHODS", "PLUGINS", "RULES"),
     "results": ("load_results",),
+    "selection": ("Pool", "select"),
 }
 
 

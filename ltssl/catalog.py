@@ -14,6 +14,7 @@ PACKAGES = {
     "datasets": "data",
     "backbones": "nets",
     "protocols": "evaluation",
+    "rules": "selection",
 }
 
 

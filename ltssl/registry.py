@@ -80,6 +80,7 @@ BACKBONES = Registry("backbone", "ltssl.nets")
 METHODS = Registry("method", "ltssl.methods")
 PLUGINS = Registry("plug-in", "ltssl.plugins")
 EVALUATORS = Registry("protocol", "ltssl.evaluation")
+RULES = Registry("rule", "ltssl.selection")
 
 
 def entries(registry: Registry) -> dict[str, Any]:

@@ -49,7 +49,7 @@ def register():
     from mmengine.registry import HOOKS, VISBACKENDS
 
     from ltssl.logs import warn_once
-    from ltssl.registry import BACKBONES, DATASETS, EVALUATORS, METHODS, PLUGINS
+    from ltssl.registry import BACKBONES, DATASETS, EVALUATORS, METHODS, PLUGINS, RULES
 
     def add(registry, name, kind, shipped=False):
         """A `shipped` class is registered as a later release would register it."""
@@ -58,7 +58,7 @@ def register():
         return name
 
     tables = [HOOKS.module_dict, VISBACKENDS.module_dict]
-    for registry in (BACKBONES, DATASETS, EVALUATORS, METHODS, PLUGINS):
+    for registry in (BACKBONES, DATASETS, EVALUATORS, METHODS, PLUGINS, RULES):
         registry.import_from_location()
         tables += [registry.module_dict, registry.built_in]
     before = [dict(table) for table in tables]

@@ -14,6 +14,7 @@ from ltssl.errors import Interrupted, UserError
 VERBS = (
     "train",
     "evaluate",
+    "select",
     "sweep",
     "report",
     "leaderboard",

@@ -1,4 +1,4 @@
-"""Show the built-in configs, suites, methods, plug-ins, data sets, backbones and protocols."""
+"""Show the built-in configs, suites, methods, plug-ins, data sets, backbones, protocols and rules."""
 
 import argparse
 import shutil
@@ -8,7 +8,7 @@ from pathlib import Path
 from ltssl.catalog import PACKAGES, built_in, docstrings
 from ltssl.cli.flags import add_imports_flag
 
-_KINDS = ("configs", "recipes", "suites", "methods", "plugins", "datasets", "backbones", "protocols")
+_KINDS = ("configs", "recipes", "suites", *PACKAGES)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -15,6 +15,22 @@ class Part(BaseModel):
     model_config = ConfigDict(strict=True, allow_inf_nan=False)
 
 
+class Draw(Part):
+    classes: Count
+    class_mean: Percent
+    many: Percent | None
+    medium: Percent | None
+    few: Percent | None
+
+
+class Budget(Part):
+    """How the labels behind an accuracy were chosen, and what each draw of them gave."""
+
+    rule: str
+    labels: Count
+    draws: Annotated[list[Draw], Field(min_length=1)]
+
+
 class Accuracy(Part):
     avg: Percent
     class_mean: Percent | None = None
@@ -23,6 +39,7 @@ class Accuracy(Part):
     few: Percent | None
     group_std: Percent | None
     per_class: list[Percent | None]
+    budget: Budget | None = None
 
 
 class Gap(Part):

@@ -12,6 +12,7 @@ from ltssl.formats.gap import derive_gaps
 from ltssl.formats.loading import Found, Warn, distinct
 from ltssl.formats.record import Record
 from ltssl.leaderboard import captions, gains, notes
+from ltssl.leaderboard.budget import BUDGET, budget_tables, is_budget
 from ltssl.leaderboard.commands import add_commands
 from ltssl.leaderboard.filters import Filters
 from ltssl.leaderboard.measured import measured_tables
@@ -53,7 +54,8 @@ def make_tables(
     gaps = derive_gaps(records) if wants_gaps(metrics) else []
     papers = list({paper["name"]: paper for paper in found.papers}.values())
     papers.sort(key=lambda paper: (paper["name"] != "S²LA", paper["name"]))
-    wanted = metrics_named(metrics, metrics_of(records + gaps, papers), warn)
+    known = metrics_of([record for record in records + gaps if not is_budget(record)], papers)
+    wanted = metrics_named(metrics, known + [BUDGET] * any(map(is_budget, records)), warn)
 
     kept = filters.records(with_starts(records + gaps))
     kept = list(map(pooled, kept)) if layout.pool_splits else kept
@@ -80,10 +82,11 @@ def make_tables(
         if layout.page and own and paper["name"] == "S²LA":
             own[0].wanted = table1(paper, records)
         tables += own
-    if not tables:
-        raise _nothing_to_show(records, kept, wanted)
     for table in tables:
         table.legend = notes.legend(table, "cuts" if layout.pool_splits and not table.published else "seeds")
+    tables[len(drafts) : len(drafts)] = budget_tables(kept) if BUDGET in wanted else []
+    if not tables:
+        raise _nothing_to_show(records, kept, wanted)
     return tables
 
 

@@ -1,5 +1,6 @@
-"""k-means. faiss and scikit-learn are imported late."""
+"""k-means and nearest neighbours. faiss and scikit-learn are imported late."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -24,3 +25,10 @@ def cluster_centres(points: Tensor, clusters: int, spread: bool = False) -> tupl
     first = kmeans_plusplus(array, clusters, random_state=0)[0] if spread else None
     kmeans.train(array, init_centroids=first)
     return torch.from_numpy(kmeans.centroids), torch.from_numpy(kmeans.assign(array)[1])
+
+
+def nearest_rows(queries: np.ndarray, bank: np.ndarray, k: int = 1) -> tuple[np.ndarray, np.ndarray]:
+    """The `k` largest inner products [Q, k] of each query with the `bank`, and their rows."""
+    import faiss
+
+    return faiss.knn(queries, bank, k, metric=faiss.METRIC_INNER_PRODUCT)

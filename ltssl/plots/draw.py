@@ -12,9 +12,11 @@ from ltssl.errors import UserError, unknown
 from ltssl.formats.figures import check_figure, save_figure
 from ltssl.formats.gap import derive_gaps
 from ltssl.formats.loading import Found, Paths, Warn, as_paths, find
+from ltssl.leaderboard.budget import is_budget
 from ltssl.leaderboard.by_class import Scored
 from ltssl.leaderboard.metrics import HEADLINE, TIME, Metric, metrics_named, metrics_of, wants_gaps
 from ltssl.plots import style
+from ltssl.plots.budget import label_budget
 from ltssl.plots.confusion import confusion
 from ltssl.plots.curves import GEOMETRY, TRAINING, curves
 from ltssl.plots.embedding import embedding
@@ -23,7 +25,7 @@ from ltssl.plots.prior import prior
 from ltssl.plots.runs import find_runs
 from ltssl.plots.sweep import sweep
 
-KINDS = ("sweep", "curves", "per_class", "confusion", "prior", "nmi", "embedding")
+KINDS = ("sweep", "curves", "per_class", "confusion", "prior", "nmi", "embedding", "label_budget")
 
 
 def plot(
@@ -57,8 +59,9 @@ def plot(
         )
     if metric and wants_gaps([metric]):
         records = records + derive_gaps(records)
-    # Unfinished runs have no metric.
-    shown = next(iter(metrics_named([metric or HEADLINE], metrics_of(records), warn)), TIME)
+    # Unfinished runs have no metric, and a label budget no main one.
+    known = metrics_of(record for record in records if metric or not is_budget(record))
+    shown = next(iter(metrics_named([metric or HEADLINE], known, warn)), TIME)
 
     figures: list[tuple[str, str, Callable[[], Figure | None]]] = [
         *(("sweep", "_" + re.sub(r"\W", "_", key), partial(sweep, records, key, shown)) for key in keys),
@@ -68,6 +71,7 @@ def plot(
         ("prior", "", lambda: prior(runs, warn)),
         ("nmi", "", lambda: curves(runs, GEOMETRY)),
         ("embedding", "", lambda: embedding(runs, warn)),
+        ("label_budget", "", lambda: label_budget(records, warn)),
     ]
     chosen = [
         (kind, draw, [Path(out).expanduser() / f"{kind}{suffix}.{format}" for format in ("png", "pdf")])

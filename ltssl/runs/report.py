@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from ltssl.formats import Record
 from ltssl.formats.accuracy import is_unbalanced
 from ltssl.formats.predictions import Predictions, read_predictions
+from ltssl.leaderboard.budget import budget_tables
 from ltssl.leaderboard.by_class import too_few_images
 from ltssl.leaderboard.metrics import ACCURACY, GAP, TIME, Metric, Stat, main_stat, metrics_of
 from ltssl.leaderboard.names import capitalised, data_name, is_own_data, run_name, tested_data
+from ltssl.leaderboard.outputs import render
 from ltssl.leaderboard.uncertainty import by_class_group, hits, paired_change
 
 _VERDICTS = {1: "helped", -1: "hurt", 0: "cannot tell"}
@@ -16,6 +18,8 @@ _VERDICTS = {1: "helped", -1: "hurt", 0: "cannot tell"}
 
 def summary(*records: Record) -> str:
     """The scores of one or more evaluations of the same backbone. Of two, the first one's count."""
+    if budget := budget_tables(records):
+        return render(budget).rstrip()
     first = records[0]
     held: dict[Metric, Record] = {}
     for record in records:

@@ -13,7 +13,7 @@ LAYERS = [
     ["schedules", "formats", "ops"],
     ["leaderboard", "results"],
     ["plots", "augment", "data", "optim", "device"],
-    ["contract", "nets"],
+    ["contract", "nets", "selection"],
     ["methods", "plugins", "evaluation"],
     ["toys", "config"],
     ["engine"],

@@ -44,7 +44,7 @@ class LabelFile:
 def label_files(finder: Finder, others: list[str], reading: Reading, findings: Findings) -> list[LabelFile]:
     """The named lists, and those of the `others` that say something about the images."""
     files = [_named(path, role, finder, reading, findings) for role, path in reading.lists.items()]
-    taken = {path.resolve() for path in reading.lists.values()}
+    taken = {path.resolve() for path in reading.lists.values()} | {reading.unread}
     faults: dict[str, UserError] = {}
     for name in _candidates(finder, others, reading):
         if (finder.root / name).resolve() not in taken:

@@ -33,6 +33,7 @@ class Reading:
     train_part: str | None = None
     test_part: Choice = None
     literal: bool = False
+    unread: Path | None = None  # a file among the images that is about to be replaced
 
 
 @dataclass(frozen=True)

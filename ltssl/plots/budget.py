@@ -1,0 +1,41 @@
+"""Classes found and accuracy against the number of labels."""
+
+from collections.abc import Sequence
+
+from matplotlib.figure import Figure
+
+from ltssl.formats.loading import Warn
+from ltssl.formats.record import Record
+from ltssl.leaderboard.budget import budget_tables
+from ltssl.leaderboard.names import data_name
+from ltssl.plots import style
+
+_PANELS = {
+    "classes": "Classes found",
+    "class_mean": "Accuracy, all classes (%)",
+    "few": "Accuracy, rare classes (%)",
+}
+
+
+def label_budget(records: Sequence[Record], warn: Warn) -> Figure | None:
+    """Three panels for each table of that protocol, with a line for each of its rows."""
+    if len(tables := budget_tables(records)) > (most := style.MAX_PANELS // len(_PANELS)):
+        warn(f"The label_budget figure shows {most} of {len(tables)} sets of images. Name fewer runs.")
+    if not (tables := tables[:most]):
+        return None
+    figure, panels = style.panels(len(tables) * len(_PANELS))
+    pens, handles = style.pens(row.shown for table in tables for row in table.rows), {}
+    for axes, (table, stat) in zip(
+        panels, ((table, stat) for table in tables for stat in _PANELS), strict=True
+    ):
+        for row in table.rows:
+            cells = {int(key): entry.cells[stat] for key, entry in row.entries.items() if stat in entry.cells}
+            points = [(count, cell.mean, cell.sd or 0) for count, cell in sorted(cells.items())]
+            pen = pens[row.shown] | ({"linestyle": ":"} if row.variant == "random" else {})
+            if points:
+                handles[row.shown] = axes.errorbar(*zip(*points, strict=True), markersize=4, **pen)
+        title = " ".join([data_name(table.columns[0].data), *table.apart])
+        axes.set(title=style.wrap(title), xscale="log", xlabel="Labels", ylabel=_PANELS[stat])
+        style.plain_log_ticks(axes.xaxis)
+    style.legend(figure, handles, "Bars are standard deviations over draws.")
+    return figure

@@ -1,0 +1,66 @@
+"""What a person fills in, and what they look at meanwhile."""
+
+import base64
+import csv
+import io
+from collections.abc import Sequence
+from html import escape
+from pathlib import Path
+
+from PIL import Image
+
+from ltssl.data.readers.words import readable
+from ltssl.data.streaming.streamed_set import StreamedSet, opened
+
+_HEADINGS = ["path", "label", "split"]
+_SIDE = 160
+_HEAD = f"""<!doctype html>
+<meta charset="utf-8">
+<meta name="generator" content="ltssl select">
+<title>Images to label</title>
+<style>
+body {{ font: 13px sans-serif; display: flex; flex-wrap: wrap; gap: 12px; }}
+p {{ width: 100%; margin: 0; }}
+figure {{ width: {_SIDE}px; margin: 0; overflow-wrap: anywhere; }}
+img {{ width: {_SIDE}px; height: {_SIDE}px; object-fit: contain; background: #eee; }}
+</style>
+<p>Each number is the image's row in the spreadsheet, whose first row has the headings.</p>
+"""
+
+
+def label_sheet(images: StreamedSet, splits: Sequence[str]) -> str:
+    """CSV, with the mark by which spreadsheets know UTF-8. A ./ keeps a path from starting a formula."""
+    paths = [path if path[0].isalnum() else f"./{path}" for path in map(readable, images.names())]
+    out = io.StringIO()
+    rows = ([path, "", split] for path, split in zip(paths, splits, strict=True))
+    csv.writer(out, lineterminator="\n").writerows([_HEADINGS, *rows])
+    return "\ufeff" * (not out.getvalue().isascii()) + out.getvalue()
+
+
+def is_unfilled(path: Path) -> bool:
+    """Whether `path` is a `label_sheet` to which nothing has been added."""
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        rows = csv.reader(file)
+        return next(rows) == _HEADINGS and all(row[1:] in (["", ""], ["", "test"]) for row in rows)
+
+
+def contact_sheet(images: StreamedSet, splits: Sequence[str]) -> str:
+    """A web page. A picture that lay among the images would be taken for one of them."""
+    figures = []
+    for line, (row, name, split) in enumerate(zip(images.rows, images.names(), splits, strict=True), 2):
+        caption = f"<b>{line}{f' ({split})' * bool(split)}</b> {escape(readable(name))}"
+        figures.append(f"<figure>{_thumbnail(images, row)}<figcaption>{caption}</figcaption></figure>\n")
+    return _HEAD + "".join(figures)
+
+
+def _thumbnail(images: StreamedSet, row: int) -> str:
+    with opened(images.store, row, images.bit_depth) as picture:
+        image = Image.fromarray(picture.pixels(max(picture.size) / (2 * _SIDE)))
+    image.thumbnail((2 * _SIDE, 2 * _SIDE))
+    image.save(out := io.BytesIO(), "JPEG", quality=90, subsampling=0)
+    return f'<img alt="" src="data:image/jpeg;base64,{base64.b64encode(out.getvalue()).decode()}">'
+
+
+def is_contact_sheet(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b'<meta name="generator" content="ltssl select">' in file.read(200)
