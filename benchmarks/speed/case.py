@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import resource
 import sys
 import time
 from collections.abc import Generator
@@ -11,6 +10,7 @@ from typing import Any
 
 import torch
 from baseline import steps as baseline_steps
+from timing import clock, timed
 
 from ltssl import evaluation
 from ltssl.config import Config, Overrides, load_config
@@ -34,6 +34,11 @@ def jpeg_files(folder: str, count: int) -> list[str]:
     if not files:
         sys.exit(f"There are no images in {root}. Pass --jpegs with a folder of ImageNet images.")
     return list(itertools.islice(itertools.cycle(files), count))
+
+
+def arrays(splits: Splits) -> Any:
+    """The training images [N, H, W, 3], as Pillow takes them."""
+    return splits.train.images.permute(0, 2, 3, 1).numpy().copy()  # type: ignore[attr-defined]
 
 
 def config_of(case: dict[str, Any]) -> Config:
@@ -83,56 +88,31 @@ def plugin_seconds(loop: EpochLoop, rounds: int = 20) -> float:
 def measure(case: dict[str, Any]) -> dict[str, Any]:
     config = config_of(case)
     device = choose_device(config["runtime"]["device"])
-
-    def clock() -> float:
-        if device.type == "cuda":
-            torch.cuda.synchronize()
-        return time.time()
-
     images: Any
     if case["jpegs"]:  # repeated to as many steps an epoch as ImageNet-LT has
         images = jpeg_files(case["jpegs"], config["batch_size"] * 452)
         splits = Splits("jpegs", StreamedSet(FoundFiles(Path("/"), images), None), None, None, [], {})
     else:
         splits = load_splits(config["data"])
-        images = splits.train.images.permute(0, 2, 3, 1).numpy().copy()  # type: ignore[attr-defined]
+        images = arrays(splits)
     loops: list[EpochLoop] = []
     if case["side"] == "baseline":
         steps = baseline_steps(images, config, device, usable_cores())
     else:
         steps = product_steps(config, splits, case["side"] == "synthetic", loops)
-    times = [case["started"]]
-    for count in (1, 1, case["warm"], case["steps"]):
-        for _ in range(count):
-            next(steps)
-        times.append(clock())
-        if len(times) == 3 and device.type == "cuda":  # autotuners take as much as is free
-            torch.cuda.empty_cache()
-            torch.cuda.reset_peak_memory_stats()
-    on_gpu = device.type == "cuda"
-    figures = {
-        "start": times[1] - times[0],
-        "first": times[2] - times[1],
-        "step": (times[4] - times[3]) / case["steps"],
-        "batch_size": config["batch_size"],
-        "bytes": torch.cuda.max_memory_reserved()
-        if on_gpu
-        else resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024,
-        "hardware": hardware(device),
-    }
-    steps.close()
+    figures = timed(steps, case, device) | {"batch_size": config["batch_size"], "hardware": hardware(device)}
     for loop in loops:
         figures["path"] = loop.learner.placement.describe()
-        if config["plugins"] and not on_gpu:
+        if config["plugins"] and device.type == "cpu":
             figures["plugin"] = plugin_seconds(loop)
         if case["evaluate"]:
             placement = place(config["runtime"], training=False)
             placement.move(loop.learner.backbone)
-            embed, started = Embedder(loop.embed.augment, placement), clock()
+            embed, started = Embedder(loop.embed.augment, placement), clock(device)
             evaluation.measure(
                 "probe", Subject(loop.learner.backbone, splits, embed, config["evaluation"], 0)
             )
-            figures["evaluate"] = clock() - started
+            figures["evaluate"] = clock(device) - started
     return figures
 
 

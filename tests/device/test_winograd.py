@@ -47,7 +47,7 @@ def test_values_and_gradients_equal_a_naive_sum_in_fp64(calls, monkeypatch, seed
     torch.manual_seed(seed)
     rows, columns = (4 * torch.randint(1, 4, (2,))).tolist()
     inputs, outputs = torch.randint(1, 40, (2,)).tolist()
-    monkeypatch.setattr(winograd, "_CHUNK", 5 * inputs * rows * columns)  # 67 images end in a part of one
+    monkeypatch.setattr(winograd, "_CHUNK", 5 * rows * columns // 16)  # 67 images end in a part of one
     layout = [torch.contiguous_format, torch.channels_last][seed % 2]
     x, weight = torch.randn(67, inputs, rows, columns), torch.randn(outputs, inputs, 3, 3)
     given = [
@@ -73,7 +73,7 @@ def test_values_and_gradients_equal_a_naive_sum_in_fp64(calls, monkeypatch, seed
         ({"kernel_size": 1}, (64, 128, 4, 4)),
         ({"groups": 2}, (64, 128, 4, 4)),
         ({"padding_mode": "reflect"}, (64, 128, 4, 4)),
-        ({"out_channels": 64}, (64, 128, 4, 4)),
+        ({"out_channels": 32}, (64, 128, 4, 4)),
         ({}, (32, 128, 7, 7)),
         ({}, (2, 128, 4, 4)),
         ({}, (128, 4, 4)),

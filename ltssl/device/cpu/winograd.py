@@ -28,8 +28,9 @@ _G = torch.tensor([[6.0, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4]
 _A = torch.tensor([[1.0, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]])
 
 # With fewer channels, or fewer tiles in a batch, the transforms cost more than they save.
-_MIN_CHANNELS, _MIN_TILES = 128, 64
-_CHUNK = 2**20  # input values transformed at once by each thread, so that the patches stay in its cache
+# AVX-512 doubles the speed of multiplying and not that of memory, so there the gain starts later.
+_MIN_CHANNELS, _MIN_TILES = 128 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 64, 64
+_CHUNK = 128  # tiles transformed at once by each thread, so that the patches stay in its cache
 
 
 def set_winograd(network: nn.Module, enabled: bool) -> None:
@@ -120,7 +121,7 @@ def _convolved(x: Tensor, weight: Tensor, against: Tensor | None = None) -> tupl
     kernels = _transformed(_G, weight.permute(2, 3, 1, 0)).flatten(0, 1)  # [36, in, out]
     y = torch.empty(len(x), len(weight), *x.shape[2:], dtype=x.dtype, memory_format=torch.channels_last)
     sums = None if against is None else torch.zeros_like(kernels)
-    images = max(1, _CHUNK * torch.get_num_threads() // x[0].numel())
+    images = max(1, _CHUNK * torch.get_num_threads() * _TILE**2 // x[0, 0].numel())
     for first in range(0, len(x), images):
         chunk = slice(first, first + images)
         patches = _stacked(_transformed(_B, _windows(F.pad(x[chunk], (1, 1, 1, 1)), _PATCH)))
