@@ -5,6 +5,7 @@ See docs/benchmarks/speed.md.
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -17,6 +18,7 @@ import numpy as np
 import torch
 from case import arrays, config_of
 
+from ltssl.cli.allocator import TUNING
 from ltssl.cli.flags import cfg_options
 from ltssl.data.loading import load_splits
 from ltssl.device.cards import choose_device
@@ -33,7 +35,8 @@ def run_case(case: dict[str, Any], script: str = "case.py") -> Figures:
         str(Path(__file__).with_name(script)),
         json.dumps(case | {"started": time.time()}),
     ]
-    done = subprocess.run(command, stdout=subprocess.PIPE, text=True)
+    tuning = {} if case["side"] in ("baseline", "lightly") else TUNING  # as `ltssl train` starts
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, env={**tuning, **os.environ})
     if done.returncode:
         sys.exit(f"The case failed with status {done.returncode}. If memory ran out, lower the batch size.")
     return json.loads(done.stdout.splitlines()[-1])

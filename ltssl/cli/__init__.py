@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
 
+from ltssl.cli.allocator import restart_tuned
 from ltssl.errors import Interrupted, UserError
 
 VERBS = (
@@ -47,6 +48,8 @@ def parser() -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """The exit status: 1 for a mistake, 2 for a wrong flag, 128 plus its number for a signal."""
+    if arguments is None and sys.argv[1:2] in (["train"], ["sweep"]):
+        restart_tuned()
     args = parser().parse_args(arguments)
     for name, value in vars(args).items():  # a shell leaves the ~ of --out=~/file alone
         if isinstance(value, Path):

@@ -1,6 +1,7 @@
 """The speed baseline computes what ltssl computes, so that the comparison is fair."""
 
 import runpy
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,8 @@ from ltssl.config import load_config
 from ltssl.device import Placement
 from ltssl.engine.building import build_learner
 
-BASELINE = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/speed/baseline.py"))
+SPEED = Path(__file__).parents[2] / "benchmarks/speed"
+BASELINE = runpy.run_path(str(SPEED / "baseline.py"))
 
 
 @pytest.mark.parametrize("method", ["simclr", "focal"])
@@ -34,3 +36,16 @@ def test_networks(name):
     ours = build_learner(load_config(name), Trial.of("simclr", "s2la").splits, Placement())
     theirs = BASELINE["network"](small="cifar" in name)
     assert [p.shape for p in theirs.parameters()] == [p.shape for p in ours.parameters()]
+
+
+def test_lightly_gets_the_same_network_and_loss(monkeypatch):
+    if not find_spec("lightly"):
+        pytest.skip("needs lightly")
+    monkeypatch.syspath_prepend(SPEED)
+    config = load_config("simclr_cifar100_lt")
+    network, loss = runpy.run_path(str(SPEED / "peer.py"))["model_and_loss"](config)
+    ours = build_learner(config, Trial.of("simclr", "s2la").splits, Placement())
+    theirs, own = ([p.shape for p in net.parameters() if p.dim() > 1] for net in (network, ours))
+    assert theirs == own
+    z = torch.randn(2, 64, 128, generator=torch.Generator().manual_seed(0))
+    torch.testing.assert_close(loss(*z), ours.method.view_losses(z).mean())
