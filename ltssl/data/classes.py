@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from ltssl.data.image_set import Integers
+from ltssl.data.readers.columns import MOST_SEVERAL
 from ltssl.data.readers.table import Table
 from ltssl.data.readers.words import meaning, number, tidy
 from ltssl.data.splits import Findings
 from ltssl.errors import UserError, some
 
-_MOST_SEVERAL = 0.1
 _ALPHABET = 10  # with so many pairs such as `a` and `A`, the case is the class
 
 
@@ -23,12 +23,13 @@ def classes_of(
     sizes = Counter(rows.drop_duplicates("image")["label"].tolist())
     written = list(dict.fromkeys(it for it in [*table.classes, *sizes] if it in sizes or table.declared))
     keys = _keys(written, literal)
-    parts = {label: [label] if literal else _parts(label, keys) for label in written}
+    known = set(keys.values()) - {""}
+    parts = {label: [label] if literal else _parts(label, known) for label in written}
     own = {label: {keys.get(part, meaning(part)): part for part in parts[label]} for label in written}
     own = {label: {key: part for key, part in found.items() if key} for label, found in own.items()}
     several = [label for label in sizes if len(own[label]) > 1]
     count, labelled = sum(map(sizes.__getitem__, several)), sum(sizes[it] for it in sizes if own[it])
-    if count > _MOST_SEVERAL * labelled:
+    if count > MOST_SEVERAL * labelled:
         raise UserError(
             f"{count:,} of the {labelled:,} labelled images have several labels, such as "
             f"{several[0][:120]!r}, and ltssl is single-label. Give each image one class or none. To train "
@@ -66,15 +67,16 @@ def _keys(labels: list[str], literal: bool) -> dict[str, str]:
     return keys
 
 
-def _parts(label: str, keys: dict[str, str]) -> list[str]:
-    """A bar always separates labels. Other marks may be part of a name, so its pieces must be classes."""
+def _parts(label: str, known: set[str]) -> list[str]:
+    """A bar always separates labels. Other marks may be part of a name, so its pieces must be `known`."""
     if re.fullmatch(r"\[.*\]|\{.*\}", label):  # a list, as pandas saves it
         return re.findall(r"[^,'\"\s][^,'\"]*", label[1:-1])
-    if "|" in label or not keys[label] or number(label) is not None:
+    if "|" in label or not meaning(label) or number(label) is not None:
         return label.split("|")
-    for marks, enough in (("[;,]", any), (r"[+&/]", all), (r"\s+", all)):
+    if re.fullmatch(r"[0-9]+(?:[;, ]+[0-9]+)+", label):
+        return re.findall("[0-9]+", label)
+    for marks, enough in (("[;,]", any), (r"[+&/]| and ", all), (r"\s+", all)):
         pieces = [piece.strip() for piece in re.split(marks, label) if piece.strip()]
-        known = [piece in keys or number(piece) is not None for piece in pieces]
-        if len(pieces) > 1 and enough(known):
+        if len(pieces) > 1 and enough(meaning(piece) in known for piece in pieces):
             return pieces
     return [label]

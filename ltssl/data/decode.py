@@ -30,7 +30,7 @@ class BrokenImage(Exception):
 class Picture:
     """An encoded image whose `size` is known before the costly part of decoding.
 
-    The values of a 16-bit file fill its lowest `bit_depth` bits.
+    The values of a 16-bit file fill its lowest `bit_depth` bits. Greater ones become white.
     """
 
     def __init__(self, encoded: bytes, bit_depth: int = FULL_DEPTH) -> None:
@@ -109,9 +109,7 @@ def _turned(image: Image.Image, orientation: int) -> Image.Image:
 
 
 def _eight_bits(values: NDArray[np.integer], bit_depth: int) -> Image.Image:
-    if (peak := int(values.max())) >> bit_depth:
-        raise BrokenImage(f"it holds the value {peak:,}, more than `data.bit_depth={bit_depth}` allows")
-    return Image.fromarray((values >> bit_depth - 8).astype(np.uint8))
+    return Image.fromarray(np.minimum(values >> bit_depth - 8, 255).astype(np.uint8))
 
 
 def _rgb(image: Image.Image, bit_depth: int, deep: bytes | None) -> Image.Image:

@@ -74,7 +74,7 @@ def _stamp(path: str) -> bytes:
 def _read(path: str) -> tuple[bytes, int]:
     with open(path, "rb") as file:
         content = file.read()
-    return digest_of(content), peak_of(content)
+    return digest_of(content or os.fsencode(path)), peak_of(content)  # empty files are broken, not copies
 
 
 def _load(cache: Path) -> NDArray[np.void]:

@@ -100,8 +100,9 @@ class Division:
             self.findings.notes.append(
                 f"Unlabelled, for pre-training only: {len(train) - len(known):,} images"
             )
-        if saw := np.count_nonzero(np.isin(self.samples.copies[test], self.samples.copies[train])):
+        if saw := np.count_nonzero(test & self._with(train)):
             self.findings.counts["pretraining_saw"] = int(saw)
+            self.findings.notes.append(f"Seen in pre-training, or of a group that was: {saw:,} test images")
         return Splits(
             name,
             self._set(train, whole),
@@ -151,7 +152,7 @@ class Division:
             )
         raise UserError(f"The images of each class are copies, so none can be tested. Add others. {_WITHOUT}")
 
-    def _with(self, held: Mask) -> Mask:
+    def _with(self, held: Mask | Integers) -> Mask:
         """The `held` images, and all others of their groups."""
         groups = self.samples.images.rows if (own := self.samples.images.groups) is None else own
         return np.isin(groups, groups[held])

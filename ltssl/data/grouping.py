@@ -8,7 +8,7 @@ import pandas as pd
 
 from ltssl.data.image_set import Integers
 from ltssl.data.readers.columns import is_plain_group
-from ltssl.data.readers.folders import BY_FOLDER
+from ltssl.data.readers.folders import BY_FOLDER, MAYBE_FOLDER
 from ltssl.data.readers.table import GROUP, Choice
 from ltssl.data.readers.words import alike, meaning
 from ltssl.data.splits import Findings
@@ -22,19 +22,22 @@ def groups_of(
 ) -> Integers:
     """The group of each of the `rows`, or -1. `name` gives an image's path."""
     columns = {it.removeprefix(GROUP): _numbered(rows[it]) for it in rows.columns if it.startswith(GROUP)}
-    if given and not columns:
+    if given and not any((groups >= 0).any() for groups in columns.values()):
         raise UserError(
-            f"`data.group_column` is {given}, and no table of these images has such a column. Name one that "
-            f"it has, or `{BY_FOLDER}` if each group has a folder."
+            f"`data.group_column` is {given}, and no table of these images fills such a column. Name one "
+            f"that it has, or `{BY_FOLDER}` if each group has a folder."
         )
     images = rows["image"].to_numpy()
     if not given:
         columns = {it: groups for it, groups in columns.items() if _could_group(it, groups, images, labels)}
+    if len(columns) > 1:
+        columns.pop(MAYBE_FOLDER, None)
     if not columns or given is False:
         return np.full(len(rows), -1)
-    column, groups = next(iter(columns.items()))
+    groups = next(iter(columns.values()))
     plain = [it for it in columns if is_plain_group(it) or it == BY_FOLDER]
     if not given and not (plain and all(_agree(groups, other) for other in columns.values())):
+        columns = {BY_FOLDER if it == MAYBE_FOLDER else it: own for it, own in columns.items()}
         raise UserError(
             f"It is not clear whether {' or '.join(list(columns)[:12])} names the patients, sites or other "
             "groups that must stay on one side of the split. Name the widest such column, as in "

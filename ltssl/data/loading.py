@@ -46,8 +46,8 @@ def load_splits(section: Mapping[str, Any], earlier: Earlier | None = None) -> S
         )
         splits.findings.warnings.append(warning)
     keys = AnyData(**common)
-    splits = _with_pool(_grouped(splits, keys.group_by), keys)
-    splits = _with_validation(splits, keys.validation, section.get("split_seed", 0))
+    splits = _with_validation(_grouped(splits, keys.group_by), keys.validation, section.get("split_seed", 0))
+    splits = _with_pool(splits, keys)
     if splits.validation is None or (earlier and "train" in earlier.names):
         return splits
     if splits.train.groups is None and keys.train_on_validation:
@@ -96,13 +96,23 @@ def _with_pool(splits: Splits, keys: AnyData) -> Splits:
         return splits
     if keys.pool != UNUSED:
         root = Path(keys.pool_root) if keys.pool_root else None
-        return replace(splits, pool=cache(partial(read_pool, Path(keys.pool), root, splits.train)))
+        return replace(splits, pool=cache(partial(_own_pool, Path(keys.pool), root, splits)))
     if splits.unused is None:
         raise UserError(
             f"`data.pool={UNUSED}` takes the images that a long-tailed cut leaves out, and {splits.name} "
             "offers none. Name a folder or a file instead."
         )
     return replace(splits, pool=cache(splits.unused))
+
+
+def _own_pool(path: Path, root: Path | None, splits: Splits) -> ImageSet:
+    """A user's held-out images do not return through the pool."""
+    pool = read_pool(path, root, splits.train)
+    for held in (splits.test, splits.validation):
+        pool = _without(pool, held) if held and held.groups is not None else pool
+    if not len(pool):
+        raise UserError(f"{path} holds only held-out images. Name others as `data.pool`.")
+    return pool
 
 
 def _with_validation(splits: Splits, share: float | str | None, seed: int) -> Splits:

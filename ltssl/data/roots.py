@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from platformdirs.unix import Unix
+
 from ltssl.errors import UserError
 
 
@@ -29,5 +31,4 @@ def nothing_usable(root: Path, expected: str) -> UserError:
 
 def cache_folder(name: str) -> Path:
     """A folder in `$LTSSL_CACHE`, else in `~/.cache/ltssl`. It may not exist yet."""
-    usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "ltssl"
-    return Path(os.environ.get("LTSSL_CACHE") or usual).expanduser().absolute() / name
+    return Path(os.environ.get("LTSSL_CACHE") or Unix("ltssl").user_cache_dir).expanduser().absolute() / name

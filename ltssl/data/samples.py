@@ -45,14 +45,11 @@ def samples_of(table: Table, reading: Reading, bit_depth: int | None, findings: 
     labels[used], class_names = classes_of(table, rows[used], reading.literal, findings)
     _check_test_classes(rows, split, labels, class_names)
     if not reading.literal:
-        groups[used] = groups_of(rows[used], labels[used], store.name, reading.group_column, findings)
+        groups = groups_of(rows, labels, store.name, reading.group_column, findings)
     images = rows["image"].to_numpy(np.int64, copy=True)
     copies = pd.factorize(np.array(list(store.digests(images)), object))[0].astype(np.int64)
-    peaks = store.peaks(images[used])
-    findings.counts["bit_depth"] = depth = bit_depth or depth_of(peaks)
-    if peaks.any():
-        findings.notes.append(f"Bit depth: {depth}, for 16-bit files with values up to {peaks.max():,}")
-    joined = None if reading.literal else joined_groups(np.where(used, groups, -1), copies)
+    findings.counts["bit_depth"] = depth = _depth(store.peaks(images[used]), bit_depth, findings)
+    joined = None if reading.literal else joined_groups(groups, copies)
     found = StreamedSet(store, None, images, groups=joined).of_depth(depth)
     if not used.all():
         folders = Counter(
@@ -61,6 +58,27 @@ def samples_of(table: Table, reading: Reading, bit_depth: int | None, findings: 
         counts = [f"{count:,} in {f'{it}/' if it else 'the root'}" for it, count in folders.most_common()]
         findings.ignored.insert(0, f"images in no split ({some(counts)})")
     return Samples(found, labels, class_names, split, rows["origin"].to_numpy(object), groups, copies)
+
+
+def _depth(peaks: Integers, given: int | None, findings: Findings) -> int:
+    """A few stray values must not make all other images black."""
+    needed, deep = depth_of(peaks), np.sort(peaks[peaks > 0])
+    if not len(deep):
+        return given or needed
+    usual, depth = depth_of(deep[: int(np.ceil(0.9 * len(deep)))]), given or needed
+    if depth < usual or (given is None and needed - usual > 2):
+        raise UserError(
+            f"Nine in ten of the 16-bit images have values of up to {usual} bits, and the brightest reaches "
+            f"{deep[-1]:,}. Set `data.bit_depth={usual}`"
+            + (
+                f", which makes greater values white, or `data.bit_depth={needed}`."
+                if needed > usual
+                else "."
+            )
+        )
+    white = f", which become white in {count:,} images" if (count := np.count_nonzero(deep >> depth)) else ""
+    findings.notes.append(f"Bit depth: {depth}, for 16-bit files with values up to {deep[-1]:,}{white}")
+    return depth
 
 
 def _one_test_split(rows: pd.DataFrame, reading: Reading) -> NDArray[np.str_]:

@@ -35,6 +35,8 @@ def images_of_run(
             splits = reading().as_stored(prints)
             if splits.train.fingerprint() == prints["train"]:
                 same = (splits.test and splits.test.fingerprint()) == prints["test"]
+                if same and splits.pool and "pool" in prints:
+                    same = splits.pool().fingerprint() == prints["pool"]
                 found.append((not same, place, splits))
                 if same:
                     break

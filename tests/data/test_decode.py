@@ -137,8 +137,7 @@ def test_twelve_bit_values_in_a_16_bit_file(suffix, channels):
     assert peak_of(encoded) == values.max() and Picture(encoded).pixels().max() < 16
     assert error(Picture(encoded, 12).pixels(), expected) == 0
     assert error(upright_rgb(Image.open(io.BytesIO(encoded)), 12), expected) == 0
-    with pytest.raises(BrokenImage, match="more than `data.bit_depth=10` allows"):
-        Picture(encoded, 10).pixels()
+    assert error(Picture(encoded, 10).pixels(), np.broadcast_to(np.minimum(values // 4, 255), (9, 7, 3))) == 0
 
 
 def test_the_bit_depth_leaves_8_bit_files_alone():

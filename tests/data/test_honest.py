@@ -102,6 +102,32 @@ def test_an_image_with_no_row_takes_its_group_from_its_path(tmp_path, form, list
     assert not set(map(patient, numbers(splits.train))) & set(map(patient, numbers(splits.test)))
 
 
+def test_other_tables_give_a_named_one_its_groups_and_its_split(root):
+    labels = str(table(root, label=species))
+    table(root, "patients.csv", patient=patient)
+    assert len(set(map(patient, numbers(read(root, train_list=labels).test)))) == 3
+    table(root, "splits.csv", split=lambda n: "test" if n % 15 < 6 else "train")
+    assert numbers(read(root, train_list=labels).test) == {n for n in range(60) if n % 15 < 6}
+
+
+def test_a_file_may_name_patients_in_place_of_images(tmp_path):
+    put(tmp_path, [f"{patient(n)}/{n}.png" for n in range(60)])
+    pd.DataFrame(dict(patient=map(patient, range(15)), label=map(species, range(15)))).to_csv(
+        tmp_path / "a.csv"
+    )
+    splits = read(tmp_path)
+    assert splits.class_counts == [16, 16, 16] and len(set(map(patient, numbers(splits.test)))) == 3
+    table(tmp_path, "a.csv", [f"{n}.png" for n in range(60)], label=species, patient=patient)
+    (tmp_path / "test_patients.txt").write_text("p0\np1\np2\np3")
+    assert numbers(read(tmp_path).test) == {n for n in range(60) if n % 15 < 4}
+
+
+def test_the_pool_has_no_test_image(root):
+    table(root, label=species)
+    splits = read(root, pool=str(root))
+    assert splits.pool().digests() == splits.train.digests()
+
+
 def test_folders_of_patients_are_groups(tmp_path):
     put(tmp_path, [f"{species(n)}/patient_{n % 15}/{n}.png" for n in range(60)])
     splits = read(tmp_path)
@@ -225,11 +251,34 @@ def test_spellings_missing_labels_and_several_labels(root, file):
 
 @pytest.mark.parametrize(
     "labels",
-    [["-1", "1"], ["None", "crack"], ["tench, Tinca", "pine tree", "tree"], [*"abcdefghijABCDEFGHIJ"]],
+    [
+        ["-1", "1"],
+        ["None", "crack"],
+        ["tench, Tinca", "pine tree", "tree"],
+        [*"abcdefghijABCDEFGHIJ"],
+        ["3+3", "3+4"],
+    ],
 )
 def test_names_that_only_look_odd_are_classes(root, labels):
     table(root, label=lambda n: labels[n % len(labels)])
     assert read(root).class_names == sorted(labels)
+
+
+def one_hot(*classes):
+    return {name: [int(n % 3 == place) for n in range(60)] for place, name in enumerate(classes)}
+
+
+def test_one_hot_columns_among_others(root):
+    table(root, **one_hot("bus", "disease", "train"), sex=lambda n: "mf"[n % 2])
+    assert read(root).class_names == ["bus", "disease", "train"]
+    table(root, **one_hot(*SPECIES), night=lambda n: n % 2)
+    with pytest.raises(UserError, match=r"single-label.*data.label_column=\[a,b,c\]"):
+        read(root)
+    assert read(root, label_column=list(SPECIES)).class_counts == [16, 16, 16]
+    table(root, grade=species, blurry=lambda n: int(n < 5), night=lambda n: int(n > 55))
+    with pytest.raises(UserError, match="the one that holds the labels: grade"):
+        read(root)
+    assert read(root, label_column="grade").class_names == list(SPECIES)
 
 
 def test_a_table_gives_the_classes_of_camera_folders(tmp_path):
@@ -253,6 +302,14 @@ def test_masks_are_no_samples(tmp_path, image, mask):
     splits = read(tmp_path)
     assert splits.class_counts == [4, 4, 4] and splits.findings.counts["masks"] == 15
     assert "mask" not in " ".join(splits.train.names()) and len(open_images(tmp_path)) == 15
+
+
+@pytest.mark.parametrize("mask", ["{c}/scans/{n}.png", "{c}/scans/{n}_roi.png", "{c}/masks/{n}.png"])
+def test_masks_are_known_by_their_pixels(tmp_path, mask):
+    for n in range(15):
+        trees.write(tmp_path / f"{species(n)}/scans/{n}.jpg", trees.paint(n % 3, n))
+    put(tmp_path, [mask.format(c=species(n), n=n) for n in range(15)])
+    assert read(tmp_path).findings.counts["masks"] == 15
 
 
 def test_a_mask_may_be_a_class(tmp_path):
@@ -301,7 +358,18 @@ def faulty(root):
     (root / "metadata.csv").write_text('file_name,label\n"boar/0.png,fox\n')
 
 
+def by_patient(root):
+    table(root, path=put(root, [f"{patient(n)}/{n}.png" for n in range(60)]), label=species)
+
+
+def hot_pixel(root):
+    for n, name in enumerate(put(root, [f"{species(n)}/{n}.png" for n in range(30)])):
+        Image.fromarray(np.full((1, 1), 4000 + n if n else 65535, np.uint16)).save(root / name)
+
+
 DOUBTS = {
+    by_patient: "whether folder names the patients",
+    hot_pixel: "up to 12 bits, and the brightest reaches 65,535",
     cut: "cuts through 15 groups of patient",
     copied: "All 30 test images are copies",
     nested: "could be of the class ax or boar",
@@ -314,6 +382,8 @@ TABLES = {
     "whether mouse_id names": dict(label=species, mouse_id=patient),
     "No group of patient can be held out": dict(label=species, patient=species),
     "not clear which rows are for testing": dict(label=species, fold=lambda n: n % 5),
+    "whether eye names": dict(label=species, eye=patient),
+    "holds tset.*test_part=test": dict(label=species, split=["tset"] + ["train"] * 40 + ["test"] * 19),
     "single-label": dict(label=lambda n: "fox|deer" if n < 7 else species(n)),
     "several labels": dict(fox=lambda n: n % 2, deer=lambda n: int(n % 3 > 0)),
     "Every labelled image is of the class fox": dict(label="fox"),
@@ -332,7 +402,7 @@ def test_each_remedy_leads_to_success(tmp_path, case):
     remedies = re.findall(r"(add )?`data\.(\w+)=([^`]+)`", str(error.value))
     assert remedies
     for added, key, value in remedies:
-        value = {"False": False}.get(value, int(value) if key == "class_level" else value)
+        value = {"False": False}.get(value, int(value) if key in ("class_level", "bit_depth") else value)
         splits = read(tmp_path, **{key: value}, **({"class_level": -1} if added else {}))
         if key != "label_column" and value != 1:
             assert splits.class_names == list(SPECIES) and len(splits.test) > 0

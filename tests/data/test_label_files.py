@@ -66,6 +66,27 @@ FORMS = {
     "long.csv": lines("{f},{name},1 2", "path,label,mask\n").replace("1 2", "1 2 " * 40_000, 1),
     "boxes.csv": lines("{f},{name},1\n{f},{name},2", "filename,class,xmin\n"),
     "zeros.csv": "id,label\n" + "".join(f"{int(file[:3])},{name}\n" for file, name in ROWS),
+    "aptos.csv": lines("{stem},{name}", "id_code,diagnosis\n"),
+    "stems.csv": lines("{stem},{name}"),
+    "labels.txt": lines("{stem} {name}"),
+    "dicom.csv": lines("{stem}.dcm,{name}", "scan,label\n"),
+    "headed.txt": lines("{f} {name}", "image label\n"),
+    "reversed.txt": lines("{name} {f}"),
+    "r.txt": lines('"1{stem}" "{f}" "{name}"', '"file" "label"\n'),
+    "columns.json": json.dumps(
+        {"file": dict(enumerate(dict(ROWS))), "label": dict(enumerate(dict(ROWS).values()))}
+    ),
+    "lists.json": json.dumps({"file": list(dict(ROWS)), "label": list(dict(ROWS).values())}),
+    "classes.json": json.dumps({own: [file for file, name in ROWS if name == own] for own in NAMES}),
+    "wrapped.json": json.dumps(
+        {"version": 1, "items": [dict(image=file, label=name) for file, name in ROWS]}
+    ),
+    "studio.json": json.dumps(
+        [
+            dict(data=dict(image=f), annotations=[dict(result=[dict(value=dict(choices=[n]))])])
+            for f, n in ROWS
+        ]
+    ),
     "one-hot.csv": f"image, {', '.join(NAMES)}\n"
     + "".join(f"{file}, {', '.join(str(float(name == it)) for it in NAMES)}\n" for file, name in ROWS),
 }
@@ -96,6 +117,12 @@ def test_every_form_gives_the_counts_and_groups_of_class_folders(load, check_lab
         assert splits.name == f"folder:set/{name.partition('.')[0]}"
         prints.add(splits.test.fingerprint())
     assert len(prints) == 1
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_every_form_is_found_unasked(load, root, name):
+    write(root, name, FORMS[name])
+    assert load("folder", root=root).class_counts == [1, 20, 8, 4]
 
 
 @pytest.mark.parametrize("name", ["metadata.csv", "images/metadata.csv", "images/metadata.jsonl"])

@@ -38,7 +38,7 @@ class Folder:
         split_seed: Seed = 0,
         probe_shots: Shots = "all",
         test_share: Annotated[float, Field(gt=0, lt=1)] = 0.2,
-        label_column: Choice = None,
+        label_column: Choice | Annotated[list[Text], Field(min_length=2)] = None,
         train_list: Added[Choice] = None,
         probe_list: Added[str | None] = None,
         test_list: Added[str | None] = None,

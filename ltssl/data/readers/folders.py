@@ -3,7 +3,6 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable
 from os.path import commonprefix
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from ltssl.data.readers.words import (
     HELD_OUT,
     SUBJECTS,
     UNLABELLED,
+    alike,
     is_plain,
     meaning,
     other_words,
@@ -26,12 +26,13 @@ from ltssl.errors import UserError, some, unknown
 Folder = tuple[str, ...]
 Place = tuple[str, str, Folder]  # a folder's split, the split's own folder, and the folders within that
 BY_FOLDER = "folder"  # the value of `data.group_column` for folders that are groups
+MAYBE_FOLDER = "folder?"
 _AS_CLASSES = "If they are classes, set `data.train_part=.` (a dot)."
 _SUBJECT = re.compile(rf"(?i)({SUBJECTS})[\W_]*(?:id[\W_]*)?[a-z]?[0-9].*")
 
 
 class Folders:
-    """`rows` has the `split`, `origin` and `label` of each of the `images`, and any group.
+    """`rows` has the `split`, `origin` and `label` of each of the `images`.
 
     A folder in no split has `other` if it is named like one, and else `extra`. `doubts` holds the errors
     that stand unless a file gives the labels.
@@ -45,13 +46,13 @@ class Folders:
         self._folders = [tuple(readable(path).split("/")) if path else () for path in numbers]
         self._sizes = np.bincount(at).tolist()
         self._places = self._splits()
-        labels = self._labels()
+        self._at, self._class_folders = at, self._labels()
         columns = {
             "split": [split for split, _, _ in self._places],
             "origin": [origin or f"{readable(root.name)}/" for _, origin, _ in self._places],
-            "label": labels,
+            "label": self._class_folders,
         }
-        self.rows = pd.DataFrame(columns | self._groups(labels)).take(at).reset_index(drop=True)
+        self.rows = pd.DataFrame(columns).take(at).reset_index(drop=True)
 
     def _splits(self) -> list[Place]:
         base = tuple(commonprefix(self._folders))  # such as the folder that an archive unpacks into
@@ -176,22 +177,35 @@ class Folders:
             )
         return labels
 
-    def _groups(self, labels: list[str]) -> dict[str, list[str]]:
-        """Folders such as patient_07 are groups unasked, and the outermost other folder on request."""
+    def groups(self, labels: pd.Series) -> pd.DataFrame:
+        """Each image's outermost folder that is no class, if that could be its group, given these `labels`.
+
+        Folders such as patient_07 are groups. Any others could be, if each has several images of one class.
+        """
+        labels = labels.map(meaning)
+        given = labels != ""
+        classes = alike(self.rows["label"][given].map(meaning), labels[given]) and given.any()
         common = commonprefix([inner for _, _, inner in self._places])
         others = [
-            [name for name in inner[len(common) :] if name != label]
-            for (_, _, inner), label in zip(self._places, labels, strict=True)
+            [name for name in inner[len(common) :] if not (classes and name == label)]
+            for (_, _, inner), label in zip(self._places, self._class_folders, strict=True)
         ]
-        if self.reading.group_column == BY_FOLDER:
-            return {GROUP + BY_FOLDER: ["".join(names[:1]) for names in others]}
-        subjects = [next(filter(_SUBJECT.fullmatch, names), "") for names in others]
-        return {GROUP + BY_FOLDER: subjects} if self.reading.group_column is None and any(subjects) else {}
-
-
-def are_serial(names: Iterable[str]) -> bool:
-    """Whether `names` differ only in their numbers, as do camera1 and camera2."""
-    return len({re.sub(r"[0-9]+", "", name) for name in names}) == 1
+        asked, column = self.reading.group_column, BY_FOLDER
+        groups = pd.Series([next(filter(_SUBJECT.fullmatch, it), "") for it in others], dtype=str).take(
+            self._at
+        )
+        if asked == BY_FOLDER or not groups.any():
+            groups = pd.Series(["".join(names[:1]) for names in others], dtype=str).take(self._at)
+            own = groups[given.to_numpy()]
+            pure = (
+                labels.nunique()
+                < own.nunique()
+                == len(set(zip(own, labels[given], strict=True)))
+                <= len(own) / 2
+            )
+            column = BY_FOLDER if asked else MAYBE_FOLDER if pure and not classes else ""
+        wanted = column and asked in (None, BY_FOLDER)
+        return pd.DataFrame({GROUP + column: groups.to_numpy()} if wanted else {}, self.rows.index)
 
 
 def _are_twins(first: str, second: str, inside: dict[str, set[str]]) -> bool:

@@ -7,13 +7,23 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ltssl.data.readers.folders import Folders, are_serial
+from ltssl.data.readers.folders import Folders
 from ltssl.data.readers.image_files import FoundFiles, require_files
 from ltssl.data.readers.label_files import LabelFile, label_files, require_columns
 from ltssl.data.readers.masks import masks_among
 from ltssl.data.readers.paths import Finder
-from ltssl.data.readers.table import GROUP, Reading, Table, in_order
-from ltssl.data.readers.words import HELD_OUT, alike, heading, is_plain, meaning, number, readable
+from ltssl.data.readers.table import Reading, Table, in_order
+from ltssl.data.readers.words import (
+    HELD_OUT,
+    alike,
+    are_serial,
+    heading,
+    is_plain,
+    meaning,
+    number,
+    readable,
+    words,
+)
 from ltssl.data.splits import Findings
 from ltssl.errors import UserError, some
 
@@ -41,7 +51,9 @@ def read_image_folder(
     folders = Folders(root, names, reading)
     labels, classes = _labels(names, files, folders, reading, findings)
     rows = _splits(files, folders.rows, labels["label"].map(meaning) != "", reading).join(labels, on="image")
-    rows = rows.join(_groups(files, folders.rows), on="image").sort_values("image", kind="stable")
+    rows = rows.join(_groups(files, folders.groups(labels["label"])), on="image").sort_values(
+        "image", kind="stable"
+    )
     if reading.test_part is None:
         _check_one_test_folder(root, rows)
     store = FoundFiles(root, names)
@@ -151,16 +163,15 @@ def _one_row_each(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _ask_for_column(file: LabelFile, by_folder: pd.Series) -> None:
-    """Unless one of the columns bears the class folders out."""
+    """Unless one of the columns bears the class folders out, or they only say who the patient is."""
     owners, columns = by_folder[file.rows["image"]], file.columns.sheet.columns
-    if not any(
-        alike(owners, (columns[name][row] for row in file.rows.index)) for name in file.columns.maybe_labels
-    ):
-        other = "use the folders, set `data.class_level=1`" if owners.any() and not file.role else ""
+    names, folders = file.columns.maybe_labels, owners.any() and not file.role
+    if folders and all({"age", "sex", "gender"} & set(words(name)) for name in names):
+        return
+    if not any(alike(owners, (columns[name][row] for row in file.rows.index)) for name in names):
+        other = "use the folders, set `data.class_level=1`" if folders else ""
         raise UserError(
-            f"{file.columns.sheet.file} has no column that is known to hold labels. Set `data.label_column` "
-            f"to one of: {some(file.columns.maybe_labels, 12)}. "
-            f"To {other or 'train without labels, set `data.label_column=False`'}."
+            f"{file.columns.question()} To {other or 'train without labels, set `data.label_column=False`'}."
         )
 
 
@@ -224,9 +235,9 @@ def _splits(
     return pd.concat([stated, rest.assign(split=split, origin=origin)]).drop(columns="role")
 
 
-def _groups(files: list[LabelFile], folders: pd.DataFrame) -> pd.DataFrame:
+def _groups(files: list[LabelFile], groups: pd.DataFrame) -> pd.DataFrame:
     """Each column that could name the groups, by image."""
-    groups, spellings = folders.filter(like=GROUP), dict[str, str]()
+    spellings: dict[str, str] = {}
     for file in files:
         for name in file.columns.groups:
             given = file.rows[file.rows[name] != ""].drop_duplicates("image").set_index("image")[name]

@@ -3,16 +3,19 @@
 import os
 import posixpath
 import re
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
 
-from ltssl.data.readers.columns import Columns, has_column, named, path_column
+from ltssl.data.readers.columns import Columns, has_column, is_plain_group, named, path_column
 from ltssl.data.readers.image_files import IMAGE_EXTENSIONS
 from ltssl.data.readers.paths import Finder, clean_path
 from ltssl.data.readers.sheets import SUFFIXES, WORKBOOKS, Sheet, opened_text, read_sheet, suffix_of
-from ltssl.data.readers.table import Reading
+from ltssl.data.readers.table import GROUP, Reading
 from ltssl.data.readers.words import (
     HELD_OUT,
     MIXED,
@@ -29,6 +32,10 @@ from ltssl.errors import UserError, some
 _LABEL_WORDS = {"label", "labels", "annotation", "annotations", "annos", "metadata", "truth", "groundtruth"}
 _OUTPUT_WORDS = {"submission", "readme", "prediction", "predictions"}
 _MENTION = re.compile(rf"\.(?:{IMAGE_EXTENSIONS})\b", re.IGNORECASE)
+_NAME = re.compile(r"(?<![\w.-])(?![0-9.-]+(?![\w.-]))[\w.-]+")  # a word that is no number
+_WIDEST = 500  # a table with more columns and no image's name holds pixels or features
+
+Members = Callable[[], dict[str, dict[str, list[str]]]]
 
 
 @dataclass(frozen=True)
@@ -43,74 +50,148 @@ class LabelFile:
 
 def label_files(finder: Finder, others: list[str], reading: Reading, findings: Findings) -> list[LabelFile]:
     """The named lists, and those of the `others` that say something about the images."""
-    files = [_named(path, role, finder, reading, findings) for role, path in reading.lists.items()]
     taken = {path.resolve() for path in reading.lists.values()} | {reading.unread}
-    faults: dict[str, UserError] = {}
-    for name in _candidates(finder, others, reading):
-        if (finder.root / name).resolve() not in taken:
+    found = [
+        name for name in _candidates(finder, others, reading) if (finder.root / name).resolve() not in taken
+    ]
+    sources = [*reading.lists.items(), *(("", finder.root / name) for name in found)]
+    files: dict[int, LabelFile] = {}
+    faults: dict[int, UserError] = {}
+    for by_group in (False, True):  # a file may name patients, whose images the first round tells
+        members = cache(lambda: _members(finder, list(files.values()))) if by_group else None
+        for at, (role, path) in enumerate(sources):
+            stated = any(file.role == "train" and file.columns.splits for file in files.values())
             try:
-                files += _found(name, finder, reading, findings)
+                if at not in files and (
+                    file := _read(path, role, finder, reading, findings, stated, members)
+                ):
+                    files[at] = file
+                    faults.pop(at, None)
             except UserError as error:
-                faults[name] = error
+                faults.setdefault(at, error)
+    used = [files[at] for at in sorted(files)]
     labelled = (
-        any(file.columns.labels for file in files) or reading.class_level or reading.label_column is False
+        any(file.columns.labels for file in used) or reading.class_level or reading.label_column is False
     )
-    for name, error in faults.items():
-        if not (labelled and suffix_of(name) in WORKBOOKS):  # it has been saved as CSV too
-            key = "test_part" if "train" in reading.lists else "train_list"
-            without = f"\nIf {name} is not about these images' classes, set `data.{key}=False`."
+    for at, error in sorted(faults.items()):
+        role, path = sources[at]
+        if role:
+            raise error
+        if "train" in reading.lists and not _is_test(path, finder, reading):
+            continue
+        if not (labelled and suffix_of(path.name) in WORKBOOKS):  # it has been saved as CSV too
+            way = "set `data.train_list=False`" if len(sources) == 1 else "move it out of the folder"
+            without = f"\nIf {path.name} is not about these images' classes, {way}."
             raise UserError(f"{error}{without * ('`data.' not in str(error))}")
-    return files
+    return used
 
 
 def _candidates(finder: Finder, others: list[str], reading: Reading) -> list[str]:
     names = [name for name in others if suffix_of(name) in SUFFIXES and not _OUTPUT_WORDS & set(words(name))]
-    if "train" in reading.lists:  # only a test split is left to find
-        wanted = "test" not in reading.lists and reading.test_part is not False
-        names = [name for name in names if wanted and split_of_path(name) in HELD_OUT]
     if reading.literal:
         names = [name for name in names if Path(name).stem.lower() == "metadata"]
-    if not (names and reading.find_lists):
-        return []
     own = (
         {Path(path).stem for path in finder.images} if len(names) > 20 else set()
     )  # a caption for each image
-    return [name for name in names if Path(name).stem not in own]
+    return [name for name in names if reading.find_lists and Path(name).stem not in own]
 
 
-def _found(name: str, finder: Finder, reading: Reading, findings: Findings) -> list[LabelFile]:
-    """A fault is raised only if the file looks like labels."""
-    file, suffix, stem = finder.root / name, suffix_of(name), posixpath.basename(name).partition(".")[0]
+def _is_test(file: Path, finder: Finder, reading: Reading) -> bool:
+    """Whether a file that nobody named may be the test split that is still wanted."""
+    wanted = "test" not in reading.lists and reading.test_part is not False
+    return wanted and split_of_path(os.path.relpath(file, finder.root)) in HELD_OUT
+
+
+def _read(
+    file: Path,
+    role: str,
+    finder: Finder,
+    reading: Reading,
+    findings: Findings,
+    stated: bool,
+    members: Members | None,
+) -> LabelFile | None:
+    """A file that nobody named has no `role`. It raises a fault only if it looks like labels.
+
+    The named training list may have `stated` the split. With `members`, the file is read as one about groups.
+    """
+    suffix, stem = suffix_of(file.name), file.name.partition(".")[0]
     telling = bool(split_of(stem) or _LABEL_WORDS & set(words(stem)))
     tabular = suffix not in (".txt", ".json", ".mat")
     try:
         with opened_text(file) as text:
-            mentions = len(_MENTION.findall(text.read(1 << 16))) > 2
+            start = text.read(1 << 16)
+        ours = len(set(filter(finder.knows, _NAME.findall(start)[:200]))) > 2
+        mentions = len(_MENTION.findall(start)) > 2
+        tabular &= ours or start.partition("\n")[0].count(",") < _WIDEST
     except UserError:
-        mentions = suffix != ".parquet"
-    if not (telling or tabular or mentions):
-        return []
+        ours, mentions = False, suffix != ".parquet"
+    if not (role or telling or tabular or mentions or ours):
+        return None
+    suspect = role or (mentions and (telling or tabular or (ours and suffix == ".json")))
     try:
-        sheet = read_sheet(file, reading.path_column)
-        paths = path_column(sheet, reading.path_column)
+        sheet = read_sheet(file, finder.knows)
+        if members and not (sheet := _by_image(sheet, members)).places:
+            return None
+        paths = "path" if members else path_column(sheet, reading.path_column, finder.knows)
     except UserError:
-        if (mentions and (telling or tabular)) or (stem.lower() == "metadata" and tabular):
+        if suspect or (ours and tabular) or (stem.lower() == "metadata" and tabular):
             raise
-        return []
+        return None
+    if role:
+        return _about(Columns(sheet, reading, paths), paths, readable(file.name), role, finder, findings)
     if "confidence" in map(heading, sheet.columns) and not telling:  # a model's guesses
-        return []
+        return None
     sample = sheet.columns[paths][:: len(sheet.places) // 1000 + 1]
     images = any(_options(sheet, sample, [""] * len(sample), finder, reading))
     # A list of the classes by their numbers may happen to name 0.jpg and 1.jpg.
-    by_chance = not _MENTION.search(sheet.columns[paths][0]) and all(
-        len(set(cells)) == len(cells) for cells in sheet.columns.values()
-    )
+    by_chance = sample[0].isdecimal() and all(len(set(it)) == len(it) for it in sheet.columns.values())
     if (by_chance and len(sheet.columns) > 1) or not (images or (mentions and (telling or tabular))):
-        return []
-    columns = Columns(sheet, reading, paths)
-    if not (columns.labels or columns.maybe_labels or columns.groups or columns.splits or split_of(stem)):
-        return []
-    return [_about(columns, paths, readable(name), "", finder, findings)]
+        return None
+    columns, name = Columns(sheet, reading, paths), readable(os.path.relpath(file, finder.root))
+    if "train" in reading.lists and not _is_test(file, finder, reading):  # it may only add groups or a split
+        splits = None if columns.labels or stated else columns.splits
+        columns.labels, columns.maybe_labels, columns.splits = None, [], splits
+        if reading.literal or not (columns.groups or splits):
+            return None
+        about = _about(columns, paths, name, "", finder, findings)
+        return about if splits else replace(about, rows=about.rows.assign(split=""))
+    if columns.labels or columns.maybe_labels or columns.groups or columns.splits or split_of(stem):
+        return _about(columns, paths, name, "", finder, findings)
+    return None
+
+
+def _members(finder: Finder, files: list[LabelFile]) -> dict[str, dict[str, list[str]]]:
+    """The images of each group, by the heading of its column. Folders have the heading `/`."""
+    members: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for path in map(readable, finder.images):
+        for folder in set(path.split("/")[:-1]):
+            members["/"][meaning(folder)].append(path)
+    for file in files:
+        for name in filter(lambda name: is_plain_group(name.removeprefix(GROUP)), file.columns.groups):
+            for image, group in zip(file.rows["image"].tolist(), file.rows[name].tolist(), strict=True):
+                members[heading(name.removeprefix(GROUP))][meaning(group)].append(
+                    readable(finder.images[image])
+                )
+    return members
+
+
+def _by_image(sheet: Sheet, members: Members) -> Sheet:
+    """A sheet with a row for each patient, say, as one with a row for each image. Empty if it is none."""
+    bare = len(sheet.columns) == 1
+    for name in (name for name in sheet.columns if bare or is_plain_group(name)):
+        keys = list(map(meaning, sheet.columns[name]))
+        kinds = [kind for kind in members() if kind != "/"] if bare else [heading(name), "/"]
+        for groups in (members()[kind] for kind in kinds):
+            if len(set(keys)) == len(keys) and 2 * len(groups.keys() & set(keys)) > len(keys):
+                rows, paths = zip(
+                    *((r, it) for r, key in enumerate(keys) for it in groups.get(key, ())), strict=True
+                )
+                columns = {name: [cells[row] for row in rows] for name, cells in sheet.columns.items()}
+                return replace(
+                    sheet, columns=columns | {"path": list(paths)}, places=[sheet.places[r] for r in rows]
+                )
+    return replace(sheet, places=[])
 
 
 def _options(
@@ -127,17 +208,11 @@ def _options(
     return finder.locate(cleaned, [it for it in folders if it != "."], [it or named_split for it in splits])
 
 
-def _named(file: Path, role: str, finder: Finder, reading: Reading, findings: Findings) -> LabelFile:
-    sheet = read_sheet(file, reading.path_column)
-    paths = path_column(sheet, reading.path_column)
-    return _about(Columns(sheet, reading, paths), paths, readable(file.name), role, finder, findings)
-
-
 def _about(
     columns: Columns, paths: str, name: str, role: str, finder: Finder, findings: Findings
 ) -> LabelFile:
     sheet, reading, count = columns.sheet, columns.reading, len(columns.sheet.places)
-    if role == "train" and reading.label_column and len(sheet.columns) > 1:
+    if role == "train" and isinstance(reading.label_column, str) and len(sheet.columns) > 1:
         named(sheet, reading.label_column, "label_column")
     stated = columns.splits if columns.splits and any(columns.splits) else None
     options = _options(sheet, sheet.columns[paths], stated or [""] * count, finder, reading)
@@ -189,7 +264,10 @@ def _check_found(
             )
     if not (missing := [row for row, images in options.items() if not images]):
         return
-    if role or (len(missing) == len(options) and any(map(meaning, columns.labels or ()))):
+    lost = sum(bool(meaning(columns.labels[row])) for row in missing) if columns.labels else 0
+    # Where every image has a row, the folder is simply a part of the data set.
+    unlisted = len(options) - len(missing) < len(finder.images)
+    if role or (unlisted and lost >= min(len(options), max(3, len(options) / 10))):
         shown = "".join(f"\n  {sheet.where(row)}: {cells[row][:200]}" for row in missing[:5])
         raise UserError(
             f"{len(missing):,} of the {len(options):,} images in {sheet.file} "
@@ -205,14 +283,15 @@ def _check_found(
 def listed_images(file: Path, finder: Finder) -> list[str]:
     """The paths of the images that `file` lists, whatever else it says."""
     reading = Reading({"train": file}, label_column=False, split_column=False)
-    rows = _named(file, "train", finder, reading, Findings()).rows
-    return sorted({finder.images[image] for image in rows["image"]})
+    (listed,) = label_files(finder, [], reading, Findings())
+    return sorted({finder.images[image] for image in listed.rows["image"]})
 
 
 def require_columns(sheets: list[Sheet], reading: Reading) -> None:
     """A key that names a column must find it in one of the `sheets`."""
     for key in ("label_column", "split_column"):
-        if (given := getattr(reading, key)) and not any(has_column(sheet, given) for sheet in sheets):
+        given = given[0] if isinstance(given := getattr(reading, key), list) else given
+        if given and not any(has_column(sheet, given) for sheet in sheets):
             if not sheets:
                 raise UserError(
                     f"`data.{key}` is {given}, and no table was found. Name it as `data.train_list`."

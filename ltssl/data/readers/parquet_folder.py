@@ -28,10 +28,7 @@ def read_parquet_folder(
     rows, columns, declared = _rows(root, used, reading)
     require_columns([columns.sheet], reading)
     if columns.maybe_labels and reading.label_column is None and not reading.literal:
-        raise UserError(
-            f"{root / used[0]} has no column known to hold labels. Set `data.label_column` to one of: "
-            f"{some(columns.maybe_labels, 12)}. To train without labels, set `data.label_column=False`."
-        )
+        raise UserError(f"{columns.question()} To train without labels, set `data.label_column=False`.")
     if reading.test_part and not candidates and not (rows["split"] == "test").any():
         raise unknown("parquet file, folder or split for `data.test_part`", reading.test_part, names)
     classes = declared or in_order(rows["label"])

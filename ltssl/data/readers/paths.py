@@ -1,5 +1,6 @@
 """From the paths that a file lists to the images that they name, in linear time."""
 
+import filecmp
 import math
 import os
 import posixpath
@@ -11,10 +12,13 @@ from pathlib import Path
 from unicodedata import normalize
 from urllib.parse import unquote
 
-from ltssl.data.readers.image_files import has_image_extension
+from ltssl.data.readers.image_files import IMAGE_EXTENSIONS
 from ltssl.data.readers.words import readable, split_of_path
 
 Match = tuple[int, list[int]]  # how many names at the ends of the paths agree, and the images that do so well
+_LONGEST = 4096  # of a path
+# A table may name the originals that the images were converted from.
+_EXTENSION = re.compile(rf"\.(?:{IMAGE_EXTENSIONS}|dcm|dicom|nii|nii\.gz|svs|fits|dng|nef|cr2|npy)$", re.I)
 
 
 def clean_path(text: str) -> str:
@@ -26,7 +30,7 @@ def clean_path(text: str) -> str:
 
 def _stem(name: str) -> str:
     """A spreadsheet drops the zeros of 007."""
-    stem = name.rpartition(".")[0] if has_image_extension(name) else name
+    stem = _EXTENSION.sub("", name)
     return stem.lstrip("0") if stem.isdecimal() else stem
 
 
@@ -42,6 +46,15 @@ class Finder:
         self.root, self.images = root, list(images)
         self._numbers = {readable(path): image for image, path in enumerate(images)}
         self._indexes: dict[Callable[[str], str], dict[str, list[int]]] = {}
+
+    def knows(self, text: str) -> bool:
+        """Whether some image has the file name that `text` ends in."""
+        name = clean_path(text[-_LONGEST:]).rpartition("/")[2].casefold()
+        return bool(text) and (_stem(name) in self._stems or _stem(_unprefixed(name)) in self._stems)
+
+    @cached_property
+    def _stems(self) -> set[str]:
+        return {_stem(path.rpartition("/")[2].casefold()) for path in self._numbers}
 
     def locate(self, paths: list[str], folders: list[str], splits: list[str]) -> list[list[int]]:
         """The images that each of the cleaned `paths` could mean. They may start from any of the `folders`.
@@ -68,7 +81,15 @@ class Finder:
                 for row, images in self._trusted(matches, ends, anchored).items():
                     found[row] = images
                 break
-        return found
+        return [
+            images[:1] if 1 < len(images) < 5 and self._are_copies(images) else images for images in found
+        ]
+
+    def _are_copies(self, images: list[int]) -> bool:
+        first, *others = (self.root / self.images[image] for image in images)
+        return all(
+            first.is_file() and it.is_file() and filecmp.cmp(first, it, shallow=False) for it in others
+        )
 
     def _at(self, folder: str, name: str) -> list[int]:
         path = posixpath.normpath(posixpath.join(folder, name)) if folder else name

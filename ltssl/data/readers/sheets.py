@@ -10,13 +10,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import IO, Any
 
 from ltssl.data.readers.image_files import IMAGE_EXTENSIONS, has_image_extension
 from ltssl.data.readers.parquet import read_columns
-from ltssl.data.readers.words import heading, is_plain
+from ltssl.data.readers.words import heading, is_plain, split_of
 from ltssl.errors import UserError, some
 
 WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers", ".mat")
@@ -25,8 +25,10 @@ PATH_HEADING = re.compile(
 )
 _LINE = re.compile(rf'"?([^\0]+?\.(?:{IMAGE_EXTENSIONS}))"?(?:\s+"?(.*?)"?)?', re.IGNORECASE)
 _TITLE_LINES = 30  # that may stand above the headings
+_NESTING = 6  # of the objects within a row of JSON
 csv.field_size_limit(2**31 - 1)  # a cell may hold a whole mask
 
+Test = Callable[[str], bool]
 Lines = list[tuple[int, list[str]]]  # the cells of each line that has any, with its number
 
 
@@ -48,10 +50,11 @@ def suffix_of(name: str) -> str:
     return Path(name.lower().removesuffix(".gz")).suffix
 
 
-def read_sheet(file: Path, path_column: str | None = None) -> Sheet:
+def read_sheet(file: Path, is_image: Test) -> Sheet:
+    """`is_image` tells whether a cell names an image, and so where the headings end."""
     if (suffix := suffix_of(file.name)) in WORKBOOKS:
         raise UserError(f"ltssl cannot read {file}. Save its sheet as CSV in UTF-8, and use that file.")
-    sheet = _FORMATS.get(suffix, _text_list)(file, path_column)
+    sheet = _FORMATS.get(suffix, _text_list)(file, is_image)
     if not sheet.places:
         raise UserError(
             f"{file} lists no images. Give it a line for each image, with its path and its label."
@@ -98,14 +101,15 @@ def _text(file: Path) -> str:
         return text.read()
 
 
-def _text_list(file: Path, path_column: str | None) -> Sheet:
+def _text_list(file: Path, is_image: Test) -> Sheet:
     text = _text(file)
-    if not _LINE.fullmatch(text.lstrip().partition("\n")[0].strip()):
-        if not re.search(r"[^\S\n]\S|[,;]", text):  # names without their extension
-            names = {place: name for place, name in enumerate(map(str.strip, text.split("\n")), 1) if name}
-            return Sheet(file, {"path": list(names.values())}, list(names))
-        if any(len(cells) > 1 and any(map(has_image_extension, cells)) for _, cells in _cells(text, file)):
-            return _csv(file, path_column)  # as a spreadsheet saves tab-separated text
+    if not _LINE.fullmatch(first := text.lstrip().partition("\n")[0].strip()) or first.count('"') > 4:
+        if not is_image(first) and re.search(r"[^\S\n]\S|[,;]", text):
+            return _csv(file, is_image)
+        names = {place: name for place, name in enumerate(map(str.strip, text.split("\n")), 1) if name}
+        return Sheet(file, {"path": list(names.values())}, list(names))  # without their extension
+    if has_image_extension(first) and " " in first and not is_image(first):  # the label comes first
+        return _csv(file, is_image)
     # Several numbers are a box or several labels, and would make a class of each image.
     many = re.compile(r"[-\d.]+(?:\s+[-\d.]+)+|.*\t.*")
     example = "one label, as in `photos/18.jpg heron`. A table should be a .csv file"
@@ -130,12 +134,15 @@ def _cells(text: str, file: Path) -> Lines:
             ) from None
         return [(place, cells) for place, cells in found if any(cells)]
 
-    return lines(max(",;\t|", key=lambda mark: sum(len(cells) > 1 for _, cells in lines(mark, 200))))
+    marks = ",;\t|" + " " * (suffix_of(file.name) not in (".csv", ".tsv"))
+    return lines(max(marks, key=lambda mark: sum(len(cells) > 1 for _, cells in lines(mark, 200))))
 
 
-def _csv(file: Path, path_column: str | None) -> Sheet:
-    names, body = _headings(_cells(_text(file), file), file, path_column)
+def _csv(file: Path, is_image: Test) -> Sheet:
+    names, body = _headings(_cells(_text(file), file), file, is_image)
     body = [(place, cells) for place, cells in body if cells != names]  # as when files were joined
+    if all(len(cells) == len(names) + 1 and cells[0].isdecimal() and cells[-1] for _, cells in body):
+        names = ["", *names]  # R numbers the rows, and gives that column no heading
     for place, cells in body:
         if any(cells[len(names) :]):
             raise UserError(
@@ -150,26 +157,23 @@ def _csv(file: Path, path_column: str | None) -> Sheet:
     return Sheet(file, columns, [place for place, _ in body])
 
 
-def _headings(lines: Lines, file: Path, path_column: str | None) -> tuple[list[str], Lines]:
+def _headings(lines: Lines, file: Path, is_image: Test) -> tuple[list[str], Lines]:
     """The headings, and the lines below them. A title may stand above."""
     start = [cells for _, cells in lines[:_TITLE_LINES]]
     wide = min(2, max((sum(map(bool, cells)) for cells in start), default=0))
     full = [sum(map(bool, cells)) >= wide for cells in start]
     for at, cells in enumerate(start):
-        if any(map(has_image_extension, cells)):
+        usual = any(map(PATH_HEADING.fullmatch, filter(None, map(heading, cells))))
+        if any(images := [has_image_extension(it) or (not usual and is_image(it)) for it in cells]):
             if at and full[at - 1]:
                 return start[at - 1], lines[at:]
             if len(cells) > 2:
                 raise UserError(f"{file} has {len(cells)} columns and no headings. Add a line of headings.")
             if len(cells) >= wide:
-                return ["path", "label"][:wide][:: 1 if has_image_extension(cells[0]) else -1], lines[at:]
-    for at, cells in enumerate(start):  # names without extensions, as on Kaggle
-        named = list(filter(None, map(heading, cells)))
-        if full[at] and (
-            heading(path_column) in named if path_column else any(map(PATH_HEADING.fullmatch, named))
-        ):
+                return ["path", "label"][:wide][:: 1 if images[0] else -1], lines[at:]
+        elif usual and full[at] and len(cells) >= max(map(len, start)):
             return cells, lines[at + 1 :]
-    return (start[0], lines[1:]) if lines else ([], [])
+    return (start[full.index(True)], lines[full.index(True) + 1 :]) if lines else ([], [])
 
 
 def _parsed(text: str, file: Path, first_line: int = 1) -> Any:
@@ -186,25 +190,52 @@ def _objects(entries: Sequence[Any], file: Path, places: Iterable[object], unit:
         raise UserError(
             f'Each {unit} of {file} must be an object, like {{"file_name": "1.jpg", "label": 0}}.'
         )
+    entries = list(map(_flat, entries))
     keys = dict.fromkeys(key for entry in entries for key in entry)
     if len(keys) > 1000 and len(keys) > 10 * len(entries[0]):
         raise UserError(f"The objects in {file} have {len(keys):,} different keys. Give them all the same.")
     return Sheet(file, {cell(key): [cell(it.get(key)) for it in entries] for key in keys}, list(places), unit)
 
 
-def _jsonl(file: Path, path_column: str | None) -> Sheet:
+def _flat(entry: dict[str, Any], depth: int = _NESTING) -> dict[str, Any]:
+    """The fields of the objects within `entry` become its own, unless it has one of that name."""
+    own, inner = {}, defaultdict(list)
+    for key, value in entry.items():
+        objects = [it for it in (value if isinstance(value, list) else [value]) if isinstance(it, dict)]
+        if not objects:
+            own[key] = value
+        for name, it in (field for one in objects if depth for field in _flat(one, depth - 1).items()):
+            inner[f"{key}_id" if name == "id" else name] += it if isinstance(it, list) else [it]
+    return own | {name: values for name, values in inner.items() if name not in own}
+
+
+def _jsonl(file: Path, is_image: Test) -> Sheet:
     lines = {place: line for place, line in enumerate(_text(file).split("\n"), 1) if line.strip()}
     return _objects([_parsed(line, file, place) for place, line in lines.items()], file, lines, "line")
 
 
-def _json(file: Path, path_column: str | None) -> Sheet:
+def _json(file: Path, is_image: Test) -> Sheet:
     content = _parsed(_text(file), file)
-    if isinstance(content, dict) and content and all(map(has_image_extension, content)):
-        values = (value if isinstance(value, dict) else {"label": value} for value in content.values())
-        content = [value | {"path": path} for path, value in zip(content, values, strict=True)]
-    if isinstance(content, list):
-        return _objects(content, file, range(1, len(content) + 1), "entry")
-    return _coco(content, file)
+    entries = content if isinstance(content, list) else _entries(content, is_image)
+    return _objects(entries, file, range(1, len(entries) + 1), "entry") if entries else _coco(content, file)
+
+
+def _entries(content: Any, is_image: Test) -> list[Any]:
+    """The rows of a JSON object that is not COCO's."""
+    if not isinstance(content, dict) or "images" in content:
+        return []
+    if all(has_image_extension(key) or is_image(key) for key in content):
+        return [
+            (it if isinstance(it, dict) else {"label": it}) | {"path": key} for key, it in content.items()
+        ]
+    if all(isinstance(it, dict) for it in content.values()):  # by column, as pandas saves a table
+        return [{key: it.get(row) for key, it in content.items()} for row in next(iter(content.values()))]
+    lists = {key: it for key, it in content.items() if isinstance(it, list) and it}
+    kind = "split" if all(map(split_of, lists)) else "label" if len(lists) > 1 else ""
+    if not all(isinstance(it[0], dict) or is_image(cell(it[0])) for it in lists.values()):  # a list a column
+        return [dict(zip(lists, row, strict=False)) for row in zip_longest(*lists.values())]
+    rows = ((key, row if isinstance(row, dict) else {"path": row}) for key, it in lists.items() for row in it)
+    return [{kind: key} | row for key, row in rows]
 
 
 def _coco(content: Any, file: Path) -> Sheet:
@@ -237,12 +268,12 @@ def _coco(content: Any, file: Path) -> Sheet:
     return _objects(list(images.values()), file, images, "image")
 
 
-def _parquet(file: Path, path_column: str | None) -> Sheet:
+def _parquet(file: Path, is_image: Test) -> Sheet:
     values, rows = read_columns(file)
     return Sheet(file, {name: list(map(cell, column)) for name, column in values.items()}, range(rows), "row")
 
 
-_FORMATS: dict[str, Callable[[Path, str | None], Sheet]] = {
+_FORMATS: dict[str, Callable[[Path, Test], Sheet]] = {
     ".csv": _csv,
     ".tsv": _csv,
     ".txt": _text_list,

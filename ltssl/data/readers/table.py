@@ -26,7 +26,7 @@ class Reading:
     lists: dict[str, Path] = field(default_factory=dict)
     find_lists: bool = True
     path_column: str | None = None
-    label_column: Choice = None
+    label_column: Choice | list[str] = None
     split_column: Choice = None
     group_column: Choice = None
     class_level: int | None = None

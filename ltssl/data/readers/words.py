@@ -10,14 +10,16 @@ _SPLITS = {
     "train": "train|training|trainval",
     "test": "test|testing",
     "holdout": "holdout|heldout",
-    "val": "val|valid|validation",
+    "val": "val|valid|validate|validation",
     "eval": "eval|evaluation|dev",
 }
 HELD_OUT = ("test", "holdout", "val", "eval")  # the first of these that has labels is the test split
 MIXED = "mixed"
-UNLABELLED = re.compile(r"(?i)(?:unlabell?ed|unsupervised|unannotated)(?:[\W_]?(?:set|data|images))?")
+UNLABELLED = re.compile(
+    r"(?i)(?:unlabell?ed|unsupervised|unannotated|unsorted)(?:[\W_]?(?:set|data|images))?"
+)
 SUBJECTS = "patient|subject|participant|donor|individual|case|lesion|specimen|slide|burst|seq|sequence|video"
-_MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "?", "-", "-1", "unlabelled", "unlabeled")
+_MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "-1", "unlabelled", "unlabeled")
 _NUMBER = re.compile(r"\+?(-?[0-9]{1,18})(?:[.,]0+)?")
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff"))
 
@@ -44,13 +46,18 @@ def meaning(text: str) -> str:
     """Equal for all spellings of a name or a number. Empty for all ways to say that there is none."""
     text = tidy(text.replace("_", " ")).casefold()
     text = text if (value := number(text)) is None else str(value)
-    return "" if text in _MISSING else text
+    return "" if text.strip("?.–—") in _MISSING or not text.strip("-") else text
 
 
 def alike(first: Iterable[object], second: Iterable[object]) -> bool:
     """Whether two ways to label the same images differ only in the names of the classes."""
     pairs = set(zip(first, second, strict=True))
     return len({pair[0] for pair in pairs}) == len({pair[1] for pair in pairs}) == len(pairs)
+
+
+def are_serial(names: Iterable[str]) -> bool:
+    """Whether `names` differ only in their numbers, as do camera1 and camera2."""
+    return len({re.sub(r"[0-9]+", "", name) for name in names}) == 1
 
 
 def heading(text: str) -> str:
