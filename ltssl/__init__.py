@@ -25,11 +25,12 @@ if TYPE_CHECKING:
     )
     from ltssl.errors import UserError
     from ltssl.evaluation import Protocol
-    from ltssl.exporting import export, load_backbone
+    from ltssl.exporting import export, load_backbone, load_classifier
     from ltssl.formats.metrics import Metric
     from ltssl.leaderboard.by_class import report
     from ltssl.nets import Teacher
     from ltssl.optim import ParameterGroup
+    from ltssl.predicting import predict
     from ltssl.registry import BACKBONES, DATASETS, EVALUATORS, METHODS, PLUGINS, RULES
     from ltssl.results import load_results
     from ltssl.selection import Pool, select
@@ -64,7 +65,9 @@ __all__ = [
     "export",
     "features",
     "load_backbone",
+    "load_classifier",
     "load_results",
+    "predict",
     "report",
     "select",
     "sweep",
@@ -78,11 +81,12 @@ _HOMES = {
     "checks": ("check",),
     "errors": ("UserError",),
     "evaluation": ("Protocol",),
-    "exporting": ("export", "load_backbone"),
+    "exporting": ("export", "load_backbone", "load_classifier"),
     "formats.metrics": ("Metric",),
     "leaderboard.by_class": ("report",),
     "nets": ("Teacher",),
     "optim": ("ParameterGroup",),
+    "predicting": ("predict",),
     "registry": ("BACKBONES", "DATASETS", "EVALUATORS", "METHODS", "PLUGINS", "RULES"),
     "results": ("load_results",),
     "selection": ("Pool", "select"),

@@ -89,14 +89,20 @@ def features(
     backbone: str | Path,
     part: str = "test",
     *,
+    images: str | Path | None = None,
+    names: bool = False,
     config: Source | None = None,
     data_root: str | Path | None = None,
     cfg_options: Options = None,
     custom_imports: Sequence[str] = (),
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """The features [n, D] and labels [n] of a whole `part`, for anything that `evaluate` takes."""
+) -> tuple[np.ndarray, np.ndarray | None] | tuple[np.ndarray, np.ndarray | None, list[str]]:
+    """The features [n, D] and labels [n] of a split, or of any folder of `images`, which has no labels.
+
+    It takes whatever `evaluate` takes. With `names`, each image's path comes third.
+    """
     overrides = Overrides(data_root, options=cfg_options or {}, custom_imports=custom_imports)
-    return features_of(*load_any(backbone, config, overrides, False), part)
+    found = features_of(*load_any(backbone, config, overrides, False), part, images)
+    return found if names else found[:2]
 
 
 def sweep(

@@ -1,15 +1,13 @@
-"""The bare backbone as a safetensors file that says how to build it and to preprocess for it."""
+"""A network as a safetensors file that says how to build it and to preprocess for it."""
 
-import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 from PIL.Image import Image
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
 from torch import Tensor, nn
 from torchvision.transforms import InterpolationMode, v2
 
@@ -17,84 +15,68 @@ from ltssl.config import Overrides
 from ltssl.data.decode import FULL_DEPTH, upright_rgb
 from ltssl.data.streaming.crops import middle
 from ltssl.errors import UserError
-from ltssl.files import atomic, check_output, explaining_write
+from ltssl.files import check_output, explaining_write
+from ltssl.formats.models import SUFFIX
 from ltssl.formats.own_files import is_export
-from ltssl.formats.tensors import read_tensors
-from ltssl.nets import build_backbone
-from ltssl.runs import load_run
+from ltssl.runs import RunFolder, load_any
+from ltssl.runs.classifiers import is_evaluation, load_scored
+from ltssl.runs.model import Model, about_network
 
-FORMAT, VERSION = "ltssl-backbone", 1
-_SUFFIX = ".safetensors"
+Transform = Callable[[Image], Tensor]
 
 
 def export(
     run_dir: str | Path,
     out: str | Path | None = None,
     *,
+    classifier: bool = False,
+    metric: str | None = None,
     overwrite: bool = False,
+    cfg_options: Mapping[str, Any] | None = None,
     custom_imports: Sequence[str] = (),
 ) -> Path:
-    """Write the backbone of a finished run, by default as `backbone.safetensors` in its folder."""
-    path = Path(out or Path(run_dir) / f"backbone{_SUFFIX}").expanduser()
-    if path.suffix != _SUFFIX:
-        raise UserError(f"The export is a safetensors file. Name it {path.stem}{_SUFFIX}, not {path.name}.")
+    """Write the backbone of a run or model, with the `classifier` that an evaluation scored if asked."""
+    source = Path(run_dir).expanduser()
+    home = source if source.is_dir() and is_evaluation(source) else Path()
+    path = Path(out or home / f"{'classifier' if classifier else 'backbone'}{SUFFIX}").expanduser()
+    if path.suffix != SUFFIX:
+        raise UserError(f"The export is a safetensors file. Name it {path.stem}{SUFFIX}, not {path.name}.")
     check_output(path, is_export, overwrite)
-    run, backbone = load_run(run_dir, Overrides(custom_imports=custom_imports))
-    assert run.training is not None
-    config, augment = run.shared_config, run.config["augment"]
-    whole = run.training["resident"]  # such images are resized whole, and others cropped in the centre
-    about = {
-        "version": VERSION,
-        "timm": getattr(backbone, "timm_call", None),
-        "preprocess": {
-            "decode": "RGB, upright by EXIF, transparency on white",
-            "resize": [augment["size"]] * 2 if whole else round(augment["size"] * 256 / 224),
-            "crop": augment["size"],
-            **{key: augment[key] for key in ("interpolation", "mean", "std")},
-            **({"bit_depth": depth} if (depth := _bit_depth(config["data"])) else {}),
-        },
-        "uses_labels": run.uses_labels,
-        "config": config,
-    }
-    tensors = {name: tensor.contiguous() for name, tensor in backbone.state_dict().items()}
-    content = save(tensors, {"format": "pt", FORMAT: json.dumps(about)})
-    with explaining_write(path), atomic(path) as temporary:
-        temporary.write_bytes(content)
+    if path.exists() and source.exists() and path.samefile(source):
+        raise UserError(f"The export would replace {source} itself. Pass another --out.")
+    folder = RunFolder(source)
+    evaluated = folder.evaluations.is_dir() and not folder.checkpoint.exists()
+    if classifier or metric or evaluated or source.suffix == ".json":
+        if cfg_options:
+            raise UserError("A scored network is exported as it was scored. Leave --cfg-options out.")
+        model = load_scored(run_dir, metric, tuple(custom_imports))
+        model = model if classifier else replace(model, head=None)
+    else:
+        run, backbone = load_any(
+            run_dir, None, Overrides(options=cfg_options or {}, custom_imports=custom_imports)
+        )
+        model = Model(backbone, about_network(run, backbone))
+    with explaining_write(path):
+        model.save(path)
     return path
 
 
-def _bit_depth(data: dict[str, Any]) -> int | None:
-    return data.get("bit_depth") if data["type"] == "folder" else None
-
-
-def _middle(image: Image) -> Image:
-    left, top, width, height = middle(*image.size)
-    return image.crop((left, top, left + width, top + height))
-
-
-def describe_export(path: str | Path) -> dict[str, Any]:
-    """The `version`, `timm` call, `preprocess` settings and `config` that an export carries."""
-    try:
-        with safe_open(path, "pt") as file:
-            about = json.loads((file.metadata() or {})[FORMAT])
-    except (OSError, SafetensorError, KeyError, ValueError):
-        raise UserError(f"{path} is missing, damaged, or was not written by `ltssl export`.") from None
-    if about["version"] > VERSION:
-        raise UserError(
-            f"{path} has format version {about['version']}, and this release reads up to {VERSION}. "
-            "Upgrade ltssl."
-        )
-    return about
-
-
-def load_backbone(path: str | Path) -> tuple[nn.Module, Callable[[Image], Tensor]]:
+def load_backbone(path: str | Path) -> tuple[nn.Module, Transform]:
     """An exported backbone in evaluation mode, and the transform from a Pillow image to its input."""
-    path = Path(path).expanduser()
-    about = describe_export(path)
-    backbone = build_backbone(about["config"]["backbone"], weights=False)
-    backbone.load_state_dict(read_tensors(path))
-    steps = about["preprocess"]
-    transform = v2.Compose(
+    model = Model.load(Path(path).expanduser())
+    return model.backbone.eval(), _transform(model.about["preprocess"])
+
+
+def load_classifier(path: str | Path) -> tuple[nn.Module, Transform, list[str]]:
+    """An exported network that gives logits, in evaluation mode, with its transform and its class names."""
+    if (model := Model.load(Path(path).expanduser())).head is None:
+        raise UserError(f"{path} holds a bare backbone. Export it again with --classifier.")
+    network = nn.Sequential(model.backbone, model.head).eval()
+    return network, _transform(model.about["preprocess"]), model.class_names
+
+
+def _transform(steps: Mapping[str, Any]) -> Transform:
+    return v2.Compose(
         [
             partial(upright_rgb, bit_depth=steps.get("bit_depth", FULL_DEPTH)),
             *([_middle] if isinstance(steps["resize"], int) else []),
@@ -105,4 +87,8 @@ def load_backbone(path: str | Path) -> tuple[nn.Module, Callable[[Image], Tensor
             v2.Normalize(steps["mean"], steps["std"]),
         ]
     )
-    return backbone.eval(), transform
+
+
+def _middle(image: Image) -> Image:
+    left, top, width, height = middle(*image.size)
+    return image.crop((left, top, left + width, top + height))

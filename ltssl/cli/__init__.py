@@ -17,6 +17,7 @@ VERBS = (
     "evaluate",
     "select",
     "sweep",
+    "predict",
     "report",
     "leaderboard",
     "plot",

@@ -57,6 +57,16 @@ def open_images(path: Path, bit_depth: int | None = None) -> StreamedSet:
     return StreamedSet(store, None).of_depth(bit_depth)
 
 
+def in_memory(images: StreamedSet, height: int, width: int, interpolation: str) -> ArraySet:
+    """Each image whole, resized to one shape."""
+    pixels = np.empty((len(images), height, width, 3), np.uint8)
+    for place, row in enumerate(images.rows.tolist()):
+        with opened(images.store, row, images.bit_depth) as picture:
+            image = Image.fromarray(picture.pixels(min(picture.size) / max(height, width)))
+        pixels[place] = np.asarray(image.resize((width, height), Image.Resampling[interpolation.upper()]))
+    return ArraySet(pixels.transpose(0, 3, 1, 2))
+
+
 def joined(train: ImageSet, pool: ImageSet) -> ImageSet:
     """Without labels. The pool's images follow the training set's."""
     if isinstance(train, ArraySet) and isinstance(pool, ArraySet):

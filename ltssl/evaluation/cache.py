@@ -28,10 +28,11 @@ _GIGABYTES = 10
 _SECONDS, _BYTES = 10, 2**26  # new features are written once they are this old, or this many
 
 
-def weights_digest(network: nn.Module) -> str:
-    found = hashlib.sha256()
-    for tensor in network.state_dict().values():
-        if isinstance(tensor, Tensor):
+def weights_digest(network: nn.Module, by_name: bool = False) -> str:
+    """`by_name` does not depend on the order in which the layers were added."""
+    found, state = hashlib.sha256(), network.state_dict()
+    for name in sorted(state) if by_name else state:
+        if isinstance(tensor := state[name], Tensor):
             found.update(tensor.detach().cpu().flatten().view(torch.uint8).numpy())
     return found.hexdigest()
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from ltssl.errors import UserError
 from ltssl.files import atomic
-from ltssl.formats.nested import canonical
+from ltssl.formats.metrics import accuracies
+from ltssl.formats.nested import digest
 
 FORMAT, VERSION = "ltssl-predictions", 1
 _PREDICTED = "predicted"
@@ -36,8 +37,10 @@ def predictions_path(record_path: str | Path) -> Path:
     return Path(record_path).with_suffix(".predictions.npz")
 
 
-def _owner(record: dict[str, Any]) -> str:
-    return canonical([record["hashes"], record["config"]["seed"]])
+def owner(record: dict[str, Any]) -> str:
+    """What a file beside a record holds, to show that it belongs to that one."""
+    scores = {name: summary["per_class"] for name, summary in accuracies(record).items()}
+    return digest([record["hashes"], record["config"]["seed"], scores])
 
 
 def write_predictions(predictions: Predictions, record: dict[str, Any], record_path: str | Path) -> None:
@@ -45,7 +48,7 @@ def write_predictions(predictions: Predictions, record: dict[str, Any], record_p
     arrays = {key: array for key, array in arrays.items() if array is not None}
     arrays |= {"metrics": list(predictions.predicted), _PREDICTED: list(predictions.predicted.values())}
     with atomic(predictions_path(record_path)) as partial, partial.open("wb") as file:
-        np.savez_compressed(file, format=FORMAT, version=VERSION, record=_owner(record), **arrays)
+        np.savez_compressed(file, format=FORMAT, version=VERSION, record=owner(record), **arrays)
 
 
 def read_predictions(record: dict[str, Any], record_path: str | Path) -> Predictions | None:
@@ -56,7 +59,7 @@ def read_predictions(record: dict[str, Any], record_path: str | Path) -> Predict
         with np.load(path) as file:
             if file["version"] > VERSION:
                 raise UserError(f"{path} was written by a later release. Upgrade ltssl.")
-            if str(file["record"]) != _owner(record):
+            if str(file["record"]) != owner(record):
                 return None
             predicted = dict(zip(file["metrics"].tolist(), file[_PREDICTED], strict=True))
             return Predictions(predicted=predicted, **{key: file[key] for key in _COLUMNS if key in file})

@@ -18,6 +18,14 @@ from ltssl.formats.upgrade import header
 Record = dict[str, Any]
 
 
+class Stored(dict[str, Any]):
+    """A record that knows its `file`, beside which its predictions lie."""
+
+    def __init__(self, record: Record, file: str | Path) -> None:
+        super().__init__(record)
+        self.file = Path(file)
+
+
 def make_record(
     *,
     config: Mapping[str, Any],
@@ -62,7 +70,7 @@ def write_record(record: Record, path: str | Path) -> None:
 
 def read_record(path: str | Path) -> Record:
     """A validated record. A broken, foreign or newer file raises a `UserError` that names it."""
-    return check_record(read_json(path), path)
+    return Stored(check_record(read_json(path), path), path)
 
 
 def check_record(document: Any, path: str | Path) -> Record:

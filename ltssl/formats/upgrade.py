@@ -73,6 +73,10 @@ def _checkpoint_3(saved: Document) -> Document:
     return saved | {"code": {}, "revisions": _with_origins(saved["revisions"], saved["config"])}
 
 
+def _backbone_2(about: Document) -> Document:
+    return about  # version 2 can also hold a classifier
+
+
 # Each kind of file, with the steps that lead to its version 2, 3 and so on. A step may change its argument.
 STEPS: dict[str, list[Callable[[Document], Document]]] = {
     "record": [_record_2],
@@ -82,7 +86,8 @@ STEPS: dict[str, list[Callable[[Document], Document]]] = {
     "reported": [],
     "embedding": [],
     "finetuning": [],
-    "backbone": [],
+    "backbone": [_backbone_2],
+    "classifiers": [],
 }
 
 

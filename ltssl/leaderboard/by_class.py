@@ -2,6 +2,7 @@
 
 import shlex
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,7 @@ import numpy as np
 from ltssl.errors import UserError, some
 from ltssl.formats.identity import starts_from_weights
 from ltssl.formats.loading import Warn, find, no_records
-from ltssl.formats.predictions import Predictions, read_predictions
+from ltssl.formats.predictions import Predictions, predictions_path, read_predictions
 from ltssl.formats.record import Record
 from ltssl.leaderboard.metrics import Metric, metrics_named, metrics_of
 from ltssl.leaderboard.names import data_name, is_own_data, run_name, tested_data
@@ -34,6 +35,7 @@ class Scored:
     record: Record
     metric: Metric
     predictions: Predictions | None
+    file: Path
 
     @property
     def title(self) -> str:
@@ -89,8 +91,16 @@ class Scored:
         return sorted(lines, key=lambda line: -line["train"])
 
 
-def scored_in(path: str | Path, metric: str | None = None, warn: Warn = warnings.warn) -> Scored:
-    """`path` is a record, or the folder of one run. Its own `result.json` goes before other evaluations."""
+def scored_in(
+    path: str | Path,
+    metric: str | None = None,
+    warn: Warn = warnings.warn,
+    needs: Callable[[Path], bool] = lambda _: True,
+) -> Scored:
+    """`path` is a record, or the folder of one run or model.
+
+    Of the records that have what the caller `needs`, the default evaluation goes first.
+    """
     path = Path(path).expanduser()
     found = find(path, warn)
     if not found.records:
@@ -102,9 +112,16 @@ def scored_in(path: str | Path, metric: str | None = None, warn: Warn = warnings
         )
     wanted = metrics_named([metric], known, warn) if metric else known
     fitting = {found.files[id(r)]: r for r in found.records if any(one.value(r) for one in wanted)}
-    file = path / "result.json" if path / "result.json" in fitting else next(iter(fitting))
-    if len(fitting) > 1 and file != path / "result.json":
-        listed = some(sorted(shlex.quote(str(other)) for other in fitting))
+
+    def merit(file: Path) -> tuple[bool, ...]:
+        default = fitting[file]["evaluator"]["name"] == "probe"
+        return needs(file), default, predictions_path(file).is_file(), file.name == "result.json"
+
+    homes = {file.parent.parent if file.parent.name == "evaluations" else file.parent for file in fitting}
+    best = max(map(merit, fitting))
+    file, *others = (file for file in fitting if len(homes) > 1 or merit(file) == best)
+    if others:
+        listed = some(sorted(shlex.quote(str(other)) for other in (file, *others)))
         raise UserError(
             f"{path} holds {len(fitting)} evaluations. Name one run's folder or one file: {listed}"
         )
@@ -113,9 +130,8 @@ def scored_in(path: str | Path, metric: str | None = None, warn: Warn = warnings
         one for one in metrics_of([record]) if one.of_test_images and one.key in [w.key for w in wanted]
     )
     predictions = read_predictions(record, file)
-    return Scored(
-        record, chosen, predictions if predictions and chosen.key in predictions.predicted else None
-    )
+    predicted = predictions if predictions and chosen.key in predictions.predicted else None
+    return Scored(record, chosen, predicted, file)
 
 
 def report(run: str | Path, metric: str | None = None) -> "pd.DataFrame":

@@ -24,6 +24,8 @@ from ltssl.evaluation import Measurement, Subject, measure
 from ltssl.evaluation.protocol import NOTHING, unlabelled
 from ltssl.formats import Record, make_record, read_record, write_record
 from ltssl.formats.identity import check_same_code, other_images
+from ltssl.formats.predictions import owner
+from ltssl.formats.record import Stored
 from ltssl.logs import log
 from ltssl.runs.evaluation_request import Request
 from ltssl.runs.features import embedder_of
@@ -89,8 +91,8 @@ def evaluate_run(
 
         def keep() -> Record:
             record = _record(run, found, data, seconds, environment(embed.placement))
-            _write(run, record, run.place_of(record, request), found)
-            return record
+            _write(run, backbone, record, file := run.place_of(record, request), found)
+            return Stored(record, file)
 
         return on_first_rank(keep)
 
@@ -151,18 +153,18 @@ def _relative_steps(training: Training) -> float:
     return fmean(row.get("steps", plain) / plain for row in training["history"])
 
 
-def _write(run: Run, record: Record, path: Path, found: Measurement) -> None:
+def _write(run: Run, backbone: nn.Module, record: Record, path: Path, found: Measurement) -> None:
     default = path == run.folder.result
     if default and path.exists():
         with suppress(OSError):  # this mends a damaged embedding, and a read-only run needs no more
             run.folder.write_embedding(found.kept.embedding)
-            if read_record(path)["metrics"] == record["metrics"]:
-                keep_beside(record, path, found)
+            if owner(read_record(path)) == owner(record):
+                keep_beside(record, path, found.metrics, run, backbone)
         return
     with run.folder.writing():
         if default:
             run.folder.write_embedding(found.kept.embedding)
-        keep_beside(record, path, found)
+        keep_beside(record, path, found.metrics, run, backbone)
         if new := not path.exists():
             write_record(record, path)
         if found.kept.progress:

@@ -1,9 +1,12 @@
-"""A run's backbone, made ready to embed, and its features for a whole split."""
+"""A run's backbone, made ready to embed, and its features for a whole split or folder."""
+
+from pathlib import Path
 
 import numpy as np
 from torch import nn
 
 from ltssl.augment import Augment
+from ltssl.config import Config
 from ltssl.data import Splits
 from ltssl.data.loading import load_splits
 from ltssl.data.streaming.workers import explaining_workers
@@ -12,27 +15,40 @@ from ltssl.engine.building import suited
 from ltssl.evaluation import Embedder, Subject
 from ltssl.evaluation.settling import settle
 from ltssl.registry import BACKBONES, lookup, revision_of
+from ltssl.runs.model import about_network, as_known, open_for
 from ltssl.runs.run import Run
 from ltssl.source import code_digest
 
 
-def embedder_of(run: Run, backbone: nn.Module, splits: Splits | None = None) -> Embedder:
-    """Moves `backbone` to its device. An untrained one needs the run's images, which are `splits`."""
-    config, name = run.config, run.config["backbone"]["type"]
+def embedder_for(config: Config, backbone: nn.Module) -> Embedder:
+    """Moves `backbone` to its device."""
     placement = suited(place(config["runtime"], training=False), backbone, config["augment"]["size"])
     placement.move(backbone)
-    if run.training is None and config["method"].get("settled"):
-        train, augment = (splits or run.images(load_splits)).train, Augment(**config["augment"])
-        settle(backbone, train, augment, config["batch_size"], config["seed"], placement)
-    entry = lookup(BACKBONES, name)
+    entry = lookup(BACKBONES, name := config["backbone"]["type"])
     code = revision_of(entry), code_digest(entry) if BACKBONES.is_own(name) else 0
     return Embedder(Augment(**config["augment"]), placement, cached=True, code=code)
 
 
+def embedder_of(run: Run, backbone: nn.Module, splits: Splits | None = None) -> Embedder:
+    """An untrained backbone first takes its statistics from the run's images, which are `splits`."""
+    config, embed = run.config, embedder_for(run.config, backbone)
+    if run.training is None and config["method"].get("settled"):
+        train, augment = (splits or run.images(load_splits)).train, Augment(**config["augment"])
+        settle(backbone, train, augment, config["batch_size"], config["seed"], embed.placement)
+    return embed
+
+
 @explaining_workers()
-def features_of(run: Run, backbone: nn.Module, part: str) -> tuple[np.ndarray, np.ndarray | None]:
+def features_of(
+    run: Run, backbone: nn.Module, part: str, folder: str | Path | None = None
+) -> tuple[np.ndarray, np.ndarray | None, list[str]]:
+    """The features, labels and names of a split, or of every image in `folder`."""
     config, runtime = run.config, run.config["runtime"]
     with joined(runtime["device"], runtime["cpu_fallback"]):
+        if folder is not None:
+            about = about_network(run, backbone)
+            found = open_for(about, folder, config["data"].get("bit_depth"))
+            return embedder_of(run, backbone)(backbone, as_known(about, found)).numpy(), None, found.names()
         splits = run.images(load_splits)
-        embed = embedder_of(run, backbone, splits)
-        return Subject(backbone, splits, embed, config["evaluation"], config["seed"]).features(part)
+        subject = Subject(backbone, splits, embedder_of(run, backbone, splits), {}, config["seed"])
+        return *subject.features(part), subject.split(part).names()

@@ -28,7 +28,7 @@ def images_of_run(
     prints = stored["data"]["fingerprints"] | {key: it["fingerprint"] for key, it in extras.items() if it}
     if section["type"] != "folder":
         return load(section).as_stored(prints)
-    section = {**section, "bit_depth": section.get("bit_depth") or _depth(stored["data"])}
+    section = {**section, "bit_depth": section.get("bit_depth") or bit_depth_of(stored["data"]) or FULL_DEPTH}
     found = []  # each reading that gives the training images
     for place, reading in enumerate(_readings(section, stored, folder, load)):
         with suppress(UserError):
@@ -50,8 +50,11 @@ def images_of_run(
     return splits
 
 
-def _depth(data: Mapping[str, Any]) -> int:
-    return int(found[1]) if (found := re.search(r"(\d+)-bit values", data["decode"])) else FULL_DEPTH
+def bit_depth_of(data: Mapping[str, Any]) -> int | None:
+    """How the 16-bit files of a described data set were read. None if it is not known to have any."""
+    if found := re.search(r"(\d+)-bit values", data["decode"]):
+        return int(found[1])
+    return FULL_DEPTH if data.get("reading", {}).get("deep_images") else None
 
 
 def _readings(

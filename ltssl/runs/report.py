@@ -1,4 +1,4 @@
-"""Records as the text that a command prints. A record's extra key `file` leads to its predictions."""
+"""Records as the text that a command prints. Those that are `Stored` have intervals."""
 
 import shlex
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from ltssl.formats import Record
 from ltssl.formats.accuracy import is_unbalanced
 from ltssl.formats.predictions import Predictions, read_predictions
+from ltssl.formats.record import Stored
 from ltssl.leaderboard.budget import budget_tables
 from ltssl.leaderboard.by_class import too_few_images
 from ltssl.leaderboard.metrics import ACCURACY, GAP, TIME, Metric, Stat, main_stat, metrics_of
@@ -40,9 +41,9 @@ def summary(*records: Record) -> str:
         lines.append("The test set is unbalanced, so Avg favours its large classes. Compare class means.")
     if not held:
         lines.append("No accuracy, because the images have no labels. `ltssl export` gives the backbone.")
-    if is_own_data(first) and (test := _predictions(first)):
+    if is_own_data(first) and isinstance(first, Stored) and (test := _predictions(first)):
         lines += filter(None, [too_few_images(first, test)])
-        lines.append(f"For each class: ltssl report {shlex.quote(str(first['file']))}")
+        lines.append(f"For each class: ltssl report {shlex.quote(str(first.file))}")
     return "\n".join(lines)
 
 
@@ -97,4 +98,4 @@ def _numbers(metric: Metric, record: Record, stats: Sequence[Stat]) -> list[str]
 
 
 def _predictions(record: Record) -> Predictions | None:
-    return read_predictions(record, record["file"]) if "file" in record else None
+    return read_predictions(record, record.file) if isinstance(record, Stored) else None

@@ -18,7 +18,7 @@ LAYERS = [
     ["toys", "config"],
     ["engine"],
     ["runs"],
-    ["sweeps", "exporting", "checks"],
+    ["sweeps", "exporting", "predicting", "checks"],
     ["api"],
     ["cli"],
     ["__init__", "__main__"],

@@ -87,7 +87,7 @@ def test_a_thousand_classes_give_bins_and_named_pairs(tmp_path):
 
 
 def printed(file):
-    return summary(read_record(file) | {"file": file})
+    return summary(read_record(file))
 
 
 def test_the_summary_gives_counts_intervals_and_advice(run, tmp_path):

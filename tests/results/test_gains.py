@@ -137,7 +137,7 @@ def test_the_start_is_a_row_of_its_adapted_runs(tmp_path, compare):
     assert [row.label for row in table.lines] == ["vit, frozen", "SimCLR from vit", "Gain over the start"]
     before, after, gain = (only(row).cells["avg"] for row in table.lines)
     assert gain.mean == pytest.approx(after.mean - before.mean) and 10 < gain.interval[0] < gain.mean
-    start, run = (read_record(file) | {"file": file} for file in (start, run))
+    start, run = (read_record(file) for file in (start, run))
     assert verdict(start, run).count("helped") == verdict(run, start).count("hurt") == 5
     assert verdict(run, run).count("cannot tell") == 5
 

@@ -1,0 +1,118 @@
+"""Labelling new images with the classifier that an evaluation scored."""
+
+import csv
+import hashlib
+import io
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+
+from ltssl.arguments import complete
+from ltssl.config import nested
+from ltssl.config.sections import Runtime
+from ltssl.data.decode import FULL_DEPTH
+from ltssl.data.roots import cache_folder
+from ltssl.data.streaming.streamed_set import StreamedSet
+from ltssl.data.streaming.workers import explaining_workers
+from ltssl.device import joined, on_first_rank
+from ltssl.errors import UserError
+from ltssl.files import check_output, explaining_write, write_text
+from ltssl.formats.nested import flatten
+from ltssl.leaderboard.outputs.csv import escape
+from ltssl.logs import log
+from ltssl.runs.classifiers import load_scored
+from ltssl.runs.features import embedder_for
+from ltssl.runs.model import Model, as_known, open_for
+
+_AT_ONCE = 100_000  # images, whose features are in memory together
+_LOGITS = 2**24
+
+
+@explaining_workers()
+def predict(
+    run: str | Path,
+    images: str | Path,
+    out: str | Path | None = None,
+    *,
+    top: int = 1,
+    metric: str | None = None,
+    overwrite: bool = False,
+    cfg_options: Mapping[str, Any] | None = None,
+    custom_imports: Sequence[str] = (),
+) -> pd.DataFrame:
+    """The `path`, `label` and `confidence` of each image in a folder, by the classifier that `run` scored.
+
+    `top` adds `label_2`, `confidence_2` and so on. If an image is unreadable, `error` says why.
+    """
+    if type(top) is not int or top < 1:
+        raise UserError(f"--top is how many classes to give for each image, so it cannot be {top!r}.")
+    runtime, bit_depth = _settings(cfg_options or {})
+    file = None if out is None else Path(out).expanduser()
+    if file:
+        if file.suffix.lower() not in (".csv", ""):
+            raise UserError(f"Predictions are written as CSV. Name the file {file.stem}.csv.")
+        check_output(file, lambda path: _receipt(path.read_bytes()).exists(), overwrite)
+    with joined(runtime["device"], runtime["cpu_fallback"]):
+        model = load_scored(run, metric, tuple(custom_imports))
+        table = _table(model, open_for(model.about, images, bit_depth), top, runtime)
+        if file:
+            on_first_rank(lambda: _write(table, file))
+    return table
+
+
+def _settings(options: Mapping[str, Any]) -> tuple[dict[str, Any], int | None]:
+    given = nested(options)
+    if fixed := [key for key in flatten(given) if key and not key.startswith(("runtime.", "data.bit_depth"))]:
+        raise UserError(f"`{fixed[0]}` cannot change now. Only `data.bit_depth` and keys of `runtime` can.")
+    if (depth := given.get("data", {}).get("bit_depth")) not in (None, *range(8, FULL_DEPTH + 1)):
+        raise UserError(f"`data.bit_depth` is a number from 8 to {FULL_DEPTH}, not {depth!r}.")
+    return complete(Runtime, given.get("runtime", {}), "runtime"), depth
+
+
+def _table(model: Model, images: StreamedSet, top: int, runtime: dict[str, Any]) -> pd.DataFrame:
+    assert model.head is not None
+    head, embed = model.head, embedder_for(model.about["config"] | {"runtime": runtime}, model.backbone)
+    problems = on_first_rank(lambda: images.unreadable(embed.placement.workers))
+    errors = {row: why.removeprefix(f"{images.store.where(row)}: ") for row, why in problems.items()}
+    top = min(top, len(model.class_names))
+    classes, chances = np.zeros((len(images), top), int), np.full((len(images), top), np.nan)
+    readable = torch.as_tensor(np.setdiff1d(np.arange(len(images)), list(errors)))
+    for rows in readable.split(_AT_ONCE) if len(readable) else ():
+        features = embed(model.backbone, as_known(model.about, images.subset(rows)))
+        for some in torch.arange(len(rows)).split(max(_LOGITS // head.out_features, 1)):
+            logits = head(features[some].to(head.weight.dtype))
+            best = logits.argsort(dim=1, descending=True, stable=True)[:, :top]  # of equals, as argmax does
+            places = rows[some].numpy()
+            classes[places], chances[places] = best, logits.double().softmax(1).gather(1, best)
+    labels = np.where(chances > -1, np.array(model.class_names, object)[classes], np.array(None))
+    columns: dict[str, Any] = {"path": images.names()}
+    for place in range(top):
+        suffix = f"_{place + 1}" * (place > 0)
+        columns |= {f"label{suffix}": labels[:, place], f"confidence{suffix}": chances[:, place]}
+    if failed := np.flatnonzero(np.isnan(chances[:, 0])).tolist():
+        columns["error"] = pd.Series({row: errors.get(row, "its features are not finite") for row in failed})
+        log.warning(f"{len(failed):,} of {len(images):,} images got no label. The column `error` says why.")
+    return pd.DataFrame(columns, index=pd.RangeIndex(len(images)))
+
+
+def _write(table: pd.DataFrame, file: Path) -> None:
+    def cell(value: Any) -> str:
+        return escape(value) if isinstance(value, str) else "" if pd.isna(value) else f"{value:.6f}"
+
+    text = io.StringIO()
+    lines = (map(cell, line) for line in table.itertuples(index=False))
+    csv.writer(text, lineterminator="\n").writerows([table.columns, *lines])
+    with explaining_write(file):
+        write_text(file, text.getvalue())
+    with suppress(OSError):
+        write_text(_receipt(text.getvalue().encode()), "")
+
+
+def _receipt(content: bytes) -> Path:
+    """It shows that ltssl wrote this very content. A user's corrected labels look like any others."""
+    return cache_folder("written") / hashlib.sha256(content).hexdigest()

@@ -1,0 +1,73 @@
+"""Finding the classifier that an evaluation scored and kept."""
+
+import shlex
+from pathlib import Path
+
+from ltssl.config import Overrides, import_custom
+from ltssl.errors import UserError
+from ltssl.evaluation.cache import weights_digest
+from ltssl.files import is_foreign
+from ltssl.formats.models import SUFFIX, classifiers_path, read_about
+from ltssl.formats.own_files import is_export
+from ltssl.formats.predictions import owner
+from ltssl.formats.tensors import read_tensors
+from ltssl.leaderboard.by_class import Scored, scored_in
+from ltssl.logs import log
+from ltssl.nets.pretrained import is_model_folder
+from ltssl.runs.folder import RunFolder
+from ltssl.runs.model import Model, linear
+from ltssl.runs.opening import load_run, outside_config
+
+
+def is_evaluation(path: Path) -> bool:
+    """A record, or a folder that may hold some."""
+    return path.suffix == ".json" if not path.is_dir() else not is_model_folder(path)
+
+
+def load_scored(source: str | Path, metric: str | None = None, custom_imports: tuple[str, ...] = ()) -> Model:
+    """Of a run, an evaluation's folder, a record, an export, or a model that was evaluated by its name."""
+    path, overrides = Path(source).expanduser(), Overrides(custom_imports=custom_imports)
+    import_custom(custom_imports)
+    exported = path.suffix == SUFFIX and path.is_file() and not is_foreign(path, is_export)
+    if exported and (model := Model.load(path)).head is not None and metric in (None, model.metric):
+        return model
+    if path.is_file() and path == RunFolder(path.parent).checkpoint:
+        path = path.parent
+    elif not is_evaluation(path):
+        path = RunFolder.default(outside_config(source, None, overrides)).path
+        if not path.is_dir():
+            raise UserError(
+                f"{source} has no classifier yet. Fit one to your labels with `ltssl evaluate "
+                f"{shlex.quote(str(source))} --data-root DIR`. If you have, name the folder that it wrote to."
+            )
+    scored = scored_in(path, metric, log.warning, needs=lambda file: classifiers_path(file).is_file())
+    model = _kept(scored, overrides)
+    later = [
+        file
+        for file in (path.glob("evaluations/*.json") if path.is_dir() else ())
+        if classifiers_path(file).is_file() and file.stat().st_mtime > scored.file.stat().st_mtime
+    ]
+    log.info(f"Using the classifier of {scored.file}: {scored.title}.")
+    if later:
+        log.info(f"For that of a later evaluation, name its record: {', '.join(map(str, sorted(later)))}")
+    return model
+
+
+def _kept(scored: Scored, overrides: Overrides) -> Model:
+    file, key = classifiers_path(scored.file), scored.metric.key
+    folder = RunFolder(scored.file.parent)
+    if scored.file.absolute().parent.name == folder.evaluations.name and scored.file != folder.result:
+        folder = RunFolder(scored.file.absolute().parents[1])
+    again = "To fit one, run `ltssl evaluate` with `--protocol logistic`."
+    if not file.is_file() or (about := read_about(file, "classifiers"))["record"] != owner(scored.record):
+        raise UserError(f"{scored.file} has no classifier beside it. {again}")
+    if key not in about["networks"]:
+        raise UserError(
+            f"{key} keeps no classifier. Pass --metric with one of: {', '.join(about['networks'])}."
+        )
+    network = about["networks"][key]
+    source = folder.evaluations / Path(network["file"]).name if network["file"] else folder.checkpoint
+    backbone = Model.load(source).backbone if network["file"] else load_run(folder.path, overrides)[1]
+    if weights_digest(backbone, by_name=True) != network["digest"]:
+        raise UserError(f"{source} no longer holds the network that {scored.file} scored. {again}")
+    return Model(backbone, about["network"], linear(read_tensors(file), f"{key}."), scored.names, key)

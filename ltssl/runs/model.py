@@ -1,0 +1,124 @@
+"""A network apart from its run: with its preprocessing and, if it has them, its classifier and classes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from ltssl.data import ArraySet, ImageSet, open_images
+from ltssl.data.pool import in_memory
+from ltssl.data.streaming.streamed_set import StreamedSet
+from ltssl.errors import UserError
+from ltssl.formats.models import read_about, write_model
+from ltssl.formats.tensors import read_tensors
+from ltssl.logs import log
+from ltssl.nets import build_backbone
+from ltssl.nets.classifying import as_timm_head
+from ltssl.runs.images import bit_depth_of
+from ltssl.runs.run import Run
+
+_HEAD = "ltssl_head."  # the classifier's keys, where timm has no place for it
+
+
+def about_network(
+    run: Run, backbone: nn.Module, data: Mapping[str, Any] | None = None, like: ImageSet | None = None
+) -> dict[str, Any]:
+    """An export's metadata. It reads images as `like`, a split of `data`, or else as the run's training."""
+    augment, training = run.config["augment"], run.training
+    data = data or (training["data"] if training else None)
+    depth = bit_depth_of(data) if data else run.config["data"].get("bit_depth")
+    # Images in memory are resized whole, and others are cropped in the centre.
+    whole = bool(training and training["resident"]) if like is None else like.resident
+    return {
+        "timm": getattr(backbone, "timm_call", None),
+        "preprocess": {
+            "decode": "RGB, upright by EXIF, transparency on white",
+            **({"stored": list(like.images.shape[2:])} if isinstance(like, ArraySet) else {}),
+            "resize": [augment["size"]] * 2 if whole else round(augment["size"] * 256 / 224),
+            "crop": augment["size"],
+            **{key: augment[key] for key in ("interpolation", "mean", "std")},
+            **({"bit_depth": depth} if depth else {}),
+        },
+        "uses_labels": run.uses_labels,
+        "config": run.shared_config,
+    }
+
+
+def open_for(about: Mapping[str, Any], path: str | Path, bit_depth: int | None = None) -> StreamedSet:
+    """Every image at `path`, with the bit depth of those that the network knows."""
+    return open_images(Path(path).expanduser(), bit_depth or about["preprocess"].get("bit_depth"))
+
+
+def as_known(about: Mapping[str, Any], images: StreamedSet) -> ImageSet:
+    """`images`, held as the network's own were, so that they are resized and cropped alike."""
+    steps = about["preprocess"]
+    whole = not isinstance(steps["resize"], int)
+    return (
+        in_memory(images, *steps.get("stored", steps["resize"]), steps["interpolation"]) if whole else images
+    )
+
+
+def linear(tensors: Mapping[str, Tensor], prefix: str) -> nn.Linear:
+    weight, bias = tensors[f"{prefix}weight"].flatten(1), tensors[f"{prefix}bias"]
+    head = nn.Linear(weight.shape[1], len(weight), device="meta")
+    head.load_state_dict({"weight": weight, "bias": bias}, assign=True)
+    return head.requires_grad_(False)
+
+
+@dataclass(frozen=True)
+class Model:
+    """`about` is that of `about_network`. `metric` names the accuracy that `head` scored."""
+
+    backbone: nn.Module
+    about: dict[str, Any]
+    head: nn.Linear | None = None
+    class_names: list[str] = field(default_factory=list)
+    metric: str = ""
+
+    def save(self, path: Path) -> None:
+        about, tensors = self.about, dict(self.backbone.state_dict())
+        if self.head is not None:
+            call = about["timm"] and about["timm"] | self._timm_arguments()
+            added = call and as_timm_head(call, self.backbone, self.head, about["preprocess"]["crop"])
+            if not added:
+                if call:
+                    log.warning("timm has no place for this classifier. Use `ltssl.load_classifier`.")
+                call, added = None, {_HEAD + key: it.float() for key, it in self.head.state_dict().items()}
+            prefix = next(key for key, tensor in added.items() if tensor.dim() > 1).removesuffix("weight")
+            classifier = {"class_names": self.class_names, "metric": self.metric, "prefix": prefix}
+            about = about | {"timm": call, "classifier": classifier | {"tensors": list(added)}}
+            tensors |= added
+        write_model(path, "backbone", tensors, about)
+
+    def _timm_arguments(self) -> dict[str, Any]:
+        """With these, `timm.data` makes the right transform for the model."""
+        steps = self.about["preprocess"]
+        size, whole = steps["crop"], not isinstance(steps["resize"], int)
+        overlay = {key: steps[key] for key in ("interpolation", "mean", "std")} | {
+            "input_size": [3, size, size],
+            "crop_mode": "squash" if whole else "center",
+            "crop_pct": 1.0 if whole else size / (steps["resize"] + 0.01),  # timm rounds the resize down
+            "label_names": self.class_names,
+        }
+        return {"num_classes": len(self.class_names), "pretrained_cfg_overlay": overlay}
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        about, tensors = read_about(path, "backbone"), read_tensors(path)
+        with torch.random.fork_rng([]):
+            backbone = build_backbone(about["config"]["backbone"], weights=False)
+        classifier = about.pop("classifier", {})
+        try:
+            backbone.load_state_dict(
+                {k: v for k, v in tensors.items() if k not in classifier.get("tensors", ())}
+            )
+        except RuntimeError as error:
+            raise UserError(f"{path} does not fit its backbone, whose code has changed: {error}") from None
+        about["timm"] = getattr(backbone, "timm_call", None)
+        if not classifier:
+            return cls(backbone, about)
+        head = linear(tensors, classifier["prefix"])
+        return cls(backbone, about, head, classifier["class_names"], classifier["metric"])
