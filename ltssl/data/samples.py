@@ -77,7 +77,7 @@ def _depth(peaks: Integers, given: int | None, findings: Findings) -> int:
             )
         )
     white = f", which become white in {count:,} images" if (count := np.count_nonzero(deep >> depth)) else ""
-    findings.counts["deep_images"] = int(np.count_nonzero(peaks))
+    findings.counts["deep_images"] = len(deep)
     findings.notes.append(f"Bit depth: {depth}, for 16-bit files with values up to {deep[-1]:,}{white}")
     return depth
 

@@ -12,7 +12,7 @@ Checkpoint = dict[str, Any]
 
 def write_checkpoint(content: Checkpoint, path: Path) -> None:
     """A failed write leaves the earlier file as it was."""
-    write_tensors(content | header("checkpoint"), path)
+    write_tensors(header("checkpoint") | content | header("checkpoint"), path)  # it is known by its start
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
