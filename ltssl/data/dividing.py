@@ -165,7 +165,7 @@ class Division:
             raise UserError(
                 f"The stated split cuts through {len(np.unique(groups[cut])):,} groups of "
                 f"{self.findings.counts['group_column']}, which inflates the accuracy: {pair[0]} is tested "
-                f"and {pair[1]} trained on. To have ltssl draw a split from the training images, "
+                f"and {pair[1]} trained on. To have ltssl draw the split, "
                 f"{self.redraw}. To keep yours all the same, set `data.group_column=False`."
             )
 
@@ -174,7 +174,7 @@ class Division:
         if test.any() and (copies == test).all():
             raise UserError(
                 f"All {test.sum():,} test images are copies of training images, so none can be scored. To "
-                f"have ltssl draw a split from the training images, {self.redraw}."
+                f"have ltssl draw the split, {self.redraw}."
             )
         if copies.any():
             self.findings.counts["test_copies"] = int(copies.sum())

@@ -75,7 +75,9 @@ class Folder:
     def load(self, earlier: Earlier | None = None) -> Splits:
         earlier, lists = earlier or Earlier(), self.reading.lists
         samples = self.samples(findings := Findings(), earlier.literal)
-        redraw = "leave `data.test_list` out" if "test" in lists else "set `data.test_part=False`"
+        by_column = all(origin.startswith("the ") for origin in samples.origins[samples.split == "test"])
+        redraw = "set `data.split_column=False`" if by_column else "set `data.test_part=False`"
+        redraw += " in place of `data.test_list`" * ("test" in lists)
         keys = self.cut, self.test_share, self.probe_shots, self.unlabelled and not earlier.literal
         listed = f"/{path.name.partition('.')[0]}" if (path := lists.get("train")) else ""
         name = self.name or readable(find_root(self.root, "folder", _EXPECTED).resolve().name + listed)

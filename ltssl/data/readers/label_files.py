@@ -266,7 +266,7 @@ def _check_found(
         return
     lost = sum(bool(meaning(columns.labels[row])) for row in missing) if columns.labels else 0
     # Where every image has a row, the folder is simply a part of the data set.
-    unlisted = len(options) - len(missing) < len(finder.images)
+    unlisted = len(options) - len(missing) < len(finder.images) and not columns.reading.literal
     if role or (unlisted and lost >= min(len(options), max(3, len(options) / 10))):
         shown = "".join(f"\n  {sheet.where(row)}: {cells[row][:200]}" for row in missing[:5])
         raise UserError(
