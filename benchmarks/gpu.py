@@ -54,8 +54,9 @@ ON_CPU: dict[str, Any] = {"runtime.device": "cpu", "runtime.compile": False, "ru
 
 # If the fast path fails its check, the stages use the first of these that passes.
 FALLBACKS = {
+    "check-eager": {"runtime.compile": False},
     "check-no-graph": {"runtime.graph": False},
-    "check-eager": {"runtime.graph": False, "runtime.compile": False},
+    "check-plain": {"runtime.graph": False, "runtime.compile": False},
 }
 
 Figures = dict[str, Any]

@@ -36,7 +36,7 @@ def first_steps(config: Config, splits: Splits, placement: Placement, steps: int
         if len(losses) == 1:
             move = weights() - before
     if placement.graph and not loop.step.replay.enabled:
-        sys.exit("The step waits for the GPU, so it was not recorded as a CUDA graph.")
+        sys.exit("The step was not recorded as a CUDA graph.")
     loop.close()
     return torch.tensor(losses), move.double()
 
@@ -44,8 +44,6 @@ def first_steps(config: Config, splits: Splits, placement: Placement, steps: int
 def compare(case: dict[str, Any]) -> dict[str, Any]:
     config = config_of(case)
     splits, fast = load_splits(config["data"]), place(config["runtime"])
-    if config["runtime"]["compile"] is not False and not fast.compile:
-        sys.exit(fast.describe())
     (expected, wanted), (losses, moved) = (
         first_steps(config, splits, placement, case["steps"]) for placement in (Placement(fast.device), fast)
     )

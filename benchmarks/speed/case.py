@@ -23,6 +23,7 @@ from ltssl.device import place
 from ltssl.device.cards import choose_device
 from ltssl.device.environment import hardware
 from ltssl.device.placement import usable_cores
+from ltssl.device.recompute import is_recomputing
 from ltssl.engine.building import build_learner
 from ltssl.engine.loop import EpochLoop
 from ltssl.evaluation import Embedder, Subject
@@ -103,6 +104,8 @@ def measure(case: dict[str, Any]) -> dict[str, Any]:
     figures = timed(steps, case, device) | {"batch_size": config["batch_size"], "hardware": hardware(device)}
     for loop in loops:
         figures["path"] = loop.learner.placement.describe()
+        if is_recomputing(loop.learner) and not loop.learner.placement.activation_checkpointing:
+            figures["path"] += ". The step did not fit, so it recomputed activations, with no CUDA graph"
         if config["plugins"] and device.type == "cpu":
             figures["plugin"] = plugin_seconds(loop)
         if case["evaluate"]:

@@ -1,5 +1,6 @@
 """Choosing the device, and explaining a GPU that cannot be used or has run out of memory."""
 
+import gc
 import os
 import re
 from collections.abc import Iterator
@@ -73,6 +74,12 @@ def free_memory(device: torch.device) -> int:
     """The bytes that this process can still use on a GPU. The driver counts torch's cache as used."""
     torch.cuda.empty_cache()
     return torch.cuda.mem_get_info(device)[0]
+
+
+def release_memory() -> None:
+    """Hand back what abandoned work holds on the GPU. A failed step's tensors lie in reference cycles."""
+    gc.collect()
+    torch.cuda.empty_cache()
 
 
 def is_out_of_memory(error: BaseException | None) -> bool:

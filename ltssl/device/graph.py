@@ -99,21 +99,30 @@ class Replay:
         def call() -> None:
             self.step(*self._inputs)
 
-        with self._undone(inputs[0].device):
-            with self.recorder.rehearsing():
-                for _ in range(_REHEARSALS - 1):
-                    call()
-                self.enabled = not self.recorder.waits_for_device(call)
-            if self.enabled:
-                self._replay = self.recorder.record(call)
-            else:
-                log.warning("The step waits for the GPU, as `.item()` does, so it runs without a CUDA graph.")
+        restore = restorer(self.state, inputs[0].device)
+        with self.recorder.rehearsing():
+            for _ in range(_REHEARSALS - 1):
+                call()
+            self.enabled = not self.recorder.waits_for_device(call)
+        if self.enabled:
+            self._replay = self.recorder.record(call)
+        else:
+            log.warning("The step waits for the GPU, as `.item()` does, so it runs without a CUDA graph.")
+        restore()
 
-    @contextmanager
-    def _undone(self, device: torch.device) -> Iterator[None]:
-        saved = {tensor: tensor.detach().clone() for tensor in self.state()}
-        with torch.random.fork_rng([device] if device.type == "cuda" else []):
-            yield
-        with torch.no_grad():
-            for tensor in self.state():
-                tensor.copy_(saved[tensor]) if tensor in saved else tensor.zero_()
+
+def restorer(state: Callable[[], Iterable[Tensor]], device: torch.device) -> Callable[[], None]:
+    """A function that puts `state` and the random generators back as they are now. New tensors get zeros."""
+    saved = {tensor: tensor.detach().to("cpu", copy=True) for tensor in state()}
+    on_host = torch.get_rng_state()
+    on_gpu = torch.cuda.get_rng_state(device) if device.type == "cuda" else None
+
+    @torch.no_grad()
+    def restore() -> None:
+        for tensor in state():
+            tensor.copy_(saved[tensor]) if tensor in saved else tensor.zero_()
+        torch.set_rng_state(on_host)
+        if on_gpu is not None:
+            torch.cuda.set_rng_state(on_gpu, device)
+
+    return restore

@@ -1,6 +1,7 @@
 """Joining the ranks that torchrun started."""
 
 import atexit
+import itertools
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,7 +17,10 @@ from ltssl.ops import rank, world_size
 from ltssl.ops.ranks import anywhere
 
 Result = TypeVar("Result")
-_PATIENCE = timedelta(hours=6)  # the first rank alone fits a probe, on up to 1.3 million images
+_PATIENCE = timedelta(minutes=15)  # for ranks that do the same work
+_FOR_FIRST_RANK = timedelta(hours=6)  # it alone fits a probe, on up to 1.3 million images
+_AFTER_FAILURE = timedelta(minutes=2)
+_meetings = itertools.count()
 
 
 def launched_ranks() -> int:
@@ -45,8 +49,13 @@ def joined(device: str, cpu_fallback: bool = False) -> Iterator[None]:
         atexit.register(_leave)  # a group cannot be formed twice, so it lasts as long as the process
     try:
         yield
-    except BaseException:
+    except BaseException as error:
         atexit.unregister(_leave)  # leaving in order would wait for ranks that are stuck in a collective
+        if isinstance(error, RuntimeError) and "Timed out waiting" in str(error):
+            raise UserError(
+                f"Another rank has not answered for {_PATIENCE.total_seconds() / 60:.0f} minutes, so rank "
+                f"{rank()} stops. Start the job again. A training run goes on with --resume."
+            ) from None
         raise
 
 
@@ -71,8 +80,39 @@ def failing_together() -> Iterator[None]:
         raise failure
 
 
-def on_first_rank(job: Callable[[], Result]) -> Result:
-    """Run `job` on the first rank. Every rank gets its result, or raises its `UserError`."""
+def _meet(awaited: range, patience: timedelta) -> None:
+    """Wait for the ranks `awaited` through the store, where the time limit of collectives does not apply."""
+    assert dist.group.WORLD is not None
+    store, name = dist.group.WORLD.get_group_store(), f"ltssl/{next(_meetings)}"
+    if rank() in awaited:
+        store.set(f"{name}/{rank()}", "here")
+    store.wait([f"{name}/{other}" for other in awaited], patience)
+
+
+def await_first_rank() -> None:
+    """Every rank calls this before a collective that may follow long work of the first rank alone."""
+    if world_size() > 1:
+        _meet(range(1), _FOR_FIRST_RANK)
+
+
+def all_ranks_come(device: torch.device) -> bool:
+    """After a failure in the middle of a step: whether every rank has failed after the same collectives."""
+    if world_size() == 1:
+        return True
+    if device.type == "cuda":
+        torch.cuda.synchronize(device)  # a rank that got further than another stays here
+    try:
+        _meet(range(world_size()), _AFTER_FAILURE)
+    except dist.DistError:
+        return False
+    return True
+
+
+def on_first_rank(job: Callable[[], Result], brief: bool = False) -> Result:
+    """Run `job` on the first rank. Every rank gets its result, or raises its `UserError`.
+
+    If `brief`, a first rank that takes long has hung.
+    """
     if world_size() == 1:
         return job()
     outcome: list[Any] = [None]
@@ -81,6 +121,8 @@ def on_first_rank(job: Callable[[], Result]) -> Result:
             outcome[0] = job()
         except UserError as error:
             outcome[0] = error
+    if not brief:
+        await_first_rank()
     dist.broadcast_object_list(outcome, device=torch.device("cpu"))
     if isinstance(outcome[0], UserError):
         raise outcome[0]

@@ -4,18 +4,18 @@ import os
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any, TypeVar
 
 import torch
-import torch._functorch.config
 
 from ltssl.device.cards import choose_device
+from ltssl.device.compiling import Compiled, compiler_problem
 from ltssl.device.cpu.heap import can_keep_memory, kept_memory
 from ltssl.device.cpu.onednn_workaround import guard_narrow
 from ltssl.device.cpu.winograd import set_winograd
 from ltssl.device.recompute import checkpoint_blocks
 from ltssl.device.scaling import LossScale
+from ltssl.logs import warn_once
 from ltssl.ops import world_size
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -36,6 +36,7 @@ class Placement:
     fp16: bool = False
     activation_checkpointing: bool = False
     knn_engine: str = "auto"
+    compile_failures: list[str] = field(default_factory=list, compare=False)
 
     @property
     def precision(self) -> str:
@@ -67,19 +68,14 @@ class Placement:
         if self.device.type == "cpu":
             guard_narrow(module)
         set_winograd(module, self.winograd and self.precision == "fp32")
-        if self.activation_checkpointing:
-            checkpoint_blocks(module)
+        if self.activation_checkpointing and not checkpoint_blocks(module):
+            warn_once(
+                "runtime.activation_checkpointing has no effect: the network has no blocks of several layers "
+                "in an nn.Sequential or nn.ModuleList."
+            )
 
     def compiled(self, function: Function) -> Function:
-        if not self.compile:
-            return function
-        # A sweep meets more variants of one function than the default of 8, past which it would run eagerly.
-        torch._dynamo.config.recompile_limit = max(torch._dynamo.config.recompile_limit, 256)
-        torch._functorch.config.backward_pass_autocast = "off"  # as the step runs it
-        # Splitting the graph lets gradients travel early, but they would only queue with BatchNorm's sums.
-        torch._dynamo.config.optimize_ddp = False
-        # With `fallback_random`, compiled code draws the same numbers as eager code.
-        return torch.compile(function, dynamic=False, options={"fallback_random": True})  # type: ignore[return-value]
+        return Compiled(function, self.compile_failures) if self.compile else function  # type: ignore[return-value]
 
     def describe(self) -> str:
         states = {
@@ -90,6 +86,8 @@ class Placement:
         parts = [
             f"{text} ({why})" if (why := self.reasons.get(key)) else text for key, text in states.items()
         ]
+        if self.compile_failures:
+            parts.append(f"in part eager ({self.compile_failures[0]})")
         if self.activation_checkpointing:
             parts.append("activations recomputed")
         if self.winograd and self.precision == "fp32":
@@ -155,16 +153,6 @@ def _compile(wanted: bool | str, device: torch.device) -> tuple[bool, str]:
     if problem := compiler_problem(device):
         return False, f"torch.compile does not work here: {problem}"
     return True, ""
-
-
-@cache
-def compiler_problem(device: torch.device) -> str | None:
-    """Why nothing compiles for `device`: no C compiler, no Triton, or too old a card."""
-    try:
-        torch.compile(lambda x: x.sin() + 1)(torch.ones(8, device=device))
-    except Exception as error:  # each missing tool fails in its own way
-        return f"{type(error).__name__}: {error}".splitlines()[0][:160]
-    return None
 
 
 def _graph(wanted: bool, device: torch.device, recomputing: bool) -> tuple[bool, str]:

@@ -8,20 +8,18 @@ import torch
 from torch import nn
 from torch.utils.checkpoint import checkpoint
 
-from ltssl.logs import warn_once
-
 _CONTAINERS = nn.Sequential, nn.ModuleList
 
 
-def checkpoint_blocks(network: nn.Module) -> None:
-    """Let each block of `network` be recomputed. Parameters, their names and hooks do not change."""
-    if not (found := blocks(network)):
-        warn_once(
-            "runtime.activation_checkpointing has no effect: the network has no blocks of several layers "
-            "in an nn.Sequential or nn.ModuleList."
-        )
-    for block in found:
+def checkpoint_blocks(network: nn.Module) -> bool:
+    """Let each block be recomputed, and say if there is one. Parameters, names and hooks do not change."""
+    for block in blocks(network):
         vars(block).setdefault("forward", MethodType(forward, block))
+    return is_recomputing(network)
+
+
+def is_recomputing(network: nn.Module) -> bool:
+    return any(getattr(block.forward, "__func__", None) is forward for block in network.modules())
 
 
 def blocks(network: nn.Module) -> list[nn.Module]:

@@ -10,6 +10,7 @@ from typing import Any
 from mmengine.hooks import Hook
 
 from ltssl.device import on_first_rank
+from ltssl.device.launch import await_first_rank
 from ltssl.engine.runner import LoopRunner
 from ltssl.errors import Interrupted
 from ltssl.logs import log
@@ -59,11 +60,12 @@ class SavingHook(Hook):
 
     def after_train_epoch(self, runner: LoopRunner) -> None:
         done, every = runner.epoch + 1, runner.loop.config["runtime"]["checkpoint_every"]
+        await_first_rank()  # its monitor and hooks may take long
         stopping = anywhere(bool(self.signal_number))
         due = anywhere(time.monotonic() >= self.due) if every == "auto" else done % every == 0
         if due or stopping or done in (runner.max_epochs, runner.loop.pause):
             started = time.monotonic()
-            on_first_rank(self.save)
+            on_first_rank(self.save, brief=True)
             self.saved, self.due = done, time.monotonic() + _PATIENCE * (time.monotonic() - started)
         if stopping:
             self._stop()

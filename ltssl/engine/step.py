@@ -12,9 +12,11 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.optim import Optimizer
 
 from ltssl.contract import Batch, Output
-from ltssl.device import Replay
+from ltssl.device.cards import release_memory
+from ltssl.device.fitting import Fitting, TooLarge
 from ltssl.device.scaling import LossScale
 from ltssl.engine.learner import Learner, Pass
+from ltssl.errors import UserError
 from ltssl.ops import gather, unit, world_size
 from ltssl.ops.ranks import total
 from ltssl.optim import trained_state
@@ -35,20 +37,20 @@ class _Objective:
         return self.scale(loss)
 
 
+def _across_ranks(learner: Learner) -> nn.Module:
+    if world_size() == 1:
+        return learner
+    late = any(parameter.requires_grad for parameter in learner.plugins.parameters())
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):  # the flag's heir needs 2.14
+        return DistributedDataParallel(learner, broadcast_buffers=False, find_unused_parameters=late)
+
+
 class Step:
     """Views, gradients, the optimizer's update, and then the components' own."""
 
     def __init__(self, learner: Learner, optimizer: Optimizer) -> None:
         self.learner, self.optimizer = learner, optimizer
-        self.network: nn.Module = learner
-        if world_size() > 1:
-            late = any(parameter.requires_grad for parameter in learner.plugins.parameters())
-            with warnings.catch_warnings(
-                action="ignore", category=FutureWarning
-            ):  # the flag's heir needs 2.14
-                self.network = DistributedDataParallel(
-                    learner, broadcast_buffers=False, find_unused_parameters=late
-                )
+        self.network = _across_ranks(learner)
         self.loss = torch.zeros((), device=learner.placement.device)
         self.scale = learner.placement.loss_scale()
         self._sums: dict[str, Tensor] = {}
@@ -56,7 +58,7 @@ class Step:
         self._phase: Any = None
         self._cold = False
         self.preparing = 0.0  # seconds of this epoch that went to compiling and recording
-        self.replay = Replay(self._run, self._state, learner.placement.graph)
+        self.replay = Fitting(self._run, self._state, learner.placement.graph, learner, self._abandon)
 
     def begin_epoch(self) -> None:
         if self._phase != self.learner.phase:
@@ -75,10 +77,47 @@ class Step:
 
     def __call__(self, images: Tensor, index: Tensor, *crops: Tensor) -> None:
         started = time.perf_counter()
-        self.replay(images, index, *crops)
+        try:
+            self.replay(images, index, *crops)
+        except TooLarge:
+            raise UserError(self._too_large(images, index, crops)) from None
         self._count += 1
         if self._cold:
             self._cold, self.preparing = False, time.perf_counter() - started
+
+    def _abandon(self) -> None:
+        """Clear what a step that broke off has left half done."""
+        for state in self.optimizer.state.values():
+            if "step" in state and "exp_avg_sq" not in state:
+                state.clear()
+        if world_size() > 1:
+            self.network = self.learner  # the wrapper would wait for that step's gradients
+            release_memory()
+            self.network = _across_ranks(self.learner)
+
+    def _too_large(self, images: Tensor, index: Tensor, crops: tuple[Tensor, ...]) -> str:
+        """Tries ever smaller parts of the batch, to say how many GPUs would do."""
+
+        def fits(size: int) -> bool:
+            first, *others = (x.narrow(-4, 0, size) for x in (images, *crops))
+            return self.replay.fits(first, index[:size], *others)
+
+        batch = len(index) * world_size()
+        with torch.compiler.set_stance("force_eager"):
+            sizes = (size for size in range(len(index) - 1, 1, -1) if batch % size == 0)
+            size = next(filter(fits, sizes), None)
+        if size is None:
+            remedy = "Not even two images fit. Choose a smaller backbone or `augment.size`."
+        else:
+            remedy = (
+                f"{size} of the batch's {batch} images fit, so {batch // size} such GPUs would do: start "
+                f"with `torchrun --nproc-per-node {batch // size} -m ltssl`. A lower --batch-size changes "
+                "the recipe."
+            )
+        return (
+            f"The GPU ran out of memory, even with runtime.activation_checkpointing=True. {remedy} "
+            "`nvidia-smi` shows whether other processes are using it."
+        )
 
     def averages(self) -> dict[str, float]:
         """Of each logged scalar, over the ranks and this epoch's steps."""

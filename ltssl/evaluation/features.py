@@ -16,7 +16,7 @@ from ltssl.augment import Augment
 from ltssl.data import Crop, ImageSet, Source
 from ltssl.data.digests import digest_of
 from ltssl.device import Placement, on_first_rank
-from ltssl.device.launch import failing_together
+from ltssl.device.launch import await_first_rank, failing_together
 from ltssl.evaluation.cache import FeatureCache, size_limit
 from ltssl.logs import log, progress_bar
 from ltssl.ops import gather, rank, world_size
@@ -118,6 +118,7 @@ class Embedder:
         `draw` gives other random views, and only the first is cached.
         """
         device, view = self.placement.device, View.of(vars(view))  # a protocol is a view too
+        await_first_rank()
         if world_size() > 1:  # a frozen BatchNorm keeps statistics of its own on each rank
             for buffer in backbone.buffers():
                 dist.broadcast(buffer, 0)

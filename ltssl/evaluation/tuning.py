@@ -17,7 +17,7 @@ from torch import Tensor, nn
 
 from ltssl.arguments import Added, complete, without_unset
 from ltssl.data import ImageSet
-from ltssl.device import Replay
+from ltssl.device.fitting import Fitting
 from ltssl.errors import UserError
 from ltssl.evaluation.features import Embedder, View, Viewer
 from ltssl.evaluation.protocol import Protocol
@@ -130,8 +130,8 @@ def finetuned(
         scale.step(optimizer)
         last_loss.copy_(loss.detach())
 
-    run_step = Replay(
-        one_step, partial(trained_state, nn.ModuleList([model, scale]), optimizer), placement.graph
+    run_step = Fitting(
+        one_step, partial(trained_state, nn.ModuleList([model, scale]), optimizer), placement.graph, model
     )
     per_epoch, shown = len(images) // plan.batch_size, time.monotonic()
     done = state.restore(model, optimizer, scale) if state else 0

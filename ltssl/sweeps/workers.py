@@ -12,7 +12,7 @@ from concurrent.futures.process import BrokenProcessPool
 
 import torch
 
-from ltssl.device.cards import choose_device
+from ltssl.device.cards import choose_device, release_memory
 from ltssl.device.launch import launched_ranks
 from ltssl.device.placement import usable_cores
 from ltssl.errors import Interrupted, UserError
@@ -77,10 +77,19 @@ def _slots(cells: Sequence[Cell], gpus: Sequence[int] | None, jobs: int) -> list
     return (devices * jobs)[: max(len(cells), 1)]
 
 
+def _run(cell: Cell, patient: bool) -> Outcome:
+    """Later cells may run in other processes, so a failed one must leave nothing on the GPU."""
+    outcome = run_cell(cell, patient)
+    if outcome.error is not None:
+        forget_data()
+        release_memory()
+    return outcome
+
+
 def _outcomes(queue: deque[tuple[Cell, bool]], slots: list[int | None]) -> Iterator[Outcome]:
     """A lone slot is this process, until a cell crashes on its GPU."""
     while queue and slots == [None]:
-        outcome = run_cell(*queue.popleft())
+        outcome = _run(*queue.popleft())
         yield outcome
         if outcome.crashed and torch.cuda.is_initialized():
             break
@@ -144,4 +153,4 @@ def _end_with_parent() -> None:
 
 def _work(cell: Cell, patient: bool) -> Outcome:
     with quiet():
-        return run_cell(cell, patient)
+        return _run(cell, patient)

@@ -91,7 +91,7 @@ def test_a_small_recipe_only_warns(cli, cards):
 @pytest.mark.parametrize("wrapped", [False, True])
 def test_running_out_of_memory_names_the_keys(cli, register, wrapped):
     class Large(SimCLR):
-        def update(self, index, out):
+        def begin_epoch(self, ctx):
             error = torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
             if wrapped:
                 raise RuntimeError("the compiler failed") from error

@@ -101,7 +101,9 @@ def stepped(method, backend=None, **placement):
     trial, compile = Trial.of(method, {"type": "s2la", "iterations": 3}), torch.compile
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(torch, "compile", lambda call, **_: compile(call, backend=backend, fullgraph=True))
-        return comparable(trial, Placement(compile=bool(backend), **placement))
+        found = comparable(trial, chosen := Placement(compile=bool(backend), **placement))
+    assert not chosen.compile_failures
+    return found
 
 
 def quick(backend):

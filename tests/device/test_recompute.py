@@ -67,5 +67,5 @@ def test_a_run_is_unchanged(method):
 
 
 def test_a_network_without_blocks_gets_a_warning(capsys):
-    checkpoint_blocks(nn.Sequential(nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4)))
+    Placement(activation_checkpointing=True).move(nn.Sequential(nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4)))
     assert "has no effect" in capsys.readouterr().err

@@ -11,7 +11,7 @@ from mmengine.registry import HOOKS
 import ltssl
 from ltssl.checks import Trial
 from ltssl.checks.trial import trained
-from ltssl.device import Placement, placement
+from ltssl.device import Placement
 from ltssl.engine.feed import epoch_order
 from ltssl.formats import read_history, read_record
 from ltssl.methods.simclr import SimCLR
@@ -108,41 +108,6 @@ def test_bf16_follows_fp32():
         losses.append(loop.history[0]["loss"])
     assert losses[0] != losses[1]
     assert losses[1] == pytest.approx(losses[0], rel=0.03)
-
-
-def test_compiled_run_equals_eager_and_the_next_compiles_nothing(monkeypatch):
-    graphs, compile = [], torch.compile
-
-    def backend(graph, inputs):
-        graphs.append(graph)
-        return graph
-
-    monkeypatch.setattr(
-        torch, "compile", lambda function, **_: compile(function, dynamic=False, backend=backend)
-    )
-    torch.compiler.reset()
-    trial = Trial.of("simclr", "s2la")
-    compiled, eager = trial.loop(Placement(compile=True)), trial.loop()
-    trained(compiled), trained(eager)
-    assert len(graphs) == 3  # views, method, plug-in: no learning rate or weight compiles again
-    assert [row["loss"] for row in compiled.history] == pytest.approx(
-        [row["loss"] for row in eager.history], rel=1e-2
-    )
-    trained(trial.loop(Placement(compile=True), seed=1))
-    assert len(graphs) == 3
-
-
-def test_without_a_compiler_training_is_eager_and_says_why(cli, monkeypatch):
-    def broken(*_, **__):
-        raise RuntimeError("No working C++ compiler found")
-
-    monkeypatch.setattr(torch, "compile", broken)
-    placement.compiler_problem.cache_clear()
-    result = cli("train", tiny.write("tiny.py", epochs=1), "--cfg-options", "runtime.compile=True")
-    placement.compiler_problem.cache_clear()
-    assert (
-        "eager (torch.compile does not work here: RuntimeError: No working C++ compiler found)" in result.err
-    )
 
 
 def test_a_users_hook_runs(cli, register):

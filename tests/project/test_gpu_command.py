@@ -88,19 +88,28 @@ def test_the_order_and_what_a_run_is_expected_to_take(plan):
     assert 21_000 * 0.2 < stages[2].seconds() < 21_000 * 0.2 * 1.2
 
 
-@pytest.mark.parametrize("passing", ["check-no-graph", "check-eager", None])
-def test_a_failed_check_moves_the_stages_to_a_path_that_passes(plan, passing):
+@pytest.mark.parametrize(
+    ("passing", "compiled", "recorded"),
+    [
+        ("check-eager", False, True),
+        ("check-no-graph", True, False),
+        ("check-plain", False, False),
+        (None, False, False),
+    ],
+)
+def test_a_failed_check_moves_the_stages_to_a_path_that_passes(plan, passing, compiled, recorded):
     fast, tried = plan.timings, []
     for stage in plan.checks():
         tried.append(stage.name)
         stage.command()
         if stage.name == passing:
             stage.keep('{"loss_gap": 0, "cosine": 1, "path": ""}')
-    assert tried == ["check", "check-no-graph", "check-eager"][: 2 if passing == "check-no-graph" else 3]
+    order = ["check", "check-eager", "check-no-graph", "check-plain"]
+    assert tried == order[: order.index(passing or "check-plain") + 1]
     assert plan.trusted == bool(passing) and plan.timings != fast
     command = plan.run(plan.cells[0]).command()
-    assert "runtime.graph=False" in command
-    assert ("runtime.compile=False" in command) == (passing != "check-no-graph")
+    assert ("runtime.compile=False" not in command) == compiled
+    assert ("runtime.graph=False" not in command) == recorded
     assert next(plan.checks()).name == (passing or "check")
 
 

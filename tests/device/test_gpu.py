@@ -16,7 +16,7 @@ GPU = torch.device("cuda", 0)
 def losses(trial, placement):
     loop = trial.loop(placement)
     trained(loop)
-    assert loop.step.replay.enabled == placement.graph
+    assert loop.step.replay.enabled == placement.graph and not placement.compile_failures
     return [row["loss"] for row in loop.history]
 
 
