@@ -19,6 +19,14 @@ def pytest_ignore_collect(collection_path, config):
         return "pytest.mark.gpu" not in collection_path.read_text() or None
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs a GPU")
+
+
 @dataclass
 class Result:
     status: int

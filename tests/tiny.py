@@ -79,6 +79,14 @@ def assert_same_run(first, second):
     assert (a["metrics"], a["hashes"]) == (b["metrics"], b["hashes"])
 
 
+def assert_same_features(found, expected):
+    """Up to fp32's rounding. A sum's error follows its largest terms, so small features get that room too."""
+    import numpy as np
+
+    room = 256 * np.finfo(np.float32).eps * np.abs(np.asarray(expected)).max()
+    np.testing.assert_allclose(found, expected, rtol=0, atol=room)
+
+
 def contents(folder):
     return {
         path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file() and path.name != ".lock"

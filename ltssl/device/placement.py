@@ -141,7 +141,7 @@ def _precision(wanted: str, device: torch.device) -> tuple[str, str]:
     if device.type == "cuda":
         native = torch.cuda.get_device_capability(device) >= (8, 0)
         return ("bf16", "the card has it") if native else ("fp16", "the card has no bf16")
-    native = torch.cpu._is_avx512_bf16_supported()
+    native = torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.cpu._is_avx512_bf16_supported()
     return ("bf16", "the processor has it") if native else ("fp32", "the processor has no bf16")
 
 

@@ -81,7 +81,6 @@ def test_autocast_does_not_change_the_pixels(pictures):
 
 
 @pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 def test_operations_on_a_gpu_match_the_cpu(pictures):
     x = pictures.repeat(15, 1, 1, 1) / 255
     drawn = torch.arange(15).repeat_interleave(len(pictures)), torch.rand(len(x)), torch.rand(len(x), 2)

@@ -152,7 +152,6 @@ def test_a_workers_memory_does_not_grow_with_epochs(images):
 
 
 @pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 def test_the_gpu_gets_the_same_batches(images, pixels):
     with closing(images.source(TWO_VIEWS, torch.device("cuda"), 2)) as source:
         views = torch.cat([views for views, _ in source.batches(torch.arange(18), 4, 0)], dim=1)

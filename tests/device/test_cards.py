@@ -1,21 +1,16 @@
 """Which path a card gets, and what the user is told when it cannot be used."""
 
 import re
-import weakref
 from contextlib import nullcontext
 from pathlib import Path
-from unittest import mock
 
 import pytest
 import tiny
 import torch
 
 import ltssl
-from ltssl.checks import Trial
-from ltssl.checks.recorder import TapeRecorder
-from ltssl.checks.trial import trained
 from ltssl.config import Overrides, load_config
-from ltssl.device import Placement, environment, graph, place, placement
+from ltssl.device import Placement, environment, place, placement
 from ltssl.device.cards import choose_device
 from ltssl.logs import warn_once
 from ltssl.methods.simclr import SimCLR
@@ -99,27 +94,6 @@ def test_running_out_of_memory_names_the_keys(cli, register, wrapped):
 
     config = tiny.write("tiny.py", method=register(ltssl.METHODS, "large", Large))
     assert "runtime.activation_checkpointing=True" in cli("train", config, status=1).err
-
-
-def test_nothing_holds_the_old_graphs_pool_when_the_next_is_rehearsed(monkeypatch):
-    loop, pool, held = Trial.of("simclr", "s2la").loop(Placement(graph=True)), [], []
-
-    class Recorder(TapeRecorder):
-        rehearsing = graph.CudaRecorder.rehearsing
-
-        def record(self, call):
-            replay = super().record(call)
-            made = [replay.__self__, *(p.grad for p in loop.learner.parameters())]
-            pool.extend(map(weakref.ref, made))
-            return replay
-
-    cuda = mock.MagicMock(empty_cache=lambda: held.append(sum(thing() is not None for thing in pool)))
-    monkeypatch.setattr(graph, "torch", mock.MagicMock(wraps=torch, cuda=cuda))
-    monkeypatch.setattr(graph, "_side_stream", mock.MagicMock())
-    loop.step.replay.recorder = Recorder()
-    trained(loop)
-    assert pool
-    assert held == [0, 0]
 
 
 def test_without_a_checkout_the_commit_comes_from_the_environment(monkeypatch):

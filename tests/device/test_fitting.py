@@ -127,6 +127,29 @@ def test_cached_memory_counts_as_free(monkeypatch):
     assert cards.free_memory(torch.device("cuda")) == 9
 
 
+@pytest.mark.gpu
+def test_a_real_lack_of_memory(capsys):
+    trial = Trial.of(
+        "simclr",
+        "s2la",
+        options={"augment.size": 128, "backbone.channels": [64] * 4, "backbone.layers": [4] * 4},
+    )
+    gpu = torch.device("cuda", 0)
+    cards.release_memory()
+    torch.cuda.reset_peak_memory_stats()
+    trained(loop := trial.loop(Placement(gpu)), 1)
+    expected, needed = loop.history[0]["loss"], torch.cuda.max_memory_allocated()
+    del loop
+    cards.release_memory()
+    torch.cuda.set_per_process_memory_fraction(0.95 * needed / torch.cuda.mem_get_info()[1])
+    try:
+        trained(loop := trial.loop(Placement(gpu, graph=True)), 1)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert "recomputes its activations" in capsys.readouterr().err
+    assert loop.history[0]["loss"] == pytest.approx(expected, rel=0.02)
+
+
 def on_each_rank():
     launch._PATIENCE, launch._AFTER_FAILURE = timedelta(seconds=10), timedelta(seconds=1)
     trial = Trial.of("bcl", {"type": "s2la", "iterations": 2})

@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import timm
+import tiny
 import torch
 import trees
 from PIL import Image
@@ -21,9 +22,7 @@ def test_features_equal_the_runs(cli, finished):
     images = [Image.fromarray(image.permute(1, 2, 0).numpy()) for image in test.images]
     with torch.no_grad():
         features = backbone(torch.stack([transform(image) for image in images]))
-    np.testing.assert_allclose(
-        features, np.load(finished / "embedding.npz")["features"], rtol=1e-4, atol=1e-3
-    )
+    tiny.assert_same_features(features, np.load(finished / "embedding.npz")["features"])
 
 
 def test_timm_alone_loads_it(cli, tmp_path):

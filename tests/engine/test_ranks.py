@@ -86,7 +86,7 @@ def test_sync_batchnorm_changes_no_output_and_no_checkpoint_key(method):
     building.synchronise_norms(model)
     assert any(isinstance(module, GlobalBatchNorm) for module in model.backbone.modules())
     assert list(model.state_dict()) == keys
-    torch.testing.assert_close(model(batch).z, expected, rtol=1e-4, atol=0)
+    tiny.assert_same_features(model(batch).z.detach(), expected.detach())
 
 
 @pytest.mark.slow

@@ -110,6 +110,14 @@ def test_bf16_follows_fp32():
     assert losses[1] == pytest.approx(losses[0], rel=0.03)
 
 
+@pytest.mark.gpu
+def test_a_gpus_default_path_learns_digits(tmp_path):
+    record = ltssl.train("bcl_s2la_digits_lt", work_dir=tmp_path)
+    log = (tmp_path / "train.log").read_text()
+    assert "compiled, one CUDA graph" in log and "torch.compile failed" not in log
+    assert record["metrics"]["linear"]["avg"] >= 80
+
+
 def test_a_users_hook_runs(cli, register):
     seen = []
 

@@ -29,7 +29,7 @@ def test_features_are_the_backbones(finished):
     features, labels = ltssl.features(finished, "train")
     with torch.no_grad():
         expected = backbone.eval()(Augment(**run.config["augment"]).plain(train.images))
-    np.testing.assert_allclose(features, expected, rtol=1e-4, atol=1e-3)
+    tiny.assert_same_features(features, expected)
     assert labels.tolist() == train.labels.tolist()
     with pytest.raises(ltssl.UserError, match="train"):
         ltssl.features(finished, "training")

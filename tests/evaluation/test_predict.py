@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import timm
+import tiny
 import torch
 from PIL import Image
 from safetensors import safe_open
@@ -168,7 +169,7 @@ def test_features_come_with_names_from_any_folder(study):
     of_split, truth, names = ltssl.features(study[0], names=True)
     of_folder, none, found = ltssl.features(study[0], images=study[1], names=True)
     assert none is None and len(found) == 49 and len(truth) == 24
-    np.testing.assert_allclose(of_folder[[found.index(name) for name in names]], of_split, atol=1e-5)
+    tiny.assert_same_features(of_folder[[found.index(name) for name in names]], of_split)
 
 
 def test_new_images_are_read_with_the_bit_depth_of_the_runs(cli, study):

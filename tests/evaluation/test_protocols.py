@@ -50,7 +50,7 @@ def test_features_are_each_image_once_and_draw_no_training_randomness(subject):
     assert torch.equal(torch.get_rng_state(), state)
     with torch.no_grad():
         expected = subject.backbone.eval()((images.images / 255 - 0.3) / 0.3)
-    torch.testing.assert_close(features, expected, rtol=1e-4, atol=1e-5)
+    tiny.assert_same_features(features, expected)
 
 
 @pytest.mark.parametrize(("adjustment", "expected"), [(1, [0.5, 0.5]), (0, [0.9, 0.1])])
