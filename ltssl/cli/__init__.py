@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import signal
 import sys
@@ -52,6 +53,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None and sys.argv[1:2] in (["train"], ["sweep"]):
         restart_tuned()
     args = parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # an ASCII terminal must survive a class called café
+        sys.stdout.reconfigure(errors="backslashreplace")
     for name, value in vars(args).items():  # a shell leaves the ~ of --out=~/file alone
         if isinstance(value, Path):
             setattr(args, name, value.expanduser())

@@ -60,7 +60,7 @@ def label_files(finder: Finder, others: list[str], reading: Reading, findings: F
     for by_group in (False, True):  # a file may name patients, whose images the first round tells
         members = cache(lambda: _members(finder, list(files.values()))) if by_group else None
         for at, (role, path) in enumerate(sources):
-            stated = any(file.role == "train" and file.columns.splits for file in files.values())
+            stated = "train" in reading.lists and 0 in files and bool(files[0].columns.splits)
             try:
                 if at not in files and (
                     file := _read(path, role, finder, reading, findings, stated, members)
