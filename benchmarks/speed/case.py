@@ -103,6 +103,7 @@ def measure(case: dict[str, Any]) -> dict[str, Any]:
         steps = product_steps(config, splits, case["side"] == "synthetic", loops)
     figures = timed(steps, case, device) | {"batch_size": config["batch_size"], "hardware": hardware(device)}
     for loop in loops:
+        figures["precision"] = loop.learner.placement.precision
         figures["path"] = loop.learner.placement.describe()
         if is_recomputing(loop.learner) and not loop.learner.placement.activation_checkpointing:
             figures["path"] += ". The step did not fit, so it recomputed activations, with no CUDA graph"

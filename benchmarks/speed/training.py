@@ -121,6 +121,9 @@ def main() -> None:
         ours = measured[name] = run_case(case | {"side": "ltssl"})
         theirs = run_lightly(case) if args.lightly else run_case(case | {"side": "baseline"})
         print(row(f"`{name}`", ours, theirs), flush=True)
+        if args.lightly and ours["precision"] != "fp32":  # lightly's own precision
+            full = {"side": "ltssl", "options": case["options"] | {"runtime.precision": "fp32"}}
+            print(row(f"`{name}` in fp32", run_case(case | full), theirs), flush=True)
         notes += remarks(name, ours, measured.get(name.replace("_s2la", "")) if "_s2la" in name else None)
         if case["jpegs"] and gpu:
             share = run_case(case | {"side": "synthetic"})["step"] / ours["step"]
