@@ -12,8 +12,10 @@ from ltssl.device import joined, on_first_rank
 from ltssl.errors import UserError
 from ltssl.evaluation import DEFAULT, protocol_named
 from ltssl.formats import Record, write_record
+from ltssl.logs import log
 from ltssl.runs import Request, RunFolder, evaluate_run, load_any, load_run, train_config
 from ltssl.runs.features import features_of
+from ltssl.runs.verdict import verdict_on
 from ltssl.sweeps import Outcome, Selection, read_suite, run_cells
 
 Source = str | Path | Mapping[str, Any]
@@ -43,7 +45,10 @@ def train(
     overrides = starting_from(pretrained, overrides)
     resolved = load_config(config, overrides)
     folder = RunFolder(work_dir) if work_dir else RunFolder.default(resolved)
-    return train_config(resolved, folder, resume, overwrite=overwrite)
+    record = train_config(resolved, folder, resume, overwrite=overwrite)
+    if said := verdict_on(record, folder):
+        log.info(said)
+    return record
 
 
 def evaluate(

@@ -52,12 +52,20 @@ def section_of(name: str) -> Layer | None:
     return None
 
 
+def model_name(backbone: Mapping[str, Any]) -> str:
+    """A word for the starting weights of a resolved `backbone` section."""
+    if not backbone.get("checkpoint"):
+        return re.split("[:/]", backbone.get("name", backbone["type"]))[-1]
+    path = Path(backbone["checkpoint"])
+    return path.parent.name if path.name in hub.WEIGHTS and is_model_folder(path.parent) else path.stem
+
+
 def stated(backbone: Mapping[str, Any]) -> Layer:
     """The config that the starting weights of a `backbone` section ask for."""
     if file := backbone.get("checkpoint"):
         path = Path(str(file)).expanduser().absolute()
         said = _stated_in(path, path.stat().st_mtime_ns) if path.is_file() else {}
-        if not said.keys() & {"augment"} and is_model_folder(path.parent):
+        if "augment" not in said and is_model_folder(path.parent):
             return {"backbone": _architecture(str(path.parent)), "augment": _input_of(str(path.parent))}
         return said
     if not backbone.get("pretrained") or backbone.get("type") not in ("timm", "transformers"):

@@ -22,7 +22,7 @@ from ltssl.formats.identity import starts_from_weights
 from ltssl.formats.nested import flatten
 from ltssl.nets import build_backbone
 from ltssl.nets.backbones import about_weights
-from ltssl.nets.pretrained import is_model_folder, stated
+from ltssl.nets.pretrained import is_model_folder, model_name, stated
 from ltssl.runs.folder import RunFolder
 from ltssl.runs.run import Run, training_of
 
@@ -102,7 +102,7 @@ def changed_sections(config: Config, overrides: Overrides) -> Config:
 
 
 def outside_config(given: str | Path, source: Any, overrides: Overrides) -> Config:
-    """For a model's name or folder, a file of weights or `untrained`. It is named after them."""
+    """For a model's name or folder, a file of weights or `untrained`."""
     path = Path(given).expanduser()
     said = stated({"checkpoint": path}).get("augment", {}) if source is None and path.is_file() else {}
     if "size" in said:
@@ -110,9 +110,13 @@ def outside_config(given: str | Path, source: Any, overrides: Overrides) -> Conf
     config = load_config(
         source or _OWN_IMAGES, starting_from(None if given == UNTRAINED else given, overrides)
     )
-    model = path.stem if path.is_file() else path.absolute().name.rpartition(":")[2]
-    name = overrides.options.get("name", f"{model}_{recipe_name(config['recipe'])}")
-    return without_training(config) | {"name": str(name)}
+    return frozen_config(config) | ({"name": config["name"]} if "name" in overrides.options else {})
+
+
+def frozen_config(config: Config) -> Config:
+    """`without_training`, named after its weights."""
+    model = model_name(config["backbone"]) if starts_from_weights(config) else UNTRAINED
+    return without_training(config) | {"name": f"{model}_{recipe_name(config['recipe'])}"}
 
 
 def without_training(config: Config) -> Config:

@@ -36,6 +36,7 @@ from ltssl.runs.evaluation_request import Request
 from ltssl.runs.folder import RunFolder
 from ltssl.runs.images import Load, images_of_run
 from ltssl.runs.run import Run, Training, check_resumable, training_of
+from ltssl.runs.verdict import score_start
 
 _MEMORY = (
     "Pass --cfg-options runtime.activation_checkpointing=True, which keeps the results, or share the batch "
@@ -101,6 +102,7 @@ def train_config(
         run = Run.trained(cast(Training, about | loop.progress()), folder)
         reuse = on_first_rank(lambda: _is_measured(folder, about["data"]))
         record = evaluate_run(run, learner.backbone, Request(reuse=reuse), lambda _: splits, told=True)
+        score_start(run, splits, reuse)
         if tracked:
             tracker.result(record["metrics"], loop.max_epochs)
         return record
