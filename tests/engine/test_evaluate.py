@@ -64,7 +64,7 @@ def test_an_outside_checkpoint_scores_as_its_run(cli, run, prefix):
     assert record["config"]["method"] == {"type": "external"}
     assert record["config"]["backbone"]["checkpoint"].startswith("sha256:")
     assert record["uses_labels"] == (not prefix)
-    assert "External" in cli("leaderboard", "work_dirs").out
+    assert "External" not in cli("leaderboard", "work_dirs").out
 
 
 def test_modules_that_a_checkpoint_names_are_not_imported(cli, run):

@@ -47,7 +47,7 @@ def test_shuffling_the_test_labels_leaves_the_selection(cli, monkeypatch):
     frame = ltssl.load_results("real")
     best = frame.loc[frame["metrics.validation.linear.class_mean"].idxmax()]
     assert rate == best["config.optimizer.lr"] and f"{best['metrics.linear.avg']:.2f}" in table
-    assert "on the validation part" in table and cli("leaderboard", "real", "--select").out == table
+    assert "on the validation split" in table and cli("leaderboard", "real", "--select").out == table
     load = DigitsLT.load
 
     def shuffled(self):
