@@ -33,7 +33,7 @@ class Evaluation:
 
 @dataclass(frozen=True)
 class Cell:
-    """`evaluations` starts with the probe. A cell of 0 epochs evaluates its backbone as it is."""
+    """A cell of 0 epochs evaluates its backbone as it is. In any other, the probe is the first evaluation."""
 
     config: Config
     path: Path

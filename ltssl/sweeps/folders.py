@@ -67,9 +67,7 @@ def _stored(seeds: Path) -> Iterator[dict[str, Any]]:
             if folder.checkpoint.exists() and not folder.result.exists():
                 saved = read_checkpoint(folder.checkpoint)
                 yield saved | {"config": saved["shared_config"], "path": folder.path}
-            for path in (
-                [folder.result] if folder.result.exists() else folder.evaluations.glob("probe-*.json")
-            ):
+            for path in [folder.result] if folder.result.exists() else folder.evaluations.glob("*.json"):
                 yield read_record(path) | {"path": folder.path}
 
 
@@ -78,6 +76,6 @@ def check_code(cells: list[Cell]) -> None:
     for seeds, cell in {cell.path.parent: cell for cell in cells if cell.code}.items():
         for run in _stored(seeds):
             check_same_code(run.get("code", {}), cell.code, run["path"])
-        for own in cell.record_paths()[1:]:
+        for own in cell.record_paths():
             for path in sorted(seeds.glob(f"seed*/evaluations/{own.name}")):
                 check_same_code(read_record(path).get("code", {}), cell.code, path)

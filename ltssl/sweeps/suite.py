@@ -17,15 +17,18 @@ from ltssl.config.code import revisions
 from ltssl.config.files import is_recipe_file, module_names, recipe_from
 from ltssl.config.recipes import recipe_name
 from ltssl.errors import UserError
+from ltssl.evaluation import DEFAULT
+from ltssl.formats.identity import starts_from_weights
 from ltssl.formats.nested import canonical, flatten
 from ltssl.leaderboard.names import distinctions, row_name
-from ltssl.registry import PLUGINS, lookup
+from ltssl.registry import METHODS, PLUGINS, entries, lookup
 from ltssl.runs import Request
 from ltssl.runs.opening import UNTRAINED, changed_sections, without_training
 from ltssl.runs.shared_start import sharing_key
 from ltssl.sweeps.cell import Cell, Evaluation, code_of
 from ltssl.sweeps.folders import check_code, placed
 
+FROZEN = "frozen"  # in place of a method: the starting weights, as they are
 _OF_THE_PROTOCOL = ("epochs", "batch_size", "backbone", "augment.size", "evaluation")
 Values = Annotated[list[Any], Field(min_length=1)]
 
@@ -163,7 +166,8 @@ def _cells(part: Part, beside: Path, flags: Overrides) -> Iterator[Cell]:
     for source, values, method, plugins in itertools.product(
         sources, itertools.product(*grid.values()), part.methods or [None], part.plugins or [...]
     ):
-        untrained = method == UNTRAINED
+        frozen = method == FROZEN and FROZEN not in entries(METHODS)
+        untrained = frozen or method == UNTRAINED
         varied = dict(zip(grid, values, strict=True))
         options: Config = {} if plugins is ... else {"plugins": _plugins(plugins)}
         options |= _from(beside, (part.options or {}) | varied) | dict(flags.options)
@@ -177,17 +181,18 @@ def _cells(part: Part, beside: Path, flags: Overrides) -> Iterator[Cell]:
             source, replace(flags, method=None if untrained else method, plugins=cleared), options
         )
         config = without_training(config) if untrained else config
-        config["name"] = _name(config)
-        evaluations = [_evaluation(entry, config) for entry in ["probe", *(part.protocols or [])]]
+        model = _model_name(config) if frozen else None
+        config["name"] = _name(config, model)
+        protocols = part.protocols if frozen and part.protocols else [DEFAULT, *(part.protocols or [])]
+        evaluations = [_evaluation(entry, config) for entry in protocols]
         flat = flatten(config)  # a flag may have overruled the grid
         shown = {key: flat.get(key, value) for key, value in varied.items() if _applies(key, config)}
         if part.select and not config["data"].get("validation"):
             raise UserError(
                 "`select` needs a validation part. Add options={'data.validation': 0.2} to the suite."
             )
-        yield Cell(
-            config, Path(), evaluations, _label(config, shown), revisions(config), selecting=part.select
-        )
+        label = _label(config, shown, model)
+        yield Cell(config, Path(), evaluations, label, revisions(config), selecting=part.select)
 
 
 def _from(folder: Path, keys: Mapping[str, Any]) -> Config:
@@ -236,22 +241,31 @@ def _evaluation(entry: str | Mapping[str, Any], config: Config) -> Evaluation:
     return Evaluation(request, changed_sections(config, Overrides(options=options)))
 
 
-def _name(config: Config) -> str:
-    ratio = config["data"].get("imbalance_ratio")
-    words = [
-        config["method"]["type"],
-        *config["plugins"],
-        recipe_name(config["recipe"]),
-        *([f"r{ratio:g}"] if ratio else []),
-    ]
+def _model_name(config: Config) -> str:
+    if not starts_from_weights(config):
+        raise UserError(
+            f"`{FROZEN}` evaluates a config's starting weights, and this one has none. Set `backbone.pretrained` "
+            f"or `backbone.checkpoint` in the suite's `options`, or use `{UNTRAINED}`."
+        )
+    backbone = config["backbone"]
+    if file := backbone.get("checkpoint"):
+        return Path(file).stem
+    return Path(backbone.get("name", backbone["type"])).name.rpartition(":")[2]
+
+
+def _name(config: Config, model: str | None) -> str:
+    """Tables name a frozen model's row after this, so it is the same at every ratio."""
+    ratio = None if model else config["data"].get("imbalance_ratio")
+    words = [model or config["method"]["type"], *config["plugins"], recipe_name(config["recipe"])]
+    words += [f"r{ratio:g}"] if ratio else []
     return re.sub(r"[^\w.+-]", "_", "_".join(words))
 
 
-def _label(config: Config, varied: Config) -> str:
+def _label(config: Config, varied: Config, model: str | None) -> str:
     values = [
         f"{key}={value if isinstance(value, str) else canonical(value)}"
         for key, value in varied.items()
         if key != "seed" and not (key == "recipe" and is_recipe_file(value))
     ]
-    name = row_name(config["method"], config["plugins"])
+    name = model or row_name(config["method"], config["plugins"])
     return ", ".join([f"{name} on {recipe_name(config['recipe'])}", *values, f"seed {config['seed']}"])

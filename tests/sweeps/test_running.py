@@ -116,3 +116,14 @@ def test_a_transfer_target_is_checked_before_training_and_when_skipping(cli, tmp
     assert "tested on birds" in cli("leaderboard", "work_dirs", "--metric", "transfer").out
     next(birds.glob("val/*/*")).unlink()
     assert "have changed" in cli("sweep", "suite.py", status=1).err
+
+
+def test_a_frozen_model_runs_only_the_listed_protocols(finished, tmp_path):
+    suite = dict(config=tiny.CONFIG, methods=["frozen"], protocols=["standardized"])
+    with pytest.raises(ltssl.UserError, match="this one has none"):
+        ltssl.sweep(suite, work_dir=tmp_path)
+    suite["options"] = {"backbone.checkpoint": str(finished / "checkpoint.pth")}
+    (done,) = ltssl.sweep(suite, work_dir=tmp_path)
+    assert [record["evaluator"]["name"] for record in done.records] == ["standardized"]
+    assert done.cell.label.startswith("checkpoint on") and done.records[0]["config"]["epochs"] == 0
+    assert ltssl.sweep(suite, work_dir=tmp_path)[0].skipped
