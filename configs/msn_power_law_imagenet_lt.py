@@ -1,2 +1,3 @@
+# MSN with a power-law prior over its prototypes.
 recipe = "imagenet_lt"
 method = dict(type="msn", power=0.25)

@@ -1,2 +1,3 @@
+# rwSAM around MoCo.
 recipe = "imagenet_lt"
 method = dict(type="rwsam", base=dict(type="moco"))

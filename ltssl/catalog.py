@@ -1,8 +1,11 @@
 """What ships with ltssl, found by reading files. Importing torch or mmengine would take seconds."""
 
 import ast
+from functools import cache
 from importlib import resources
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 from ltssl.errors import UserError, unknown
 
@@ -25,11 +28,12 @@ def built_in(kind: str) -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("[!_]*.py"))}
 
 
-def locate(given: str | Path, kind: str) -> Path:
-    """The user's file `given`, or else the built-in one of that name."""
-    path, known = Path(given).expanduser(), built_in(kind)
+def locate(given: str | Path, kind: str) -> Path | dict[str, Any]:
+    """The user's file `given`, or the built-in file of that name, or the config that the name spells out."""
+    path, files = Path(given).expanduser(), built_in(kind)
     if path.is_file():
         return path
+    known = (_spelled() if kind == "config" else {}) | files
     if (name := str(given).removesuffix(".py")) in known:
         return known[name]
     if path.suffix or len(path.parts) > 1:
@@ -40,6 +44,17 @@ def locate(given: str | Path, kind: str) -> Path:
     raise unknown(kind, str(given), known)
 
 
+def _spelled() -> dict[str, Any]:
+    """Every METHOD[_PLUGIN]_RECIPE of built-in parts."""
+    plugins = [[], *([name] for name in docstrings("plugins"))]
+    return {
+        "_".join([method, *added, recipe]): {"recipe": recipe, "method": {"type": method}}
+        | ({"plugins": {name: {} for name in added}} if added else {})
+        for method, added, recipe in product(docstrings("methods"), plugins, built_in("recipe"))
+    }
+
+
+@cache
 def docstrings(kind: str) -> dict[str, str]:
     """Of the built-in methods, plugins, datasets or backbones, by registered name."""
     found = {}

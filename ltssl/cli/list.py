@@ -1,8 +1,6 @@
 """Show the built-in configs, suites, methods, plug-ins, data sets, backbones, protocols and rules."""
 
 import argparse
-import shutil
-import textwrap
 from pathlib import Path
 
 from ltssl.catalog import PACKAGES, built_in, docstrings
@@ -40,8 +38,6 @@ def run(args: argparse.Namespace) -> None:
             docs = {name: _comment(path) for name, path in built_in(kind.removesuffix("s")).items()}
         print(f"{kind.capitalize()}:")
         if kind == "configs":
-            width = shutil.get_terminal_size().columns
-            print(textwrap.fill("  ".join(docs), width, initial_indent="  ", subsequent_indent="  "))
-            continue
+            docs = {"METHOD[_PLUGIN]_RECIPE": "Any of the parts below, as in simclr_s2la_cifar100_lt."} | docs
         for name, doc in docs.items():
             print(f"  {name:<{max(map(len, docs))}}  {doc.strip().partition(chr(10))[0]}".rstrip())

@@ -42,6 +42,7 @@ def run(args: argparse.Namespace) -> None:
     from ltssl.config.loading import load_traced
     from ltssl.config.starting import starting_from
     from ltssl.runs import RunFolder, summary, train_config
+    from ltssl.runs.verdict import verdict_on
 
     flags = args.data_root, args.seed, args.epochs, args.batch_size, args.method, args.plugin
     overrides = Overrides(*flags, cfg_options(args), args.custom_imports)
@@ -50,4 +51,5 @@ def run(args: argparse.Namespace) -> None:
     if args.print_config or args.show_origin:
         return show(_PRINTED + (traced.dump() if args.show_origin else dump(config)).rstrip())
     folder = RunFolder(args.work_dir) if args.work_dir else RunFolder.default(config)
-    show(summary(train_config(config, folder, args.resume, overwrite=args.overwrite)))
+    record = train_config(config, folder, args.resume, overwrite=args.overwrite)
+    show("\n\n".join(filter(None, [summary(record), verdict_on(record, folder)])))

@@ -21,6 +21,8 @@ _SUFFIXES = (".py", ".yaml", ".yml", ".json")
 def read_config(given: str | Path, kind: str = "config") -> tuple[dict[str, Any], Path]:
     """The content of a file or built-in, merged over its `_base_`, and where it was found."""
     path = locate(given, kind)
+    if isinstance(path, dict):
+        return path, Path(given)
     try:
         if path.suffix == ".py":  # mmengine parses a temporary copy, and its error loses the line
             ast.parse(path.read_text(encoding="utf-8"))

@@ -21,6 +21,7 @@ from ltssl.evaluation import DEFAULT
 from ltssl.formats.identity import starts_from_weights
 from ltssl.formats.nested import canonical, flatten
 from ltssl.leaderboard.names import distinctions, row_name
+from ltssl.nets.pretrained import model_name
 from ltssl.registry import METHODS, PLUGINS, entries, lookup
 from ltssl.runs import Request
 from ltssl.runs.opening import UNTRAINED, changed_sections, without_training
@@ -247,10 +248,7 @@ def _model_name(config: Config) -> str:
             f"`{FROZEN}` evaluates a config's starting weights, and this one has none. Set `backbone.pretrained` "
             f"or `backbone.checkpoint` in the suite's `options`, or use `{UNTRAINED}`."
         )
-    backbone = config["backbone"]
-    if file := backbone.get("checkpoint"):
-        return Path(file).stem
-    return Path(backbone.get("name", backbone["type"])).name.rpartition(":")[2]
+    return model_name(config["backbone"])
 
 
 def _name(config: Config, model: str | None) -> str:

@@ -7,7 +7,10 @@ from ltssl.formats.nested import flatten
 from ltssl.schedules import epoch_at
 
 
-@pytest.mark.parametrize("name", built_in("config"))
+RELEASED = (Path(__file__).parents[1] / "promises/config_names.txt").read_text().split()
+
+
+@pytest.mark.parametrize("name", sorted({*RELEASED, *built_in("config"), "dino_s2la_folder"}))
 def test_built_in_resolves_and_survives_a_dump(name, tmp_path):
     config = load_config(name)
     assert config["name"] == name
@@ -127,7 +130,7 @@ def test_plugins_may_come_with_arguments():
 
 def test_a_variant_does_not_take_the_name_of_another_config():
     config = load_config("simclr_cosine_temperature_cifar100_lt", Overrides(plugins=["s2la"]))
-    assert config["name"] not in built_in("config")
+    assert config["name"] == "simclr_s2la_simclr_cosine_temperature_cifar100_lt"
 
 
 @pytest.mark.parametrize("file", ["mine/random.py", "mine/json.py"])

@@ -1,2 +1,0 @@
-recipe = "digits_lt"
-method = dict(type="bcl")

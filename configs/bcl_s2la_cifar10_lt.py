@@ -1,3 +1,0 @@
-recipe = "cifar10_lt"
-method = dict(type="bcl")
-plugins = dict(s2la=dict())

@@ -1,3 +1,0 @@
-recipe = "folder"
-method = dict(type="bcl")
-plugins = dict(s2la=dict())

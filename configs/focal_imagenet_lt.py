@@ -1,2 +1,0 @@
-recipe = "imagenet_lt"
-method = dict(type="focal")

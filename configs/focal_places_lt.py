@@ -1,2 +1,0 @@
-recipe = "places_lt"
-method = dict(type="focal")

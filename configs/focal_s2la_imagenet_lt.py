@@ -1,3 +1,0 @@
-recipe = "imagenet_lt"
-method = dict(type="focal")
-plugins = dict(s2la=dict())

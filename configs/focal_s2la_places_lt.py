@@ -1,3 +1,0 @@
-recipe = "places_lt"
-method = dict(type="focal")
-plugins = dict(s2la=dict())

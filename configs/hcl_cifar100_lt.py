@@ -1,2 +1,0 @@
-recipe = "cifar100_lt"
-method = dict(type="hcl")

@@ -1,2 +1,0 @@
-recipe = "cifar10_splits"
-method = dict(type="sdclr")

@@ -1,2 +1,0 @@
-recipe = "imagenet100_lt"
-method = dict(type="sdclr")

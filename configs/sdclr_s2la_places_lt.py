@@ -1,3 +1,0 @@
-recipe = "places_lt"
-method = dict(type="sdclr")
-plugins = dict(s2la=dict())

@@ -1,2 +1,0 @@
-recipe = "cifar100_splits"
-method = dict(type="simclr")

@@ -1,2 +1,0 @@
-recipe = "cifar10_lt"
-method = dict(type="simclr")

@@ -1,2 +1,0 @@
-recipe = "folder"
-method = dict(type="simclr")

@@ -1,2 +1,0 @@
-recipe = "inaturalist2018"
-method = dict(type="simclr")

@@ -1,3 +1,0 @@
-recipe = "imagenet_lt"
-method = dict(type="simclr")
-plugins = dict(s2la=dict())

@@ -1,2 +1,0 @@
-recipe = "cifar100_lt_cpu"
-method = dict(type="swav")
