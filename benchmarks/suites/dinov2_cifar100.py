@@ -2,5 +2,10 @@
 config = "simclr_cifar100_lt_adapt"
 methods = ["frozen"]
 ratios = [1]
-options = {"augment.size": 224, "data.probe_shots": "all", "evaluation.logistic.labels": "probe"}
+options = {
+    "augment.size": 224,
+    "data.probe_shots": "all",
+    "evaluation.logistic.labels": "probe",
+    "evaluation.logistic.precision": "bf16",
+}
 protocols = ["logistic"]

@@ -1,7 +1,7 @@
 # Pretrained models as they are, at 224 px, with the long-tailed labels and with all of CIFAR-100's.
 config = "simclr_cifar100_lt_adapt"
 methods = ["frozen"]
-options = {"augment.size": 224, "data.probe_shots": "all"}
+options = {"augment.size": 224, "data.probe_shots": "all", "evaluation.logistic.precision": "bf16"}
 protocols = ["logistic", dict(protocol="logistic", options={"evaluation.logistic.labels": "probe"})]
 parts = [
     dict(ratios=[100, 50, 10]),

@@ -89,7 +89,7 @@ def frozen(network: nn.Module, device: torch.device) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Embedder:
-    """Computes backbone features. `fast` uses the training precision; results are measured in fp32.
+    """Computes backbone features. They are fp32, unless `bf16`, or `fast` for the training precision.
 
     If `cached`, it computes only what the cache lacks. `code` then identifies the backbone's code.
     """
@@ -97,6 +97,7 @@ class Embedder:
     augment: Augment
     placement: Placement
     fast: bool = False
+    bf16: bool = False
     cached: bool = False
     code: tuple[int, ...] = ()
 
@@ -153,7 +154,8 @@ class Embedder:
     def _preprocessing(self, images: ImageSet, view: View) -> list[Any]:
         like, random = self.augment, [view.crop_area and tuple(view.crop_area), view.pad, view.flip]
         pixels = [images.resident, images.decode, images.bit_depth, like.size, like.interpolation]
-        return [self.code, self.placement.device.type, *pixels, like.mean, like.std, random]
+        device = self.placement.device.type + " bf16" * self.bf16
+        return [self.code, device, *pixels, like.mean, like.std, random]
 
     def _keys(self, images: ImageSet, view: View) -> list[bytes]:
         """A random view also depends on the image's place, and on the length of its batch."""
@@ -197,7 +199,8 @@ class Embedder:
     def _forward(self, backbone: nn.Module, x: Tensor) -> Tensor:
         split = x.device.type == "cpu" and _by_image(backbone)
         pieces = max(round(x[:, 0].numel() / _CPU_PIXELS), 1) if split else 1
-        with self.placement.autocast() if self.fast else nullcontext():
+        halved = torch.autocast(x.device.type, torch.bfloat16) if self.bf16 else nullcontext()
+        with self.placement.autocast() if self.fast else halved:
             return torch.cat([backbone(piece) for piece in x.chunk(pieces)])
 
 

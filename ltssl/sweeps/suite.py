@@ -245,8 +245,8 @@ def _evaluation(entry: str | Mapping[str, Any], config: Config) -> Evaluation:
 def _model_name(config: Config) -> str:
     if not starts_from_weights(config):
         raise UserError(
-            f"`{FROZEN}` evaluates a config's starting weights, and this one has none. Set `backbone.pretrained` "
-            f"or `backbone.checkpoint` in the suite's `options`, or use `{UNTRAINED}`."
+            f"`{FROZEN}` evaluates a config's starting weights, and this one has none. Set "
+            f"`backbone.pretrained` or `backbone.checkpoint` in the suite's `options`, or use `{UNTRAINED}`."
         )
     return model_name(config["backbone"])
 

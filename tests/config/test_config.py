@@ -6,7 +6,6 @@ from ltssl.config import Overrides, built_in, dump, load_config, resolve
 from ltssl.formats.nested import flatten
 from ltssl.schedules import epoch_at
 
-
 RELEASED = (Path(__file__).parents[1] / "promises/config_names.txt").read_text().split()
 
 

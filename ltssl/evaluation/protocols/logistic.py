@@ -1,6 +1,6 @@
 """Logistic regression on frozen features, as DINOv2 (Oquab et al. 2023) reports it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -48,8 +48,10 @@ class Logistic(Regression, Protocol):
     metrics = {"logistic": Metric("logistic regression", headline=True)}
 
     labels: Literal["probe", "train"] = "probe"  # the split whose labels it is fitted to
+    precision: Literal["fp32", "bf16"] = "fp32"  # of the backbone; `predict` always uses fp32
 
     def __call__(self, subject: Subject) -> dict[str, Any]:
+        subject = replace(subject, embed=replace(subject.embed, bf16=self.precision == "bf16"))
         images, held_out = self._images(subject), subject.splits.validation
         bank, queries = subject.embedded(images), subject.embedded(subject.test)
         checks = None if held_out is None else subject.embedded(held_out)
