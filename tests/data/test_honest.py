@@ -1,5 +1,6 @@
 """A score on a user's images is honest by default: nothing leaks, and the classes are the right ones."""
 
+import io
 import itertools
 import json
 import re
@@ -13,6 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
+from ltssl.cli import main
 from ltssl.data import open_images, report
 from ltssl.data.datasets.folder import Folder
 from ltssl.data.loading import load_splits
@@ -334,6 +336,16 @@ def test_folders_nested_absurdly_are_refused(tmp_path):
     put(tmp_path, ["a/" * 150 + "0.png"])
     with pytest.raises(UserError, match="nested over 100 deep"):
         read(tmp_path)
+
+
+def test_an_ascii_terminal_shows_an_accented_class(root, monkeypatch):
+    table(root, label=lambda n: ("café", "tea")[n % 2])
+    monkeypatch.setattr("sys.stdout", io.TextIOWrapper(shown := io.BytesIO(), "ascii"))
+    assert (
+        main(["check-data", "simclr_folder", "--data-root", str(root), "--cfg-options", "runtime.workers=0"])
+        == 0
+    )
+    assert rb"caf\xe9 (24)" in shown.getvalue()
 
 
 def cut(root):

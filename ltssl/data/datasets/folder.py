@@ -48,9 +48,9 @@ class Folder:
         class_level: Added[int | None] = None,
         train_part: Added[Text | None] = None,
         test_part: Added[Choice] = None,
-        unlabelled: Added[bool] = True,
+        unlabelled: Added[bool] = True,  # False leaves images without a label out of pre-training
         bit_depth: Added[Annotated[int, Field(ge=8, le=FULL_DEPTH)] | None] = None,
-        name: Added[Text | None] = None,
+        name: Added[Text | None] = None,  # what tables call the data
     ) -> None:
         if class_level == 0:
             raise UserError(
