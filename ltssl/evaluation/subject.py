@@ -1,7 +1,7 @@
 """What a protocol is given: a backbone, its data, and the ways to embed and to score."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,6 +15,7 @@ from ltssl.evaluation.features import PLAIN, Embedder, View
 from ltssl.formats import accuracy_summary
 from ltssl.ops.ranks import anywhere
 
+Precision = Literal["fp32", "bf16"]
 _SKEWED = 2  # the largest class over the smallest, from which a probe set counts as unbalanced
 
 
@@ -112,6 +113,10 @@ class Subject:
         """Whether a classifier that is fitted to the probe's labels as they are would favour some classes."""
         probe, test = _skew(self.probe), _skew(self.test)
         return probe >= _SKEWED or (probe > 1 and test > 1)
+
+    def at(self, precision: Precision) -> "Subject":
+        """The same, with features that the backbone computes at `precision`."""
+        return replace(self, embed=replace(self.embed, bf16=precision == "bf16"))
 
     def split(self, name: str) -> ImageSet:
         splits = self.splits.parts

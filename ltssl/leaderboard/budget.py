@@ -33,10 +33,8 @@ def budget_tables(records: Sequence[Record]) -> list[Table]:
     """One for each set of images and probe. A column's key is its number of labels."""
     alike = defaultdict(list)
     for record in filter(is_budget, records):
-        strength = record["evaluator"]["settings"][NAME]["strength"]
-        alike[canonical([images_of(record["data"]), record["evaluator"]["revision"], strength])].append(
-            record
-        )
+        probe = [record["evaluator"]["settings"][NAME][key] for key in ("strength", "precision")]
+        alike[canonical([images_of(record["data"]), record["evaluator"]["revision"], probe])].append(record)
     return [_table(alike[key]) for key in sorted(alike)]
 
 
@@ -71,7 +69,9 @@ def _table(records: list[Record]) -> Table:
     data = protocol_columns.columns({"": records[0]}, timed=False)[0]
     counts = sorted({count for own in draws.values() for count in own})
     columns = [Column(str(count), data.data, f"{count:,} labels") for count in counts]
-    setting = f"Logit-adjusted regression on unit features, with C = {settings['strength']:g}."
+    setting = (
+        f"Logit-adjusted regression on unit {settings['precision']} features, C = {settings['strength']:g}."
+    )
     ordered = [rows[key] for key in sorted(rows)]
     return Table(
         BUDGET,

@@ -16,7 +16,7 @@ from ltssl.errors import UserError
 from ltssl.evaluation.protocol import Protocol, Sections
 from ltssl.evaluation.regression import fit_logistic
 from ltssl.evaluation.search import on_all_cores
-from ltssl.evaluation.subject import Subject, labels_of
+from ltssl.evaluation.subject import Precision, Subject, labels_of
 from ltssl.formats import accuracy_summary
 from ltssl.formats.metrics import Metric
 from ltssl.formats.schema import Draw
@@ -39,8 +39,10 @@ class LabelBudget(Protocol):
     rounds: Count = 1  # of equal size, each guided by the labels before it
     seeds: Count = 1  # of each rule but `random`
     strength: Positive = 30.0  # C of the logit-adjusted regression on unit features
+    precision: Precision = "fp32"  # of the backbone
 
     def __call__(self, subject: Subject) -> dict[str, Any]:
+        subject = subject.at(self.precision)
         pool, counts = subject.labelled, self._counts(subject)
         bank, queries = (F.normalize(subject.embedded(images)) for images in (pool, subject.test))
         if rank() > 0:

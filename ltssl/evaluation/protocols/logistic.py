@@ -1,6 +1,6 @@
 """Logistic regression on frozen features, as DINOv2 (Oquab et al. 2023) reports it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -12,7 +12,7 @@ from ltssl.data import ImageSet
 from ltssl.evaluation.protocol import Protocol
 from ltssl.evaluation.regression import PUBLISHED, Fitted, fit_logistic
 from ltssl.evaluation.search import on_all_cores
-from ltssl.evaluation.subject import Subject, labels_of
+from ltssl.evaluation.subject import Precision, Subject, labels_of
 from ltssl.formats.metrics import Metric
 from ltssl.logs import log
 from ltssl.ops import rank
@@ -48,10 +48,10 @@ class Logistic(Regression, Protocol):
     metrics = {"logistic": Metric("logistic regression", headline=True)}
 
     labels: Literal["probe", "train"] = "probe"  # the split whose labels it is fitted to
-    precision: Literal["fp32", "bf16"] = "fp32"  # of the backbone; `predict` always uses fp32
+    precision: Precision = "fp32"  # of the backbone; `predict` always uses fp32
 
     def __call__(self, subject: Subject) -> dict[str, Any]:
-        subject = replace(subject, embed=replace(subject.embed, bf16=self.precision == "bf16"))
+        subject = subject.at(self.precision)
         images, held_out = self._images(subject), subject.splits.validation
         bank, queries = subject.embedded(images), subject.embedded(subject.test)
         checks = None if held_out is None else subject.embedded(held_out)
