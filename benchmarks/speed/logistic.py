@@ -1,11 +1,12 @@
 """The logistic protocol's search beside scikit-learn, which fits the same strengths one by one.
 
-python benchmarks/speed/logistic.py [--images 50000] [--device cuda] [--alone]
+python benchmarks/speed/logistic.py [--images 50000] [--device cuda] [--alone] [--limit SECONDS]
 """
 
 import argparse
 import time
 import warnings
+from math import inf
 
 import torch
 from sklearn.linear_model import LogisticRegression
@@ -31,6 +32,7 @@ def main() -> None:
     parser.add_argument("--images", type=int, default=50_000)
     parser.add_argument("--device", type=torch.device, default="cpu")
     parser.add_argument("--alone", action="store_true", help="leave scikit-learn out")
+    parser.add_argument("--limit", type=float, default=inf, help="start no further fit after these seconds")
     args = parser.parse_args()
     (x, queries), (y, truth) = (
         values.split([args.images, TESTED]) for values in made_up(args.images + TESTED)
@@ -48,12 +50,19 @@ def main() -> None:
         with warnings.catch_warnings(action="ignore"):
             return LogisticRegression(C=strength, max_iter=1000).fit(x[rows].numpy(), y[rows].numpy())
 
-    started, tenth = time.process_time(), args.images // 10
-    best = max(
-        PUBLISHED, key=lambda c: fit(c, slice(tenth, None)).score(x[:tenth].numpy(), y[:tenth].numpy())
-    )
+    started, tenth, scores = time.process_time(), args.images // 10, {}
+    for strength in PUBLISHED:
+        scores[strength] = fit(strength, slice(tenth, None)).score(x[:tenth].numpy(), y[:tenth].numpy())
+        spent = time.process_time() - started
+        print(f"  C = {strength:.3g}: {scores[strength]:.2%} held out, after {spent:.0f} s", flush=True)
+        if spent > args.limit:
+            break
+    best = max(scores, key=scores.__getitem__)
     accuracy = fit(best, slice(None)).score(queries.numpy(), truth.numpy())
-    print(f"scikit-learn: {time.process_time() - started:.1f} s, C = {best:.3g}, accuracy {accuracy:.2%}")
+    print(
+        f"scikit-learn, {len(scores)} of {len(PUBLISHED)} strengths: {time.process_time() - started:.1f} s, "
+        f"C = {best:.3g}, accuracy {accuracy:.2%}"
+    )
 
 
 if __name__ == "__main__":

@@ -155,5 +155,5 @@ def too_few_images(record: Record, test: Predictions) -> str:
     config, evaluator = record["config"], record["evaluator"]
     learnt_labels = record["uses_labels"] and config["epochs"] and not starts_from_weights(config)
     if evaluator["name"] == "cross_validation" or evaluator.get("target") or learnt_labels:
-        return f"{text} Only more labelled images can narrow their intervals."
-    return f"{text} To test every labelled image, run `ltssl evaluate` with `--protocol cross_validation`."
+        return f"{text} Only more labelled images can make such a class's score surer."
+    return f"{text} To test every labelled image, evaluate with --protocol cross_validation."

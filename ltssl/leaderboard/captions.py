@@ -90,7 +90,7 @@ def _phrases(records: Sequence[Record]) -> dict[str, str]:
 def _phrases_of(record: Record) -> dict[str, str]:
     budget, shots = budget_of(record), record["config"]["data"].get("probe_shots")
     frozen, evaluator = is_frozen(record), record["evaluator"]
-    labels = "" if shots is None else shots_name(shots)
+    labels = "" if shots is None or evaluator["name"] == "cross_validation" else shots_name(shots)
     on_train = flatten(evaluator["settings"]).get(f"{evaluator['name']}.labels") == "train"
     return {
         "backbone": backbone_name(budget["backbone"]),
@@ -137,14 +137,19 @@ def _backbones(records: Sequence[Record]) -> list[str]:
     return names
 
 
+def facts_apart(groups: Sequence[Sequence[Record]]) -> list[list[str]]:
+    """For each group of records, the main facts in which the groups differ."""
+    phrases = list(map(_phrases, groups))
+    keys = [key for key in phrases[0] if len({own[key] for own in phrases} - {""}) > 1]
+    return [[own[key] for key in keys if own[key]] for own in phrases]
+
+
 def tell_apart(tables: Sequence[Table], records: Sequence[Sequence[Record]]) -> None:
     """Tables of one subject name what differs in their `records`: the main facts, or else any setting."""
     everywhere = range(len(tables))
     for places in _alike(everywhere, lambda place: tables[place].subject):
-        phrases = [_phrases(records[place]) for place in places]
-        keys = [key for key in phrases[0] if len({own[key] for own in phrases} - {""}) > 1]
-        for place, own in zip(places, phrases, strict=True):
-            tables[place].apart = [own[key] for key in keys if own[key]]
+        for place, facts in zip(places, facts_apart([records[place] for place in places]), strict=True):
+            tables[place].apart = facts
     for places in _alike(everywhere, lambda place: (tables[place].subject, *tables[place].apart)):
         shared = [shared_by_table(records[i][0], tables[i].standing == COMPARISON) for i in places]
         extras = distinctions(list(map(_in_words, shared)), spoken)

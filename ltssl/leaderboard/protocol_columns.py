@@ -1,7 +1,7 @@
 """What each column is called, and what sets the columns apart."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ltssl.formats.identity import evaluator_of
@@ -29,11 +29,14 @@ def cut_name(ratio: Any, profile: Any) -> str:
     return name if profile in (None, "exp") else f"{name} {profile}".strip()
 
 
-def columns(records: Mapping[str, Record], timed: bool) -> list[Column]:
-    """A column for each key of `records`, in order, each with a title of its own."""
+def columns(
+    records: Mapping[str, Record], timed: bool, facts: Mapping[str, Sequence[str]] | None = None
+) -> list[Column]:
+    """A column for each key of `records`, in order, each with a title of its own that has its `facts`."""
     alike = defaultdict(list)
     for key, record in sorted(records.items(), key=lambda item: (_order(item[1]), item[0])):
-        alike[record["data"]["name"], _detail(record, timed)].append(key)
+        detail = ", ".join(filter(None, [_detail(record, timed), *(facts[key] if facts else ())]))
+        alike[record["data"]["name"], detail].append(key)
     made = []
     for (name, detail), keys in alike.items():
         sections = [flatten(records[key]["config"]["data"]) for key in keys]

@@ -142,6 +142,18 @@ class Table:
     def main(self) -> Stat:
         return main_stat(self.stats)
 
+    @cached_property
+    def bars(self) -> Literal["interval", "sd", ""]:
+        """What a chart draws around every score, so that all its bars mean the same."""
+        cells = [cell for row in self.rows for entry in row.entries.values() for cell in entry.cells.values()]
+        return (
+            "interval" if any(cell.interval for cell in cells) else "sd" if any(c.sd for c in cells) else ""
+        )
+
+    def bar(self, cell: Cell) -> tuple[float, float]:
+        spread = cell.sd if cell.sd and self.bars == "sd" else 0
+        return cell.interval or (cell.mean - spread, cell.mean + spread)
+
     @property
     def notes(self) -> list[str]:
         """What is printed under the table: how to read it, then what is particular to it."""

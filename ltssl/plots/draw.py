@@ -100,4 +100,6 @@ def _confusion(found: Found, metric: Metric, warn: Warn) -> Figure | None:
     if len(scored) > 1:
         warn(f"A confusion matrix is of one evaluation, and these runs have {len(scored)}. Name one.")
     test = found.predictions(scored[0], warn)["predictions"]() if len(scored) == 1 else None
-    return confusion(Scored(scored[0], metric, test)) if test and metric.key in test.predicted else None
+    if not (test and metric.key in test.predicted):
+        return None
+    return confusion(Scored(scored[0], metric, test, found.files[id(scored[0])]))

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from ltssl.formats.loading import Warn
 from ltssl.formats.record import Record
 from ltssl.leaderboard import protocol_columns
+from ltssl.leaderboard.captions import facts_apart
 from ltssl.leaderboard.metrics import Metric
 from ltssl.leaderboard.names import capitalised
 from ltssl.leaderboard.placing import column_of
@@ -26,7 +27,8 @@ def per_class(records: Sequence[Record], metric: Metric, warn: Warn) -> Figure |
             by_protocol[column_of(record)].append(record)
     if not by_protocol:
         return None
-    columns = protocol_columns.columns({key: group[0] for key, group in by_protocol.items()}, timed=False)
+    facts = dict(zip(by_protocol, facts_apart(list(by_protocol.values())), strict=True))
+    columns = protocol_columns.columns({key: group[0] for key, group in by_protocol.items()}, False, facts)
     if len(columns) > style.MAX_PANELS:
         warn(f"The per-class figure shows {style.MAX_PANELS} of {len(columns)} protocols. Name fewer runs.")
     columns = columns[: style.MAX_PANELS]
@@ -43,13 +45,14 @@ def per_class(records: Sequence[Record], metric: Metric, warn: Warn) -> Figure |
             bins = (classes["images"].rank(method="min") - 1) * TREND_BINS // len(classes)
             trend = classes.groupby(bins).agg({"images": "median", "accuracy": "mean"})
             handles[label] = axes.plot(trend["images"], trend["accuracy"], markersize=4, **pens[label])[0]
-        record = by_protocol[column.key][0]
-        data, epochs = record["data"], record["config"]["epochs"]
-        trained = f"{epochs} epoch{'s' * (epochs > 1)}" if epochs else "frozen"
+        data = by_protocol[column.key][0]["data"]
         counted = "Training" if sum(data["class_counts"]) == data["sizes"]["train"] else "Labelled"
-        axes.set(title=style.wrap(f"{column.title}, {trained}"), xscale="log")
+        axes.set(title=style.wrap(column.title), xscale="log")
         axes.set(xlabel=f"{counted} images in the class", ylabel=style.wrap(capitalised(metric.title), 36))
         style.plain_log_ticks(axes.xaxis)
+    low, high = min(axes.get_ylim()[0] for axes in panels), max(axes.get_ylim()[1] for axes in panels)
+    for axes in panels:
+        axes.set_ylim(low, high)
     key = f"Dots are classes. Lines join the means of up to {TREND_BINS} bins of classes."
     style.legend(figure, dict(sorted(handles.items())), key)
     return figure

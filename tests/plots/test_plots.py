@@ -75,6 +75,12 @@ def test_per_class_averages_seeds_and_never_protocols():
     assert second.collections[0].get_offsets()[:, 1].tolist() == [10, 20, 40, 50, 60]
 
 
+def test_per_class_panels_name_what_differs_and_share_a_scale():
+    first, second = per_class([record(config={"epochs": 3}), record(avg=9)], LINEAR, pytest.fail).axes
+    assert sorted("3 epochs" in axes.get_title() for axes in (first, second)) == [False, True]
+    assert "protocol" not in first.get_title() and first.get_ylim() == second.get_ylim()
+
+
 def test_sweep_draws_means_spreads_and_the_base():
     records = [
         record(plugins={"s2la": {"tau": tau}}, seed=seed, avg=avg + 2 * seed)

@@ -74,6 +74,19 @@ def test_the_matrix_of_few_classes_is_whole(run):
     np.testing.assert_allclose(shown, 100 * metrics.confusion_matrix(LABELS, PREDICTED, normalize="true"))
 
 
+@pytest.mark.filterwarnings("ignore:Glyph")
+def test_plot_draws_the_matrix_of_a_single_record(run):
+    command("plot", run, "--only", "confusion")
+    assert (run / "plots/confusion.png").is_file()
+
+
+def test_the_pages_bars_are_the_intervals_and_it_says_so(run, capsys):
+    command("leaderboard", run, "--format", "html")
+    page = capsys.readouterr().out
+    exact = stats.binomtest((PREDICTED == LABELS).sum(), len(LABELS)).proportion_ci()
+    assert f'data-bar="{100 * exact.low:.3f}'[:-1] in page and "Bars are 95% intervals" in page
+
+
 def test_a_thousand_classes_give_bins_and_named_pairs(tmp_path):
     labels = np.repeat(np.arange(1000), 5)
     predicted = np.where(labels == 999, 3, labels)

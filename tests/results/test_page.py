@@ -87,6 +87,9 @@ def test_charts_follow_the_table(page):
         return [float(circle.get_attribute("cx")) for circle in circles]
 
     simclr, plugged, bcl, _ = dots()
+    bar = page.find_element(CSS, ".mark line")
+    assert (float(bar.get_attribute("x2")) - simclr) / (simclr - bcl) == pytest.approx(0.5**0.5 / 31, 1e-4)
+    assert "Bars span ± one standard deviation" in shown(page, "span.note")[0]
     assert (plugged - bcl) / (simclr - bcl) == pytest.approx((58 - 19) / (50 - 19))
     Select(page.find_element(CSS, ".stat")).select_by_value("group_std")
     assert len(set(dots())) == 1

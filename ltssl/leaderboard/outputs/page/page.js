@@ -78,19 +78,19 @@ function chart(parent, title, points) {
   const bottom = top + line * points.length;
   const [width, height] = [left + span + 20, bottom + 22];
   const svg = add(parent, "svg", { width, height, viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": title });
-  const axis = ticks(Math.min(...points.map((p) => p.value - p.sd)), Math.max(...points.map((p) => p.value + p.sd)));
+  const axis = ticks(Math.min(...points.map((p) => p.bar[0])), Math.max(...points.map((p) => p.bar[1])));
   const x = (value) => left + (span * (value - axis[0])) / (axis.at(-1) - axis[0]);
   add(svg, "text", { x: left + span, y: 14, "font-weight": 600, "text-anchor": "end" }, title);
   for (const tick of axis) {
     add(svg, "line", { class: "grid", x1: x(tick), x2: x(tick), y1: top, y2: bottom });
     add(svg, "text", { x: x(tick), y: bottom + 14, "text-anchor": "middle" }, tick);
   }
-  points.forEach(({ name, value, sd, plugin, text }, place) => {
+  points.forEach(({ name, value, bar, plugin, text }, place) => {
     const y = top + line * (place + 0.5);
     add(svg, "text", { x: left - 10, y: y + 4, "text-anchor": "end" }, label(name));
     const mark = add(svg, "g", { class: plugin ? "mark plugin" : "mark" });
     add(mark, "title", {}, `${name}: ${text}`);
-    add(mark, "line", { x1: x(value - sd), x2: x(value + sd), y1: y, y2: y });
+    add(mark, "line", { x1: x(bar[0]), x2: x(bar[1]), y1: y, y2: y });
     add(mark, "circle", { cx: x(value), cy: y, r: 3.5 });
   });
 }
@@ -108,7 +108,7 @@ function draw(section) {
       .map((group) => ({
         name: nameOf(group),
         value: valueOf(group, index),
-        sd: parseFloat(group.rows[0].cells[index].dataset.sd),
+        bar: group.rows[0].cells[index].dataset.bar.split(" ").map(Number),
         text: group.rows[0].cells[index].textContent.trim(),
         plugin: group.classList.contains("plugin"),
       }));
