@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ltssl.data.image_set import Integers
-from ltssl.data.readers.columns import is_plain_group
 from ltssl.data.readers.folders import BY_FOLDER, MAYBE_FOLDER
+from ltssl.data.readers.group_columns import is_plain_group
 from ltssl.data.readers.table import GROUP, Choice
 from ltssl.data.readers.words import alike, meaning
 from ltssl.data.splits import Findings
@@ -48,14 +48,29 @@ def groups_of(
     groups = columns[column]
     if (groups < 0).any():
         groups = _by_path(groups, list(map(name, images.tolist())))
+        _check_filled(column, groups[labels >= 0])
     alone = f", and {count:,} images with none" if (count := np.count_nonzero(groups < 0)) else ""
     findings.counts["group_column"] = column
     findings.notes.append(f"Groups, each kept on one side: {groups.max() + 1:,} by {column}{alone}")
     return groups
 
 
+def _check_filled(column: str, groups: Integers) -> None:
+    """A spreadsheet saves merged cells so that only the first row of each group has its name."""
+    known = groups[groups >= 0]
+    if 1 < len(known) == len(np.unique(known)) <= len(groups) / 2:
+        raise UserError(
+            f"The column {column} names each group once, and is empty for {len(groups) - len(known):,} "
+            "labelled images. If its cells were merged, repeat the name in every row. If those images "
+            "belong to no group, set `data.group_column=False`."
+        )
+
+
 def _numbered(cells: pd.Series) -> Integers:
-    keys = cells.map({value: meaning(value) or None for value in cells.unique()})
+    """P-007 and p7 are one patient."""
+    parts = re.compile(r"[^\W\d]+|0*(?=[0-9])([0-9]+)|\d+").finditer
+    spelt = {value: " ".join(it[1] or it[0] for it in parts(meaning(value))) for value in cells.unique()}
+    keys = cells.map({value: key or None for value, key in spelt.items()})
     return pd.factorize(keys)[0].astype(np.int64)
 
 

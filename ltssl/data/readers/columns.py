@@ -4,64 +4,22 @@ import re
 
 import numpy as np
 
+from ltssl.data.readers.group_columns import group_columns, is_key, is_plain_group
 from ltssl.data.readers.image_files import has_image_extension
-from ltssl.data.readers.sheets import PATH_HEADING, Sheet, Test
+from ltssl.data.readers.sheets import PATH_HEADING, Sheet, Test, flags_of, has_column, named
+from ltssl.data.readers.split_columns import flagged, stated_splits
 from ltssl.data.readers.table import GROUP, Reading
-from ltssl.data.readers.words import (
-    HELD_OUT,
-    MIXED,
-    SUBJECTS,
-    UNLABELLED,
-    alike,
-    are_serial,
-    heading,
-    is_plain,
-    meaning,
-    number,
-    readable,
-    split_of,
-    words,
-)
-from ltssl.errors import UserError, some, unknown
+from ltssl.data.readers.words import MEASURE, alike, heading, meaning, number, readable, words
+from ltssl.errors import UserError, some
 
 _LABELS = (  # the first kind of heading that a sheet has wins
     re.compile(r"(?:fine)?(?:labels?|class|category|target)(?:name|id|index|idx|number)?"),
     re.compile(
         r"(?:.*labels?|classes|categories|species|taxon|breed|diagnosis|dx|disease|findings?|choices?|"
-        r"(?:ground)?truth)(?:name|id)?|annotation"
+        r"(?:ground)?truth)(?:name|id)?|annotation|scientificname"
     ),
 )
-_NEVER_LABELS = re.compile(r"width|height|size|bytes|date|time|datetime|timestamp|license|url")
-_SPLIT = re.compile(r"(?:data)?(?:split|partition|k?fold)s?(?:name|id)?|traintest(?:split)?|(?:sub)?set")
-_MAYBE_SPLIT = re.compile(r"(?:data)?(?:set|subset|part|usage|phase|stage|mode)s?")
-_FLAGS = {"1": True, "true": True, "yes": True, "y": True, "t": True, "x": True}
-_FLAGS |= dict.fromkeys(("0", "false", "no", "n", "f", ""), False)
-_GROUPS = (
-    f"{SUBJECTS}|person|study|exam|series|session|event|site|location|station|camera|deployment|hospital"
-)
-_ID = "id|uid|uuid|no|nr|num|number|name|code|key"
-_PLAIN_GROUP = re.compile(rf"(?:{_GROUPS}|group)(?:{_ID})?|.*(?:{SUBJECTS})(?:{_ID})")
-_MAYBE_GROUP = re.compile(
-    rf".*(?:{SUBJECTS}|trap)|[psu]id|mrn|subj|wsi|mouse|clinic|center|centre|cluster|plate|well|plot|track"
-)
-_MANY_CODES = 8  # a column with so many values such as P017 could name groups, whatever its heading
 MOST_SEVERAL = 0.1  # of the labelled images may have several labels
-
-
-def named(sheet: Sheet, given: str, key: str) -> str:
-    """The column that the config key `key` names."""
-    found = [name for name in sheet.columns if heading(name) == heading(given)]
-    if given not in sheet.columns and not found:
-        raise unknown(f"column of {sheet.file.name} for `data.{key}`", given, filter(heading, sheet.columns))
-    return given if given in sheet.columns else found[0]
-
-
-def has_column(sheet: Sheet, given: object) -> bool:
-    return isinstance(given, str) and heading(given) in map(heading, sheet.columns)
-
-
-def is_plain_group(name: str) -> bool:
-    return bool(_PLAIN_GROUP.fullmatch(heading(name)))
 
 
 def path_column(sheet: Sheet, given: str | None, is_image: Test) -> str:
@@ -101,24 +59,26 @@ class Columns:
     """What the columns of `sheet` other than `paths` say of each row.
 
     `labels` and `splits` are None where it has no such column. `maybe_labels` could then hold the labels.
+    Other tables may refer to its `keys`.
     """
 
     def __init__(self, sheet: Sheet, reading: Reading, paths: str | None = None) -> None:
         self.sheet, self.reading, self.label_column = sheet, reading, ""
         self._free = {name: cells for name, cells in sheet.columns.items() if heading(name) and name != paths}
+        self.keys = list(filter(is_key, self._free))
         self.groups: dict[str, list[str]] = {}
         if has_column(sheet, given := reading.group_column):
             self.groups[f"{GROUP}{given}"] = sheet.columns[name := named(sheet, str(given), "group_column")]
             self._free.pop(name, None)
-        self._marks = {name: it for name in self._free if (it := _flags(self._free[name])) is not None}
+        self._marks = {name: it for name in self._free if (it := flags_of(self._free[name])) is not None}
         self.labels = self._one_hot() or self._labels()
-        self.splits = self._splits()
+        self.splits, taken = stated_splits(sheet, list(self._free), reading, self.labels is not None)
+        self._free = {name: cells for name, cells in self._free.items() if name not in taken}
         self._marks = {name: marks for name, marks in self._marks.items() if name in self._free}
         self.labels = self.labels or self._one_hot(last=True)
         if given is None:
-            self.groups = {
-                GROUP + name.strip(): it for name, it in self._free.items() if _could_group(name, it)
-            }
+            rest = {name: it for name, it in self._free.items() if not _LABELS[0].fullmatch(heading(name))}
+            self.groups = {GROUP + name.strip(): rest[name] for name in group_columns(rest, self.labels)}
         self.maybe_labels = [name for name in self._free if self.labels is None and self._could_label(name)]
 
     def question(self) -> str:
@@ -143,7 +103,7 @@ class Columns:
         return f"{which} in {readable(self.sheet.file.name)}"
 
     def _could_label(self, name: str) -> bool:
-        if is_plain_group(name) or any(map(_NEVER_LABELS.fullmatch, words(name))):
+        if is_plain_group(name) or any(map(MEASURE.fullmatch, words(name))):
             return False
         values = [value for value in self._free[name] if value]
         return 1 < len(set(values)) <= 0.75 * len(values)
@@ -189,7 +149,7 @@ class Columns:
         else:
             kinds = {name: _LABELS[: 1 if name in marks else None] for name in self._free}
             rivals = any(kind.fullmatch(heading(name)) for name in kinds for kind in kinds[name])
-            if rivals or (counts != 1).any() or all(map(_flagged, marks)):
+            if rivals or (counts != 1).any() or all(map(flagged, marks)):
                 return None
         for name in marks:
             del self._free[name]
@@ -198,84 +158,3 @@ class Columns:
             for row in np.flatnonzero(flags).tolist():
                 labels[row] += "|" * bool(labels[row]) + name.strip()
         return labels
-
-    def _splits(self) -> list[str] | None:
-        if (given := self.reading.split_column) is False:
-            return None
-        names = list(self._free) if given is None else []
-        names += [named(self.sheet, str(given), "split_column")] if has_column(self.sheet, given) else []
-        found = {name: splits for name in names if (splits := self._split(name, bool(given))) is not None}
-        for name in found:
-            self._free.pop(name, None)
-        # Flags such as is_train, is_val and is_test each state their own rows.
-        stated = [set(row) - {""} for row in zip(*found.values(), strict=True)] if len(found) > 1 else []
-        if any(len(row) > 1 for row in stated):
-            raise UserError(
-                f"{self.sheet.file} has different splits in {some(list(found))}. "
-                "Choose with `data.split_column`."
-            )
-        return [min(row, default="") for row in stated] or next(iter(found.values()), None)
-
-    def _split(self, name: str, given: bool) -> list[str] | None:
-        cells, keys = self.sheet.columns[name], self.reading
-        values = set(cells)
-        if len(values) > 100 and not given:
-            return None
-        if (flagged := _flagged(name)) and (flags := _flags(cells)) is not None:
-            if flagged != "train":
-                return [str(flagged) if flag else "" for flag in flags]
-            others = any(split_of(other) in HELD_OUT for other in self._free)
-            return [
-                "train" if flag else "" if others or not it else "test"
-                for flag, it in zip(flags, cells, strict=True)
-            ]
-        splits = {it: split_of(it) if meaning(it) and not UNLABELLED.fullmatch(it) else "" for it in values}
-        worded = [value for value in values if splits[value]]
-        certain = given or _SPLIT.fullmatch(heading(name))
-        plain = worded and all(is_plain(it) or splits[it] == "" for it in values)
-        likely = self.labels and len(values) < 6 and "train" in splits.values() and any(map(is_plain, worded))
-        if not (certain or plain or likely or (worded and _MAYBE_SPLIT.fullmatch(heading(name)))):
-            return None
-        for split, key in (("train", keys.train_part), ("test", keys.test_part)):
-            if chosen := [value for value in values if key and meaning(value) == meaning(key)]:
-                rest = "other" if keys.train_part or "train" in splits.values() else "train"
-                splits = {
-                    it: {split: "other", None: rest, MIXED: rest}.get(was, was) for it, was in splits.items()
-                }
-                splits |= dict.fromkeys(chosen, split)
-        if strange := sorted(value for value in values if splits[value] in (None, MIXED)):
-            if len(values) == 1:
-                return None
-            tests = [it for split in HELD_OUT for it in sorted(values) if splits[it] == split]
-            raise UserError(
-                f"The column {name} of {self.sheet.file} holds {some(strange)}, and it is not clear which "
-                f"rows are for testing. Name their value, as in `data.test_part={[*tests, strange[-1]][0]}`. "
-                "To have ltssl draw the test images, set `data.split_column=False`."
-            )
-        return [str(splits[value]) for value in cells]
-
-
-def _flagged(name: str) -> str | None:
-    """The split whose rows a column of this name would mark."""
-    split = split_of(name) or split_of(heading(name).removeprefix("is"))
-    return None if split == MIXED else split
-
-
-def _could_group(name: str, cells: list[str]) -> bool:
-    if _LABELS[0].fullmatch(word := heading(name)) or word in ("id", "licenseid"):
-        return False
-    if is_plain_group(name) or words(name)[-1:] == ["id"] or _MAYBE_GROUP.fullmatch(word):
-        return True
-    values = set(cells[:5000]) - {""}
-    coded = all(re.fullmatch(r"[A-Za-z]+[_ -]?[0-9]+", value) for value in values)
-    return coded and len(values) >= _MANY_CODES and are_serial(values)
-
-
-def _flags(cells: list[str]) -> list[bool] | None:
-    """None unless every cell says yes or no."""
-    flags = {}
-    for value in set(cells):
-        if (flag := _FLAGS.get(meaning(value))) is None:
-            return None
-        flags[value] = flag
-    return [flags[value] for value in cells]

@@ -113,8 +113,9 @@ class Folders:
             )
         elif lone := [name for name in held_out if is_plain(name) and inside[name] and name not in settled]:
             self._doubt(
-                f"{where} has class folders in {lone[0]}/ and none in train/. Set `data.train_part` to the "
-                f"folder of the training images. {_AS_CLASSES}"
+                f"{where} has class folders in {lone[0]}/ and none in train/. If all other images are for "
+                f"training, set `data.test_part={lone[0]}`. If one folder is, name it as `data.train_part`. "
+                f"{_AS_CLASSES}"
             )
         return ()
 

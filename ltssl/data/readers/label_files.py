@@ -2,8 +2,6 @@
 
 import os
 import posixpath
-import re
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
@@ -11,31 +9,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from ltssl.data.readers.columns import Columns, has_column, is_plain_group, named, path_column
-from ltssl.data.readers.image_files import IMAGE_EXTENSIONS
+from ltssl.data.readers.columns import Columns, path_column
+from ltssl.data.readers.joins import Members, by_image, members_of
 from ltssl.data.readers.paths import Finder, clean_path
-from ltssl.data.readers.sheets import SUFFIXES, WORKBOOKS, Sheet, opened_text, read_sheet, suffix_of
-from ltssl.data.readers.table import GROUP, Reading
-from ltssl.data.readers.words import (
-    HELD_OUT,
-    MIXED,
-    heading,
-    meaning,
-    readable,
-    split_of,
-    split_of_path,
-    words,
-)
+from ltssl.data.readers.sheets import Sheet, has_column, named, read_sheet
+from ltssl.data.readers.table import Reading
+from ltssl.data.readers.unnamed import Glance, candidates, check_unused, is_test
+from ltssl.data.readers.words import HELD_OUT, MIXED, heading, meaning, readable, split_of
 from ltssl.data.splits import Findings
 from ltssl.errors import UserError, some
-
-_LABEL_WORDS = {"label", "labels", "annotation", "annotations", "annos", "metadata", "truth", "groundtruth"}
-_OUTPUT_WORDS = {"submission", "readme", "prediction", "predictions"}
-_MENTION = re.compile(rf"\.(?:{IMAGE_EXTENSIONS})\b", re.IGNORECASE)
-_NAME = re.compile(r"(?<![\w.-])(?![0-9.-]+(?![\w.-]))[\w.-]+")  # a word that is no number
-_WIDEST = 500  # a table with more columns and no image's name holds pixels or features
-
-Members = Callable[[], dict[str, dict[str, list[str]]]]
 
 
 @dataclass(frozen=True)
@@ -52,13 +34,17 @@ def label_files(finder: Finder, others: list[str], reading: Reading, findings: F
     """The named lists, and those of the `others` that say something about the images."""
     taken = {path.resolve() for path in reading.lists.values()} | {reading.unread}
     found = [
-        name for name in _candidates(finder, others, reading) if (finder.root / name).resolve() not in taken
+        name for name in candidates(finder, others, reading) if (finder.root / name).resolve() not in taken
     ]
     sources = [*reading.lists.items(), *(("", finder.root / name) for name in found)]
     files: dict[int, LabelFile] = {}
     faults: dict[int, UserError] = {}
-    for by_group in (False, True):  # a file may name patients, whose images the first round tells
-        members = cache(lambda: _members(finder, list(files.values()))) if by_group else None
+
+    @cache
+    def tied() -> Members:
+        return members_of(finder.images, ((file.columns, file.rows["image"]) for file in files.values()))
+
+    for members in (None, tied):  # a file may name patients, whose images the first round tells
         for at, (role, path) in enumerate(sources):
             stated = "train" in reading.lists and 0 in files and bool(files[0].columns.splits)
             try:
@@ -70,36 +56,13 @@ def label_files(finder: Finder, others: list[str], reading: Reading, findings: F
             except UserError as error:
                 faults.setdefault(at, error)
     used = [files[at] for at in sorted(files)]
-    labelled = (
-        any(file.columns.labels for file in used) or reading.class_level or reading.label_column is False
-    )
-    for at, error in sorted(faults.items()):
-        role, path = sources[at]
-        if role:
-            raise error
-        if "train" in reading.lists and not _is_test(path, finder, reading):
-            continue
-        if not (labelled and suffix_of(path.name) in WORKBOOKS):  # it has been saved as CSV too
-            way = "set `data.train_list=False`" if len(sources) == 1 else "move it out of the folder"
-            without = f"\nIf {path.name} is not about these images' classes, {way}."
-            raise UserError(f"{error}{without * ('`data.' not in str(error))}")
+    if named_faults := [faults[at] for at in sorted(faults) if sources[at][0]]:
+        raise named_faults[0]
+    unused = {path: faults.get(at) for at, (_, path) in enumerate(sources) if at not in files}
+    labelled = any(file.columns.labels for file in used)
+    divided = any(file.rows["split"].isin(HELD_OUT).any() for file in used)
+    check_unused(unused, finder, reading, labelled, divided, alone=not used)
     return used
-
-
-def _candidates(finder: Finder, others: list[str], reading: Reading) -> list[str]:
-    names = [name for name in others if suffix_of(name) in SUFFIXES and not _OUTPUT_WORDS & set(words(name))]
-    if reading.literal:
-        names = [name for name in names if Path(name).stem.lower() == "metadata"]
-    own = (
-        {Path(path).stem for path in finder.images} if len(names) > 20 else set()
-    )  # a caption for each image
-    return [name for name in names if reading.find_lists and Path(name).stem not in own]
-
-
-def _is_test(file: Path, finder: Finder, reading: Reading) -> bool:
-    """Whether a file that nobody named may be the test split that is still wanted."""
-    wanted = "test" not in reading.lists and reading.test_part is not False
-    return wanted and split_of_path(os.path.relpath(file, finder.root)) in HELD_OUT
 
 
 def _read(
@@ -109,89 +72,48 @@ def _read(
     reading: Reading,
     findings: Findings,
     stated: bool,
-    members: Members | None,
+    members: Callable[[], Members] | None,
 ) -> LabelFile | None:
     """A file that nobody named has no `role`. It raises a fault only if it looks like labels.
 
     The named training list may have `stated` the split. With `members`, the file is read as one about groups.
     """
-    suffix, stem = suffix_of(file.name), file.name.partition(".")[0]
-    telling = bool(split_of(stem) or _LABEL_WORDS & set(words(stem)))
-    tabular = suffix not in (".txt", ".json", ".mat")
-    try:
-        with opened_text(file) as text:
-            start = text.read(1 << 16)
-        ours = len(set(filter(finder.knows, _NAME.findall(start)[:200]))) > 2
-        mentions = len(_MENTION.findall(start)) > 2
-        tabular &= ours or start.partition("\n")[0].count(",") < _WIDEST
-    except UserError:
-        ours, mentions = False, suffix != ".parquet"
-    if not (role or telling or tabular or mentions or ours):
+    glance = Glance(file, finder)
+    if not (role or glance.worth_reading):
         return None
-    suspect = role or (mentions and (telling or tabular or (ours and suffix == ".json")))
     try:
         sheet = read_sheet(file, finder.knows)
-        if members and not (sheet := _by_image(sheet, members)).places:
-            return None
+        if members:
+            if not (joined := by_image(sheet, members())) or not joined.places:
+                return None
+            sheet = joined
         paths = "path" if members else path_column(sheet, reading.path_column, finder.knows)
     except UserError:
-        if suspect or (ours and tabular) or (stem.lower() == "metadata" and tabular):
+        if role or glance.suspect:
             raise
         return None
     if role:
         return _about(Columns(sheet, reading, paths), paths, readable(file.name), role, finder, findings)
-    if "confidence" in map(heading, sheet.columns) and not telling:  # a model's guesses
+    if "confidence" in map(heading, sheet.columns) and not glance.telling:  # a model's guesses
         return None
     sample = sheet.columns[paths][:: len(sheet.places) // 1000 + 1]
     images = any(_options(sheet, sample, [""] * len(sample), finder, reading))
     # A list of the classes by their numbers may happen to name 0.jpg and 1.jpg.
     by_chance = sample[0].isdecimal() and all(len(set(it)) == len(it) for it in sheet.columns.values())
-    if (by_chance and len(sheet.columns) > 1) or not (images or (mentions and (telling or tabular))):
+    if (by_chance and len(sheet.columns) > 1) or not (images or glance.lists_images):
         return None
     columns, name = Columns(sheet, reading, paths), readable(os.path.relpath(file, finder.root))
-    if "train" in reading.lists and not _is_test(file, finder, reading):  # it may only add groups or a split
+    if "train" in reading.lists and not is_test(file, finder, reading):  # it may only add groups or a split
         splits = None if columns.labels or stated else columns.splits
         columns.labels, columns.maybe_labels, columns.splits = None, [], splits
-        if reading.literal or not (columns.groups or splits):
+        if reading.literal or not (columns.groups or columns.keys or splits):
             return None
         about = _about(columns, paths, name, "", finder, findings)
         return about if splits else replace(about, rows=about.rows.assign(split=""))
-    if columns.labels or columns.maybe_labels or columns.groups or columns.splits or split_of(stem):
+    says = columns.labels, columns.maybe_labels, columns.groups, columns.keys, columns.splits
+    if any(says) or split_of(glance.stem):
         return _about(columns, paths, name, "", finder, findings)
     return None
-
-
-def _members(finder: Finder, files: list[LabelFile]) -> dict[str, dict[str, list[str]]]:
-    """The images of each group, by the heading of its column. Folders have the heading `/`."""
-    members: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for path in map(readable, finder.images):
-        for folder in set(path.split("/")[:-1]):
-            members["/"][meaning(folder)].append(path)
-    for file in files:
-        for name in filter(lambda name: is_plain_group(name.removeprefix(GROUP)), file.columns.groups):
-            for image, group in zip(file.rows["image"].tolist(), file.rows[name].tolist(), strict=True):
-                members[heading(name.removeprefix(GROUP))][meaning(group)].append(
-                    readable(finder.images[image])
-                )
-    return members
-
-
-def _by_image(sheet: Sheet, members: Members) -> Sheet:
-    """A sheet with a row for each patient, say, as one with a row for each image. Empty if it is none."""
-    bare = len(sheet.columns) == 1
-    for name in (name for name in sheet.columns if bare or is_plain_group(name)):
-        keys = list(map(meaning, sheet.columns[name]))
-        kinds = [kind for kind in members() if kind != "/"] if bare else [heading(name), "/"]
-        for groups in (members()[kind] for kind in kinds):
-            if len(set(keys)) == len(keys) and 2 * len(groups.keys() & set(keys)) > len(keys):
-                rows, paths = zip(
-                    *((r, it) for r, key in enumerate(keys) for it in groups.get(key, ())), strict=True
-                )
-                columns = {name: [cells[row] for row in rows] for name, cells in sheet.columns.items()}
-                return replace(
-                    sheet, columns=columns | {"path": list(paths)}, places=[sheet.places[r] for r in rows]
-                )
-    return replace(sheet, places=[])
 
 
 def _options(

@@ -16,15 +16,32 @@ from typing import IO, Any
 
 from ltssl.data.readers.image_files import IMAGE_EXTENSIONS, has_image_extension
 from ltssl.data.readers.parquet import read_columns
-from ltssl.data.readers.words import heading, is_plain, split_of
-from ltssl.errors import UserError, some
+from ltssl.data.readers.words import heading, is_plain, meaning, split_of
+from ltssl.errors import UserError, some, unknown
 
-WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers", ".mat")
+# Formats that are not read: of tables, and of anything.
+WORKBOOKS = (
+    ".xlsx",
+    ".xlsm",
+    ".xlsb",
+    ".xls",
+    ".ods",
+    ".numbers",
+    ".mat",
+    ".feather",
+    ".rds",
+    ".sav",
+    ".dta",
+)
+CONTAINERS = (".xml", ".yaml", ".yml", ".pkl", ".pickle", ".db", ".sqlite")
 PATH_HEADING = re.compile(
     r"(?:image|img|file|imagefile|photo|rel|relative)?(?:path|name|file|filename|id)?s?"
 )
 _LINE = re.compile(rf'"?([^\0]+?\.(?:{IMAGE_EXTENSIONS}))"?(?:\s+"?(.*?)"?)?', re.IGNORECASE)
+_FLAGS = {"1": True, "true": True, "yes": True, "y": True, "t": True, "x": True}
+_FLAGS |= dict.fromkeys(("0", "false", "no", "n", "f", ""), False)
 _TITLE_LINES = 30  # that may stand above the headings
+_SYNONYMS = {".tab": ".tsv", ".lst": ".txt", ".dat": ".txt", ".ndjson": ".jsonl", ".pq": ".parquet"}
 _NESTING = 6  # of the objects within a row of JSON
 csv.field_size_limit(2**31 - 1)  # a cell may hold a whole mask
 
@@ -45,15 +62,40 @@ class Sheet:
         return f"{self.unit} {self.places[row]}"
 
 
+def named(sheet: Sheet, given: str, key: str) -> str:
+    """The column that the config key `key` names."""
+    found = [name for name in sheet.columns if heading(name) == heading(given)]
+    if given not in sheet.columns and not found:
+        raise unknown(f"column of {sheet.file.name} for `data.{key}`", given, filter(heading, sheet.columns))
+    return given if given in sheet.columns else found[0]
+
+
+def has_column(sheet: Sheet, given: object) -> bool:
+    return isinstance(given, str) and heading(given) in map(heading, sheet.columns)
+
+
+def flags_of(cells: list[str]) -> list[bool] | None:
+    """None unless every cell says yes or no."""
+    flags = {}
+    for value in set(cells):
+        if (flag := _FLAGS.get(meaning(value))) is None:
+            return None
+        flags[value] = flag
+    return [flags[value] for value in cells]
+
+
 def suffix_of(name: str) -> str:
     """It gives the format, and `.gz` may follow it."""
-    return Path(name.lower().removesuffix(".gz")).suffix
+    suffix = Path(name.lower().removesuffix(".gz")).suffix
+    return _SYNONYMS.get(suffix, suffix)
 
 
 def read_sheet(file: Path, is_image: Test) -> Sheet:
     """`is_image` tells whether a cell names an image, and so where the headings end."""
-    if (suffix := suffix_of(file.name)) in WORKBOOKS:
-        raise UserError(f"ltssl cannot read {file}. Save its sheet as CSV in UTF-8, and use that file.")
+    if (suffix := suffix_of(file.name)) in (*WORKBOOKS, *CONTAINERS):
+        raise UserError(f"ltssl cannot read {file}. Save its table as CSV in UTF-8, and use that file.")
+    if file.suffix.lower() == ".zip":
+        raise UserError(f"ltssl cannot read {file}. Unpack it, and use the table in it.")
     sheet = _FORMATS.get(suffix, _text_list)(file, is_image)
     if not sheet.places:
         raise UserError(
@@ -72,9 +114,11 @@ def cell(value: Any) -> str:
 
 
 @contextmanager
-def opened_text(file: Path) -> Iterator[IO[str]]:
+def opened_text(file: Path, errors: str = "strict") -> Iterator[IO[str]]:
     try:
-        with (gzip.open if file.suffix == ".gz" else open)(file, "rt", encoding="utf-8-sig") as text:
+        with (gzip.open if file.suffix == ".gz" else open)(
+            file, "rt", encoding="utf-8-sig", errors=errors
+        ) as text:
             yield text
     except UnicodeDecodeError:
         raise UserError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
@@ -103,7 +147,8 @@ def _text(file: Path) -> str:
 
 def _text_list(file: Path, is_image: Test) -> Sheet:
     text = _text(file)
-    if not _LINE.fullmatch(first := text.lstrip().partition("\n")[0].strip()) or first.count('"') > 4:
+    first = text.lstrip().partition("\n")[0].strip()
+    if not _LINE.fullmatch(first) or first.count('"') > 4 or first.count("\t") > 2:
         if not is_image(first) and re.search(r"[^\S\n]\S|[,;]", text):
             return _csv(file, is_image)
         names = {place: name for place, name in enumerate(map(str.strip, text.split("\n")), 1) if name}
@@ -139,14 +184,18 @@ def _cells(text: str, file: Path) -> Lines:
 
 
 def _csv(file: Path, is_image: Test) -> Sheet:
-    names, body = _headings(_cells(_text(file), file), file, is_image)
+    return _table(_cells(_text(file), file), file, is_image, "line")
+
+
+def _table(lines: Lines, file: Path, is_image: Test, unit: str) -> Sheet:
+    names, body = _headings(lines, file, is_image)
     body = [(place, cells) for place, cells in body if cells != names]  # as when files were joined
     if all(len(cells) == len(names) + 1 and cells[0].isdecimal() and cells[-1] for _, cells in body):
         names = ["", *names]  # R numbers the rows, and gives that column no heading
     for place, cells in body:
         if any(cells[len(names) :]):
             raise UserError(
-                f"{file}, line {place}: it has {len(cells)} cells, and the headings have {len(names)}. "
+                f"{file}, {unit} {place}: it has {len(cells)} cells, and the headings have {len(names)}. "
                 "Put quotation marks around a name that holds the separator."
             )
     columns: dict[str, list[str]] = {}
@@ -154,7 +203,7 @@ def _csv(file: Path, is_image: Test) -> Sheet:
         while name in columns:  # a heading may come twice
             name += " "
         columns[name] = [cells[at] if at < len(cells) else "" for _, cells in body]
-    return Sheet(file, columns, [place for place, _ in body])
+    return Sheet(file, columns, [place for place, _ in body], unit)
 
 
 def _headings(lines: Lines, file: Path, is_image: Test) -> tuple[list[str], Lines]:
@@ -215,8 +264,14 @@ def _jsonl(file: Path, is_image: Test) -> Sheet:
 
 
 def _json(file: Path, is_image: Test) -> Sheet:
-    content = _parsed(_text(file), file)
+    if re.match(r"\s*\{.*\}[ \t]*\n\s*\{", text := _text(file)):  # an object on each line
+        return _jsonl(file, is_image)
+    content = _parsed(text, file)
     entries = content if isinstance(content, list) else _entries(content, is_image)
+    if entries and all(isinstance(entry, list) for entry in entries):  # rows of cells
+        names = content.get("columns") if isinstance(content, dict) else None
+        rows = [names, *entries] if isinstance(names, list) else entries
+        return _table([(at, list(map(cell, row))) for at, row in enumerate(rows, 1)], file, is_image, "entry")
     return _objects(entries, file, range(1, len(entries) + 1), "entry") if entries else _coco(content, file)
 
 
@@ -228,7 +283,11 @@ def _entries(content: Any, is_image: Test) -> list[Any]:
         return [
             (it if isinstance(it, dict) else {"label": it}) | {"path": key} for key, it in content.items()
         ]
-    if all(isinstance(it, dict) for it in content.values()):  # by column, as pandas saves a table
+    if "columns" in content and isinstance(content.get("data"), list):  # three ways in which pandas saves
+        return list(content["data"])
+    if all(isinstance(it, dict) for it in content.values()):
+        if all(map(str.isdecimal, content)):
+            return list(content.values())
         return [{key: it.get(row) for key, it in content.items()} for row in next(iter(content.values()))]
     lists = {key: it for key, it in content.items() if isinstance(it, list) and it}
     kind = "split" if all(map(split_of, lists)) else "label" if len(lists) > 1 else ""
@@ -281,4 +340,4 @@ _FORMATS: dict[str, Callable[[Path, Test], Sheet]] = {
     ".json": _json,
     ".parquet": _parquet,
 }
-SUFFIXES = (*_FORMATS, *WORKBOOKS)
+SUFFIXES = (*_FORMATS, *WORKBOOKS, *CONTAINERS)

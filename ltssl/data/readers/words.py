@@ -19,6 +19,7 @@ UNLABELLED = re.compile(
     r"(?i)(?:unlabell?ed|unsupervised|unannotated|unsorted)(?:[\W_]?(?:set|data|images))?"
 )
 SUBJECTS = "patient|subject|participant|donor|individual|case|lesion|specimen|slide|burst|seq|sequence|video"
+MEASURE = re.compile(r"width|height|size|bytes|date|time|datetime|timestamp|license|url")
 _MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "-1", "unlabelled", "unlabeled")
 _NUMBER = re.compile(r"\+?(-?[0-9]{1,18})(?:[.,]0+)?")
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff"))
