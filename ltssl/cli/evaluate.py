@@ -1,20 +1,26 @@
-"""Evaluate a run, an outside checkpoint, a timm model or an untrained backbone."""
+"""Evaluate runs, pretrained models, files of weights or an untrained backbone."""
 
 import argparse
 from pathlib import Path
 
 from ltssl.catalog import locate
 from ltssl.cli.flags import add_config_flags, config_flags, key_values, show
+from ltssl.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "backbone", metavar="RUN_DIR", help="or, with --config: a checkpoint file, a timm name or `untrained`"
+        "backbones",
+        nargs="+",
+        metavar="MODEL",
+        help="a run, a model's name or folder, a file of weights or `untrained`; several give one table",
     )
     parser.add_argument(
         "--protocol", default="probe", help="default: probe. `ltssl list protocols` shows them all"
     )
-    parser.add_argument("--config", help="the data, backbone and evaluation for what is not a run")
+    parser.add_argument(
+        "--config", help="the data and evaluation for what is not a run; default: simclr_folder"
+    )
     parser.add_argument("--target", metavar="NAME", help="of a transfer: a data set, or a folder of images")
     parser.add_argument("--target-root", type=Path, metavar="DIR", help="where that data set lies")
     parser.add_argument(
@@ -27,7 +33,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--label-free", action="store_true", help="the weights from elsewhere were trained without labels"
     )
     parser.add_argument(
-        "--work-dir", type=Path, metavar="DIR", help="for the record; default: the run's folder"
+        "--work-dir",
+        type=Path,
+        metavar="DIR",
+        help="for the record, with a subfolder for each of several models; default: the run's folder",
     )
     parser.add_argument("--seed", type=int, help="for what is not a run")
     add_config_flags(parser)
@@ -37,17 +46,30 @@ def run(args: argparse.Namespace) -> None:
     if args.config is not None:
         locate(args.config, "config")
     from ltssl.api import evaluate
+    from ltssl.config import Overrides
     from ltssl.formats import read_record
-    from ltssl.runs import RunFolder, summary
+    from ltssl.runs import RunFolder, load_any, summary
+    from ltssl.runs.report import comparison
 
-    own = ("protocol", "config", "target", "target_root", "balanced", "label_free", "work_dir", "seed")
+    own = ("protocol", "config", "target", "target_root", "balanced", "label_free", "seed")
     given = {name: getattr(args, name) for name in own} | config_flags(args)
-    keys = key_values(args.target_options, "--target-options")
-    records = [evaluate(args.backbone, target_options=keys, **given)]
-    if (
-        args.protocol in ("standardized", "balanced")
-        and (result := RunFolder(args.backbone).result).is_file()
-    ):
+    given["target_options"] = key_values(args.target_options, "--target-options")
+    if len(args.backbones) > 1:
+        if args.balanced:
+            raise UserError("A gap compares one run with its balanced twin. Name only one run.")
+        flags = Overrides(
+            args.data_root, args.seed, options=given["cfg_options"], custom_imports=args.custom_imports
+        )
+        # Opening them all first finds a wrong name before any work.
+        names = {model: load_any(model, args.config, flags)[0].config["name"] for model in args.backbones}
+        records = [
+            evaluate(model, work_dir=args.work_dir and args.work_dir / name, **given)
+            for model, name in names.items()
+        ]
+        return show(comparison(records))
+    (model,) = args.backbones
+    records = [evaluate(model, work_dir=args.work_dir, **given)]
+    if args.protocol in ("standardized", "balanced") and (result := RunFolder(model).result).is_file():
         paper = read_record(result)
         records += [paper] if paper["data"] == records[0]["data"] else []
     show(summary(*records))

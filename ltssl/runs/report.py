@@ -5,10 +5,12 @@ from collections.abc import Sequence
 
 from ltssl.formats import Record
 from ltssl.formats.accuracy import is_unbalanced
+from ltssl.formats.loading import find
 from ltssl.formats.predictions import Predictions, read_predictions
 from ltssl.formats.record import Stored
 from ltssl.leaderboard.budget import budget_tables
 from ltssl.leaderboard.by_class import too_few_images
+from ltssl.leaderboard.leaderboard import Layout, make_tables
 from ltssl.leaderboard.metrics import ACCURACY, GAP, TIME, Metric, Stat, main_stat, metrics_of
 from ltssl.leaderboard.names import capitalised, data_name, is_own_data, run_name, tested_data
 from ltssl.leaderboard.outputs import render
@@ -45,6 +47,15 @@ def summary(*records: Record) -> str:
         lines += filter(None, [too_few_images(first, test)])
         lines.append(f"For each class: ltssl report {shlex.quote(str(first.file))}")
     return "\n".join(lines)
+
+
+def comparison(records: Sequence[Record]) -> str:
+    """The leading metric of several stored evaluations, in one table, and where each lies."""
+    files = [record.file for record in records if isinstance(record, Stored)]
+    leading = [metric.key for metric in metrics_of(records) if metric != TIME][:1]
+    tables = budget_tables(records) or make_tables(find(files), leading, layout=Layout(compare=True))
+    listing = "".join(f"\n  {shlex.quote(str(file))}" for file in files)
+    return f"{render(tables).rstrip()}\n\nGive these to `ltssl leaderboard`, `report` or `predict`:{listing}"
 
 
 def verdict(start: Record, run: Record) -> str:

@@ -4,6 +4,7 @@ from ltssl.data import Splits
 from ltssl.formats import Record
 from ltssl.formats.identity import evaluator_of, images_of, starts_from_weights
 from ltssl.formats.loading import find
+from ltssl.formats.record import Stored
 from ltssl.logs import log
 from ltssl.runs import report
 from ltssl.runs.evaluating import evaluate_run
@@ -30,7 +31,7 @@ def verdict_on(record: Record, folder: RunFolder) -> str | None:
         return None
     found = find([folder.path])
     alike = [
-        other | {"file": found.files[id(other)]}
+        Stored(other, found.files[id(other)])
         for other in found.records
         if (evaluator_of(other), images_of(other["data"]))
         == (evaluator_of(record), images_of(record["data"]))

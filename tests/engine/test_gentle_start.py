@@ -15,6 +15,7 @@ from ltssl.device import Placement
 from ltssl.engine.building import build_learner
 from ltssl.engine.loop import EpochLoop
 from ltssl.errors import UserError
+from ltssl.formats import read_record
 from ltssl.nets import build_backbone
 from ltssl.nets.adapting import Adapt
 
@@ -130,3 +131,14 @@ def test_fine_tuning_is_gentle_too(start, monkeypatch):
     after = tuned[0][0].state_dict()
     assert moved(start, after) == {"layer4"}
     assert max((start[key] - after[key]).abs().max() for key in start) < 0.01
+
+
+def test_a_run_from_weights_ends_with_a_verdict_on_its_start(start, cli):
+    out = cli("train", tiny.write("warm.py", WARM), "--work-dir", "run").out
+    before = ltssl.evaluate("start.pth", config=WARM)["metrics"]["linear"]
+    after = read_record("run/result.json")["metrics"]["linear"]
+    rows = {line.split()[0]: line.split() for line in out.partition("Against the starting")[2].splitlines()}
+    for title, key in ("Avg", "avg"), ("Few", "few"):
+        shown = [float(cell) for cell in rows[title][2:5]]
+        assert shown == pytest.approx([before[key], after[key], after[key] - before[key]], abs=0.006)
+    assert f"{before['avg']:.2f}" in cli("leaderboard", "run").out

@@ -1,6 +1,8 @@
 """Models by their names on the Hub, and in the folders that timm and transformers save."""
 
 import json
+import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import httpx
@@ -11,13 +13,16 @@ import tiny
 import torch
 from huggingface_hub import errors
 from safetensors.torch import load_file, save_file
+from sklearn.datasets import load_sample_image
 
 import ltssl
 from ltssl.config import Overrides
+from ltssl.data.loading import load_splits
 from ltssl.errors import UserError
 from ltssl.formats.scrub import file_digest
 from ltssl.nets import hub
 from ltssl.runs import load_any
+from ltssl.runs.features import embedder_of
 
 SHORT = {key: value for key, value in tiny.CONFIG.items() if key != "backbone"} | {"epochs": 1}
 
@@ -61,6 +66,30 @@ def test_a_timm_model_brings_its_weights_and_input(timm_folder, served, name):
     record = ltssl.evaluate(name, config=SHORT)
     assert file_digest(Path("net/model.safetensors")) in record["config"]["backbone"].values()
     assert record["config"]["name"].startswith("net_")
+
+
+def test_several_models_give_one_table_and_a_wrong_name_stops_before_any_work(timm_folder, cli):
+    shutil.copytree("net", "twin")
+    save_file(timm.create_model("test_resnet").state_dict(), "twin/model.safetensors")
+    flags = "--config", tiny.write("short.py", SHORT), "--work-dir", "out"
+    assert "missing" in cli("evaluate", "net", "missing.pth", *flags, status=1).err
+    assert not Path("out").exists()
+    out = cli("evaluate", "net", "twin", "untrained", *flags).out
+    assert out.count("###") == 1 and all(f"| {name}" in out for name in ("net", "twin", "Untrained"))
+    assert len(list(Path("out").iterdir())) == 3
+
+
+def test_bf16_features_are_close_and_kept_apart_from_fp32s(timm_folder):
+    exact, halved = (
+        ltssl.evaluate("net", config=SHORT, protocol="logistic", cfg_options=options)
+        for options in ({}, {"evaluation.logistic.precision": "bf16"})
+    )
+    assert exact["hashes"]["protocol"] != halved["hashes"]["protocol"]
+    run, backbone = load_any("net", SHORT)
+    splits = load_splits(run.config["data"])
+    embed = embedder_of(run, backbone, splits)
+    first, second = embed(backbone, splits.test), replace(embed, bf16=True)(backbone, splits.test)
+    assert not first.equal(second) and torch.cosine_similarity(first, second).min() > 0.999
 
 
 def test_other_weights_under_the_same_name_are_refused(timm_folder, served):
@@ -135,12 +164,14 @@ def test_dinov2_is_the_same_under_both_of_its_names(cli):
     pytest.importorskip("transformers")
     try:
         ours, theirs = (
-            opened(name, 112) for name in ("vit_small_patch14_dinov2.lvd142m", "facebook/dinov2-small")
+            opened(name, 518) for name in ("vit_small_patch14_dinov2.lvd142m", "facebook/dinov2-small")
         )
     except UserError as error:
         if "Hugging Face Hub" not in str(error):
             raise
         pytest.skip("The Hugging Face Hub cannot be reached.")
     assert ours[0]["augment"] == theirs[0]["augment"]
-    images = torch.nn.functional.interpolate(torch.randn(2, 3, 8, 8), 112, mode="bicubic")
-    assert torch.cosine_similarity(ours[1](images), theirs[1](images)).min() > 0.9
+    photo = torch.tensor(load_sample_image("flower.jpg")).permute(2, 0, 1)[None] / 255
+    images = torch.nn.functional.interpolate(photo * 4 - 2, 518, mode="bicubic")  # the weights' own size
+    with torch.no_grad():
+        assert torch.cosine_similarity(ours[1](images), theirs[1](images)).min() > 0.9999
