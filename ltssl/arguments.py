@@ -47,6 +47,9 @@ def parameters(target: Callable[..., Any]) -> dict[str, inspect.Parameter]:
                 found.setdefault(item.name, item)
         if not any(item.kind == item.VAR_KEYWORD for item in listed):
             break
+    for field in dataclasses.fields(target) if dataclasses.is_dataclass(target) else ():
+        if field.name in found and field.default_factory is not dataclasses.MISSING:
+            found[field.name] = found[field.name].replace(default=field.default_factory())
     return found
 
 

@@ -125,7 +125,7 @@ def is_parent(entry: Any, shipped: dict[str, Any]) -> bool:
 
 
 def commands() -> Iterator[str]:
-    yield "In a clone, `python tools/VERB.py` does the same as `ltssl VERB`. A shared flag is described once."
+    yield "In a clone, each `tools/VERB.py` does what `ltssl VERB` does. A shared flag is described once."
     seen = set()
     (verbs,) = (action for action in parser()._actions if isinstance(action, argparse._SubParsersAction))
     for verb, own in verbs.choices.items():

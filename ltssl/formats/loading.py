@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ltssl.errors import UserError
 from ltssl.formats.documents import read_json
-from ltssl.formats.identity import keep_code_apart
+from ltssl.formats.identity import WEIGHTS, keep_code_apart
 from ltssl.formats.nested import flatten
 from ltssl.formats.predictions import Predictions, read_predictions
 from ltssl.formats.record import Record, check_record, record_name
@@ -96,13 +96,20 @@ def _add(file: Path, found: Found, named: bool) -> None:
 
 
 def _spread_declarations(records: list[Record]) -> None:
-    """Starting weights that one record declares label-free are so in every record of its recipe."""
+    """Starting weights that one record declares label-free are so in its recipe, and when frozen."""
+
+    def weights(record: Record) -> list[Any]:
+        return [record["config"]["backbone"].get(key) for key in (*WEIGHTS, "prefix")]
+
+    free = [weights(one) for one in records if one.get("label_free_weights")]
     declared = {
         one["hashes"]["recipe"]: one["uses_labels"] for one in records if one.get("label_free_weights")
     }
     for record in records:
         if (recipe := record["hashes"]["recipe"]) in declared:
             record |= {"uses_labels": declared[recipe], "label_free_weights": True}
+        elif not record["config"]["epochs"] and weights(record) in free:
+            record |= {"uses_labels": False}
 
 
 def distinct(records: Iterable[Record]) -> list[Record]:

@@ -24,7 +24,9 @@ def classifiers_path(record_path: Path) -> Path:
 def write_model(path: Path, kind: str, tensors: Mapping[str, Tensor], about: Mapping[str, Any]) -> None:
     start = header(kind)
     apart = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
-    content = save(apart, {"format": "pt", start["format"]: json.dumps({**about, **start})})
+    content = save(
+        apart, {start["format"]: json.dumps({**about, **start})}
+    )  # one key, as their order is random
     with atomic(path) as partial:
         partial.write_bytes(content)
 

@@ -239,7 +239,7 @@ def test_kaggles_layout_with_equal_names_in_train_and_test(load, check_labels, r
         ("a.csv", "file,label\n", "lists no images"),
         ("a.csv", "", "lists no images"),
         ("a.txt", "000.jpg 1\n001.jpg 1 5 9\n", "line 2: cannot read"),
-        ("a.xlsx", "PK", "Save its sheet as CSV"),
+        ("a.xlsx", "PK", "Save its table as CSV"),
         ("a.json", '{"images": [{"id": 1}]}', "'file_name' is missing"),
         ("a.json", "[1,\n", "line 2: not JSON"),
         ("a.json", "[" * 200_000, "a.json is nested too deeply"),

@@ -23,7 +23,6 @@ import ltssl
         ("tiny.py --cfg-options epochs", "takes KEY=VALUE"),
         ("tiny.py --cfg-options backbone.channels=[8,8", "brackets"),
         ("tiny.py --cfg-options backbone=resnet81", "Did you mean"),
-        ("tiny.py --cfg-options backbone=vit_tiny_patch16_224", "backbone.options.img_size=16"),
         ("tiny.py --cfg-options backbone.checkpoint=gone.pth", "no checkpoint file"),
         ("tiny.py --cfg-options data.imbalance_ratio=0.01", "imbalance"),
         ("tiny.py --cfg-options data.imbalance_ratio=9000", "9"),

@@ -26,7 +26,7 @@ def test_evaluating_again_repeats_the_result_and_replaces_nothing(run):
 def test_each_protocol_gets_a_record_and_a_protocol_hash_of_its_own(cli, run, tmp_path):
     shown = cli("evaluate", run, "--protocol", "standardized").out
     assert "Linear probe" in shown
-    assert "Standardized probe" in shown
+    assert "Standardised linear probe" in shown
     cli("evaluate", run, "--protocol", "finetune")
     cli("evaluate", run, "--protocol", "transfer", "--target", trees.folder(tmp_path / "birds").root)
     cli(

@@ -164,7 +164,7 @@ def test_one_writer(cli):
 @pytest.mark.parametrize(
     ("content", "said"),
     [
-        (lambda saved: saved | {"version": 3}, "format version 3"),
+        (lambda saved: saved | {"version": 99}, "version 99"),
         (lambda saved: saved["state_dict"], "not a checkpoint of ltssl"),
         (lambda saved: saved | {"payload": signal.SIGINT}, "holds more than tensors"),
     ],

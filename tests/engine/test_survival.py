@@ -88,7 +88,7 @@ def test_the_draw_is_the_released_one_and_its_file_opens(cli):
     assert (
         metrics["linear_balanced"] == ltssl.evaluate("run", protocol="balanced")["metrics"]["linear_balanced"]
     )
-    assert "class-balanced linear probe" in cli("leaderboard", "run/result.json").out
+    assert "Class-balanced linear probe" in cli("leaderboard", "run/result.json", "--metric", "all").out
 
 
 @pytest.mark.parametrize(

@@ -76,7 +76,7 @@ def test_per_class_averages_seeds_and_never_protocols():
 
 
 def test_per_class_panels_name_what_differs_and_share_a_scale():
-    first, second = per_class([record(config={"epochs": 3}), record(avg=9)], LINEAR, pytest.fail).axes
+    first, second = per_class([record(config={"epochs": 3}), record(avg=40)], LINEAR, pytest.fail).axes
     assert sorted("3 epochs" in axes.get_title() for axes in (first, second)) == [False, True]
     assert "protocol" not in first.get_title() and first.get_ylim() == second.get_ylim()
 

@@ -11,7 +11,7 @@ from ltssl.catalog import PACKAGES, docstrings
 
 @pytest.mark.parametrize("kind", PACKAGES)
 def test_the_catalog_reads_what_the_registries_hold(kind):
-    table = getattr(registry, kind.upper())
+    table = registry.EVALUATORS if kind == "protocols" else getattr(registry, kind.upper())
     table.import_from_location()
     first_lines = {name: entry.__doc__.strip().splitlines()[0] for name, entry in table.built_in.items()}
     assert {name: doc.splitlines()[0] for name, doc in docstrings(kind).items()} == first_lines

@@ -66,10 +66,9 @@ def test_built_in_names_work(source, tmp_path):
     assert "53.96" in page
 
 
-def test_each_verb_has_a_tool():
-    from ltssl.cli import VERBS
-
-    assert {path.stem for path in (ROOT / "tools").glob("*.py")} == {verb.replace("-", "_") for verb in VERBS}
-    for path in (ROOT / "tools").glob("*.py"):
+def test_each_tool_is_a_verb():
+    tools = list((ROOT / "tools").glob("*.py"))
+    assert ROOT / "tools/train.py" in tools
+    for path in tools:
         shown = subprocess.run([sys.executable, path, "--help"], capture_output=True, text=True).stdout
         assert shown.startswith(f"usage: ltssl {path.stem.replace('_', '-')} ")

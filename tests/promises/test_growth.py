@@ -1,5 +1,7 @@
 """Stored runs outlive new keys and new built-ins."""
 
+import json
+import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,7 +49,7 @@ def test_a_sweep_retrains_nothing_and_a_new_seed_joins_the_row(tmp_path):
     assert (kept.skipped, new.skipped, new.error) == (True, False, None)
     assert new.cell.path.parent == old.cell.path.parent
     assert [record["hashes"] for record in new.records] == [record["hashes"] for record in old.records]
-    assert len(list(old.cell.path.glob("evaluations/*"))) == 1
+    assert len(list(old.cell.path.glob("evaluations/*.json"))) == 1
 
 
 def test_a_released_run_resumes_after_keys_are_added(tmp_path):
@@ -67,7 +69,10 @@ def test_a_users_method_gains_an_argument(tmp_path, register):
     register(METHODS, "mine", mine(float))
     with pytest.raises(UserError, match=r"ltssl.Added\[float\]"):
         ltssl.train(config, work_dir=tmp_path / "a", resume=True)
-    register(METHODS, "mine", mine(Added[float]))
+    register(METHODS, "mine", grown := mine(Added[float]))
+    with pytest.raises(UserError, match="same_results") as error:
+        ltssl.train(config, work_dir=tmp_path / "a", resume=True)
+    grown.same_results = json.loads(re.search(r"same_results = (.*)", str(error.value))[1])
     assert ltssl.train(config, work_dir=tmp_path / "a", resume=True) == old
     assert ltssl.train(config, work_dir=tmp_path / "b", seed=1)["hashes"] == old["hashes"]
     other = ltssl.train(config, work_dir=tmp_path / "c", cfg_options={"method.margin": 0.1})

@@ -192,7 +192,7 @@ def test_the_pages_commands_reproduce_their_rows(cli):
     first, again = (
         {
             str(found["hashes"]): found["metrics"]
-            for found in map(read_record, Path(folder).rglob("standardized*"))
+            for found in map(read_record, Path(folder).rglob("standardized*.json"))
         }
         for folder in ("first", "work_dirs")
     )

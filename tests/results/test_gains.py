@@ -17,7 +17,7 @@ from ltssl.leaderboard import sharing
 from ltssl.leaderboard.leaderboard import Layout, make_tables
 from ltssl.leaderboard.outputs import render
 from ltssl.leaderboard.uncertainty import paired_change
-from ltssl.runs import verdict
+from ltssl.runs.report import verdict
 
 LABELS = np.repeat(np.arange(3), 200)
 

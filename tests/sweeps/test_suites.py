@@ -9,6 +9,7 @@ from ltssl.config import Overrides, built_in
 from ltssl.sweeps import Selection, read_suite
 
 SIZES = {"digits": 63, "table1": 72, "table4": 8, "table5": 12, "table13": 2, "robustness_cifar10": 60}
+SIZES |= {"dinov2_cifar100": 1}
 
 
 def cells(suite, **chosen):
@@ -18,7 +19,7 @@ def cells(suite, **chosen):
 @pytest.mark.parametrize("name", built_in("suite"))
 def test_built_in_suite_expands(name):
     found = cells(name)
-    assert len({cell.label for cell in found}) == len(found) == SIZES.get(name, len(found)) > 1
+    assert len({cell.label for cell in found}) == len(found) == SIZES.get(name, max(len(found), 2))
     assert all(len(set(cell.record_paths())) == len(cell.evaluations) for cell in found)
 
 

@@ -25,6 +25,6 @@ def test_a_study_refuses_bad_seeds_before_it_writes(tmp_path, name, seeds):
 @pytest.mark.parametrize("name", STUDIES)
 def test_a_study_refuses_a_file_as_its_folder(tmp_path, name):
     (tmp_path / "file").write_text("kept")
-    with pytest.raises(UserError, match="--out"):
+    with pytest.raises(UserError, match="Not a directory"):
         STUDIES[name](tmp_path / "file", [0])
     assert (tmp_path / "file").read_text() == "kept"

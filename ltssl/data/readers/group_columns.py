@@ -10,7 +10,7 @@ _GROUPS = (
 _ID = "id|uid|uuid|no|nr|num|number|name|code|key"
 _PLAIN = re.compile(rf"(?:{_GROUPS}|group)(?:{_ID})?|.*(?:{SUBJECTS})(?:{_ID})")
 _MAYBE = re.compile(
-    rf".*(?:{SUBJECTS}|trap)|[psu]id|mrn|(?:pat|pt|subj|wsi|mouse|animal|biopsy|sample|scan|visit|encounter|"
+    rf".*(?:{SUBJECTS}|trap)|[psu]id|mrn|(?:pat|pt|subj|wsi|mouse|biopsy|sample|scan|visit|encounter|"
     rf"accession|clinic|center|centre|cluster|plate|well|plot|farm|transect|track|clip|recording)(?:{_ID})?"
 )
 _MANY = 8  # a column with so many values could name groups, whatever its heading

@@ -100,7 +100,7 @@ def check_unused(
 
 def _untied(file: Path, finder: Finder, glance: Glance) -> UserError | None:
     """A list of the classes is short. One about the images has a line for most."""
-    if suffix_of(file.name) not in (".csv", ".tsv", ".txt", ".jsonl"):
+    if glance.lists_images or suffix_of(file.name) not in (".csv", ".tsv", ".txt", ".jsonl"):
         return None
     with opened_text(file, errors="replace") as text:
         if (lines := sum(1 for line in text if line.strip())) < max(10, len(finder.images) / 2):
