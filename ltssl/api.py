@@ -86,7 +86,7 @@ def evaluate(
             return record
         gap = kind.compare(record, evaluate_run(*twin, request))
         with run.folder.writing():
-            on_first_rank(lambda: (path := run.place_of(gap)).exists() or write_record(gap, path))
+            on_first_rank(lambda: None if (path := run.place_of(gap)).exists() else write_record(gap, path))
         return gap
 
 

@@ -175,7 +175,7 @@ class _Reader:
         if isinstance(node, ast.ImportFrom):
             with suppress(ImportError):
                 relative = "." * node.level + (node.module or "")
-                origin = importlib.util.resolve_name(relative, file.spec and file.spec.parent)
+                origin = importlib.util.resolve_name(relative, file.spec.parent if file.spec else None)
         for alias in node.names:
             if alias.name == "*":
                 self.module(origin, frozenset([name or ""]), attributes)

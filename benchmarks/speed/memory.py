@@ -65,7 +65,8 @@ def row(name: str) -> str:
     mode = FakeTensorMode(allow_non_fake_inputs=True)
     for layer in learner.modules():
         for tensors in (layer._parameters, layer._buffers):
-            tensors.update({key: mode.from_tensor(x) for key, x in tensors.items() if x is not None})
+            fake: Any = {key: mode.from_tensor(x) for key, x in tensors.items() if x is not None}
+            tensors.update(fake)
     with mode:
         plain = step_bytes(learner, config["batch_size"], moments)
         checkpoint_blocks(learner)

@@ -10,9 +10,9 @@ os.environ["LIGHTLY_DID_VERSION_CHECK"] = "True"  # or importing lightly before 
 import json
 import sys
 from collections.abc import Generator
+from importlib.metadata import version
 from typing import Any
 
-import lightly
 import numpy as np
 import torch
 from baseline import network
@@ -82,4 +82,4 @@ if __name__ == "__main__":
     case = json.loads(sys.argv[1])
     config, device = case["resolved"], torch.device(case["device"])
     figures = timed(steps(np.load(case["images"]), config, device), case, device)
-    print(json.dumps(figures | {"batch_size": config["batch_size"], "version": lightly.__version__}))
+    print(json.dumps(figures | {"batch_size": config["batch_size"], "version": version("lightly")}))

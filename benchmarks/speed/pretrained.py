@@ -9,12 +9,14 @@ import argparse
 import os
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import timm
 import torch
 from PIL import Image
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Dataset
 
 from ltssl.config import Overrides, load_config
 from ltssl.data.loading import load_splits
@@ -24,11 +26,11 @@ from ltssl.engine.loop import EpochLoop
 from ltssl.runs import load_any
 from ltssl.runs.features import features_of
 
-MODELS = {"vit_small_patch14_dinov2.lvd142m": {"img_size": 224}, "resnet50.a1_in1k": {}}
+MODELS: dict[str, Any] = {"vit_small_patch14_dinov2.lvd142m": {"img_size": 224}, "resnet50.a1_in1k": {}}
 
 
-def fastest(sides, rounds):
-    seconds, results = {name: [] for name in sides}, {}
+def fastest(sides: dict[Any, Callable[[], Any]], rounds: int) -> tuple[dict[Any, float], dict[Any, Any]]:
+    seconds, results = {name: list[float]() for name in sides}, {}
     for name, side in [*sides.items()] * rounds:
         started = time.perf_counter()
         results[name] = side()
@@ -36,18 +38,18 @@ def fastest(sides, rounds):
     return {name: min(each) for name, each in seconds.items()}, results
 
 
-class Pictures:
-    def __init__(self, paths, transform):
+class Pictures(Dataset[Any]):
+    def __init__(self, paths: list[Path], transform: Any) -> None:
         self.paths, self.transform = paths, transform
 
-    def __len__(self):
+    def __len__(self) -> int:
         return len(self.paths)
 
-    def __getitem__(self, row):
+    def __getitem__(self, row: int) -> Any:
         return self.transform(Image.open(self.paths[row]).convert("RGB"))
 
 
-def extraction(name, folder, args):
+def extraction(name: str, folder: Path, args: argparse.Namespace) -> None:
     run, ours = load_any(name, None, Overrides(folder))
     placement = place(run.config["runtime"], training=False)
     theirs = (
@@ -57,11 +59,11 @@ def extraction(name, folder, args):
     pictures = Pictures(sorted(folder.iterdir()), timm.data.create_transform(**about))
 
     @torch.inference_mode()
-    def by_timm():
+    def by_timm() -> torch.Tensor:
         loader = DataLoader(pictures, args.batch_size, num_workers=placement.workers)
         return torch.cat([theirs(images.to(placement.device)).cpu() for images in loader])
 
-    def by_ltssl():
+    def by_ltssl() -> torch.Tensor:
         with tempfile.TemporaryDirectory() as os.environ["LTSSL_CACHE"]:  # empty, so that all is computed
             return torch.from_numpy(features_of(run, ours, "train")[0])
 
@@ -74,8 +76,8 @@ def extraction(name, folder, args):
     )
 
 
-def adaptation(args):
-    def step(blocks):
+def adaptation(args: argparse.Namespace) -> None:
+    def step(blocks: int | str) -> Callable[[], float]:
         flags = Overrides(args.cifar, options={"adapt.blocks": blocks})
         config = load_config("simclr_cifar100_lt_adapt", flags)
         splits, placement = load_splits(config["data"]), place(config["runtime"])
@@ -83,7 +85,7 @@ def adaptation(args):
         loop.begin_epoch()
         batch = next(iter(loop.feed.batches(0)))
 
-        def once():
+        def once() -> float:
             with placement.memory():
                 loop.step(*batch)
                 return float(loop.step.loss)

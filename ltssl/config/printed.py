@@ -51,7 +51,7 @@ def _as_preset(config: Config, written: Config, recipe: Recipe) -> Config:
 
 def _without(section: Mapping[str, Any], keys: set[str], prefix: str = "") -> Config:
     """A section that has lost all its keys goes too."""
-    kept = {}
+    kept: Config = {}
     for name, value in section.items():
         if isinstance(value, dict) and value:
             kept |= {name: left} if (left := _without(value, keys, f"{prefix}{name}.")) else {}

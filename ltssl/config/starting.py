@@ -131,7 +131,7 @@ def _tell_overridden(augment: Config, user: Config) -> None:
     differing = [
         f"augment.{key}={value}"
         for key, value in augment.items()
-        if (own := chosen.get(f"augment.{key}", value)) != value and list(own) != value
+        if (own := chosen.get(f"augment.{key}", value)) != value and list(own or ()) != value
     ]
     if differing:
         _say_once(

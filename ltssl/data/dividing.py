@@ -161,7 +161,9 @@ class Division:
         groups = self.samples.groups
         if (cut := held & (groups >= 0) & np.isin(groups, groups[side])).any():
             first = np.flatnonzero(cut)[:1]
-            pair = self.samples.images.subset([*first, np.argmax(side & (groups == groups[first]))]).names()
+            pair = self.samples.images.subset(
+                np.append(first, np.argmax(side & (groups == groups[first])))
+            ).names()
             raise UserError(
                 f"The stated split cuts through {len(np.unique(groups[cut])):,} groups of "
                 f"{self.findings.counts['group_column']}, which inflates the accuracy: {pair[0]} is tested "

@@ -51,10 +51,9 @@ def open_images(path: Path, bit_depth: int | None = None) -> StreamedSet:
     store = FoundFiles(path.parent, [path.name]) if single else _store(path, None)
     if len(store) == 0:
         raise UserError(f"{path} holds no images.")
-    if bit_depth is None:
-        deep = isinstance(store, FoundFiles | LoadedShards)
-        bit_depth = depth_of(store.peaks(np.arange(len(store)))) if deep else FULL_DEPTH
-    return StreamedSet(store, None).of_depth(bit_depth)
+    if bit_depth is None and isinstance(store, FoundFiles | LoadedShards):
+        bit_depth = depth_of(store.peaks(np.arange(len(store))))
+    return StreamedSet(store, None).of_depth(bit_depth or FULL_DEPTH)
 
 
 def in_memory(images: StreamedSet, height: int, width: int, interpolation: str) -> ArraySet:

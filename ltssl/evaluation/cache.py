@@ -33,7 +33,7 @@ def weights_digest(network: nn.Module, by_name: bool = False) -> str:
     found, state = hashlib.sha256(), network.state_dict()
     for name in sorted(state) if by_name else state:
         if isinstance(tensor := state[name], Tensor):
-            found.update(tensor.detach().cpu().flatten().view(torch.uint8).numpy())
+            found.update(tensor.detach().cpu().flatten().view(torch.uint8).numpy().data)
     return found.hexdigest()
 
 

@@ -7,7 +7,7 @@ from contextlib import closing
 from dataclasses import asdict, dataclass
 from functools import partial
 from types import SimpleNamespace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 import torch
 import torch.nn.functional as F
@@ -68,7 +68,7 @@ class Tuning(View, Protocol):
         backbone, head = finetuned(
             subject.backbone, images, subject.classes, self, embed, subject.seed, state
         )
-        accuracy = subject.score(head.cpu(), embed(backbone, test))
+        accuracy = subject.score(cast(nn.Linear, head).cpu(), embed(backbone, test))
         accuracy.tuned = backbone
         return accuracy
 

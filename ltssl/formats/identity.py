@@ -23,7 +23,14 @@ _INCIDENTAL = ("name", "runtime", "custom_imports")
 UNHASHED = (*_INCIDENTAL, "recipe", "seed", "data", "evaluation")
 # Keys of `data` that say where the images are or how they are tested. A fingerprint shows what they change.
 _SHOWN_BY_IMAGES = ("probe_shots", "group_by", "validation", "pool", "pool_root")
-_SHOWN_BY_FILES = ("name", "train_part", "test_part", "class_level", "label_column", "path_column")
+_SHOWN_BY_FILES: tuple[str, ...] = (
+    "name",
+    "train_part",
+    "test_part",
+    "class_level",
+    "label_column",
+    "path_column",
+)
 _SHOWN_BY_FILES += ("split_column", "group_column", "unlabelled", "bit_depth")
 # Keys of `backbone` that choose the starting weights, which are part of the recipe.
 WEIGHTS = ("checkpoint", "pretrained", "digest")

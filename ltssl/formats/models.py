@@ -25,7 +25,7 @@ def write_model(path: Path, kind: str, tensors: Mapping[str, Tensor], about: Map
     start = header(kind)
     apart = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
     content = save(
-        apart, {start["format"]: json.dumps({**about, **start})}
+        apart, {start["format"]: json.dumps({**about, **start}, sort_keys=True)}
     )  # one key, as their order is random
     with atomic(path) as partial:
         partial.write_bytes(content)

@@ -22,8 +22,8 @@ Paper = dict[str, Any]
 
 def check_paper(document: Any, path: str | Path, warn: Callable[[str], None] = warnings.warn) -> Paper:
     paper = check_document(document, path, "reported", schema.Reported)
-    unknown = {key for figure in paper["figures"] for key in figure} - schema.Figure.model_fields.keys()
-    if unknown := sorted(unknown | (paper.keys() - schema.Reported.model_fields.keys())):
+    in_figures = {key for figure in paper["figures"] for key in figure} - schema.Figure.model_fields.keys()
+    if unknown := sorted(in_figures | (paper.keys() - schema.Reported.model_fields.keys())):
         warn(f"{path} has keys that ltssl does not read: {', '.join(unknown)}. Check their spelling.")
     named = {figure["metric"] for figure in paper["figures"]}
     if untitled := sorted(named - {*FIRST_METRICS, *paper.get("titles", ())}):

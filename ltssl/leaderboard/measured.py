@@ -76,7 +76,7 @@ def _starts(layout: Mapping[tuple[str, str], Columns]) -> dict[str, list[tuple[s
 
 def _with_starts(rows: dict[str, Runs], starts: Mapping[str, list[tuple[str, Runs]]]) -> dict[str, Runs]:
     """A column's runs, and the frozen models that they start from."""
-    added = {}
+    added: dict[str, Runs] = {}
     for record in (runs.first for runs in rows.values()):
         if starts and starts_from_weights(record["config"]) and not placing.is_frozen(record):
             found = starts.get(placing.start_of(record), [])

@@ -28,7 +28,7 @@ def renamed(records: Sequence[Record], names: Mapping[str, str]) -> list[Record]
     if not names:
         return list(records)
     parts = {spelling: part for record in records for spelling, part in _parts(record).items()}
-    everywhere, labels, families = {}, {}, {}
+    everywhere, labels, families = {}, dict[str, str](), dict[str, str]()
     for given, text in names.items():
         if part := parts.get(folded(given)):
             everywhere[part] = text

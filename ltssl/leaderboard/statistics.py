@@ -41,8 +41,9 @@ class Runs:
         """Those of every record, or none if one lacks them."""
         if not self.metric.of_test_images or "cut" in self.first:
             return []
-        found = [record["predictions"]() if "predictions" in record else None for record in self.records]
-        whole = all(one and self.metric.key in one.predicted for one in found)
+        kept = (record["predictions"]() for record in self.records if "predictions" in record)
+        found = [one for one in kept if one and self.metric.key in one.predicted]
+        whole = len(found) == len(self.records)
         return found if whole and all(np.array_equal(one.labels, found[0].labels) for one in found) else []
 
     def hits(self, seeds: Iterable[Seed]) -> np.ndarray:
@@ -89,7 +90,7 @@ def gain(runs: Runs, base: Runs) -> Entry:
         ours = theirs = common
     tested: dict[str, Estimate] = {}
     labels = [side.predictions[0].labels for side in (runs, base) if side.predictions]
-    if len(labels) == 2 and np.array_equal(*labels):
+    if len(labels) == 2 and np.array_equal(labels[0], labels[1]):
         tested = runs.estimates(runs.hits(ours) - base.hits(theirs), change=True)
 
     entry, seeded = Entry({}, 0, protocol=runs.first["hashes"]["protocol"]), False

@@ -1,6 +1,7 @@
 """Classes found and accuracy against the number of labels."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -31,9 +32,10 @@ def label_budget(records: Sequence[Record], warn: Warn) -> Figure | None:
         for row in table.rows:
             cells = {int(key): entry.cells[stat] for key, entry in row.entries.items() if stat in entry.cells}
             points = [(count, cell.mean, cell.sd or 0) for count, cell in sorted(cells.items())]
-            pen = pens[row.shown] | ({"linestyle": ":"} if row.variant == "random" else {})
+            pen: dict[str, Any] = pens[row.shown] | ({"linestyle": ":"} if row.variant == "random" else {})
             if points:
-                handles[row.shown] = axes.errorbar(*zip(*points, strict=True), markersize=4, **pen)
+                counts, means, spreads = zip(*points, strict=True)
+                handles[row.shown] = axes.errorbar(counts, means, spreads, markersize=4, **pen)
         title = " ".join([data_name(table.columns[0].data), *table.apart])
         axes.set(title=style.wrap(title), xscale="log", xlabel="Labels", ylabel=_PANELS[stat])
         style.plain_log_ticks(axes.xaxis)

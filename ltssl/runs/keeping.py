@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 
 from ltssl.data import ImageSet
 from ltssl.evaluation.cache import weights_digest
@@ -42,7 +42,7 @@ def _keep_classifiers(
         Model(network, about).save(run.folder.evaluations / file)
         return {"digest": digest, "file": file}
 
-    tensors = {}
+    tensors: dict[str, Tensor] = {}
     for name, accuracy in fitted.items():
         head: Any = accuracy.head
         bias = head.weight.new_zeros(len(head.weight)) if head.bias is None else head.bias

@@ -43,7 +43,7 @@ def about_network(
             **({"bit_depth": depth} if depth else {}),
         },
         "uses_labels": run.uses_labels,
-        "config": run.shared_config,
+        "config": run.shared_config | ({"runtime": training["shared_config"]["runtime"]} if training else {}),
     }
 
 
@@ -55,10 +55,10 @@ def open_for(about: Mapping[str, Any], path: str | Path, bit_depth: int | None =
 def as_known(about: Mapping[str, Any], images: StreamedSet) -> ImageSet:
     """`images`, held as the network's own were, so that they are resized and cropped alike."""
     steps = about["preprocess"]
-    whole = not isinstance(steps["resize"], int)
-    return (
-        in_memory(images, *steps.get("stored", steps["resize"]), steps["interpolation"]) if whole else images
-    )
+    if isinstance(steps["resize"], int):
+        return images
+    height, width = steps.get("stored", steps["resize"])
+    return in_memory(images, height, width, steps["interpolation"])
 
 
 def linear(tensors: Mapping[str, Tensor], prefix: str) -> nn.Linear:

@@ -87,7 +87,7 @@ def _accuracies(held: dict[Metric, Record]) -> list[str]:
     if not held:
         return []
     stats = next(iter(held)).shown(list(held.values()))
-    grid, counts = [["", *(stat.title for stat in stats)]], {}
+    grid, counts = [["", *(stat.title for stat in stats)]], dict[tuple[str, ...], None]()
     for metric, record in held.items():
         grid.append([_name(metric), *_numbers(metric, record, stats)])
         if (test := _predictions(record)) and metric.key in test.predicted:

@@ -3,6 +3,7 @@
 import posixpath
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -79,7 +80,8 @@ def _left_to_folders(reading: Reading, files: list[LabelFile]) -> Reading:
     keys = [
         key for key in ("train_part", "test_part") if meaning(getattr(reading, key) or "") in values - {""}
     ]
-    return replace(reading, **dict.fromkeys(keys))
+    unset: dict[str, Any] = dict.fromkeys(keys)
+    return replace(reading, **unset)
 
 
 def _labels(
@@ -121,7 +123,7 @@ def _labels(
 
 def _listed_labels(names: list[str], files: list[LabelFile]) -> pd.DataFrame:
     """The labels that the `files` give, by image. Numbers that each stand for a folder take its name."""
-    frames, meanings, known = [], dict[int | None, str](), set[str]()
+    frames, meanings, known = list[pd.DataFrame](), dict[int | None, str](), set[str]()
     for file in sorted(files, key=lambda file: file.rows["split"].isin(HELD_OUT).all()):
         rows = file.rows[["image", "label"]].assign(source=file.name)
         given = rows[rows["label"].map(meaning) != ""]

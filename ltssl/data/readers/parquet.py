@@ -79,7 +79,7 @@ def declared_classes(file: Path) -> dict[str, list[str]]:
     found = {}
     for column, kind in about.get("info", {}).get("features", {}).items():
         if isinstance(kind, dict) and (names := kind.get("names") or kind.get("feature", {}).get("names")):
-            uses = Counter(names)  # a crane is a bird, and a machine
+            uses = Counter[str](names)  # a crane is a bird, and a machine
             found[column] = [name if uses[name] == 1 else f"{name} ({at})" for at, name in enumerate(names)]
     return found
 

@@ -117,7 +117,7 @@ class Finder:
         """Rows and images are divided by file name, and then by each folder above it while some agree."""
         if form not in self._indexes:
             self._indexes[form] = _divided(range(len(self._ends)), lambda image: form(self._ends[image][0]))
-        index, matches = self._indexes[form], {}
+        index, matches = self._indexes[form], dict[int, tuple[int, list[int]]]()
         names = _divided(ends, lambda row: form(ends[row][0]))
         work = [(1, rows, index.get(name, [])) for name, rows in names.items()]
         if fits:

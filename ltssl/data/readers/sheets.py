@@ -248,7 +248,7 @@ def _objects(entries: Sequence[Any], file: Path, places: Iterable[object], unit:
 
 def _flat(entry: dict[str, Any], depth: int = _NESTING) -> dict[str, Any]:
     """The fields of the objects within `entry` become its own, unless it has one of that name."""
-    own, inner = {}, defaultdict(list)
+    own, inner = {}, defaultdict[str, list[Any]](list)
     for key, value in entry.items():
         objects = [it for it in (value if isinstance(value, list) else [value]) if isinstance(it, dict)]
         if not objects:

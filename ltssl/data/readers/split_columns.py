@@ -84,7 +84,7 @@ def _by_words(sheet: Sheet, name: str, keys: Reading, labelled: bool) -> list[st
         return None
     splits = {it: split_of(it) if meaning(it) and not UNLABELLED.fullmatch(it) else "" for it in sizes}
     worded, kinds = [value for value in sizes if splits[value]], set(splits.values()) - {""}
-    certain = keys.split_column or _SPLIT.fullmatch(heading(name))
+    certain = bool(keys.split_column or _SPLIT.fullmatch(heading(name)))
     certain = certain or (len(sizes) == 2 and _is_plain_flag(name))  # yes and no in another language
     plain = worded and all(is_plain(it) or splits[it] == "" for it in sizes)
     likely = labelled and len(sizes) < 6 and (any(map(is_plain, worded)) or {"train"} < kinds - {None})

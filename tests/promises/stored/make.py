@@ -70,10 +70,14 @@ def main(release):
     train_one_epoch(OWN_CODE, "out/stopped_own_code")
     train_one_epoch(OWN_IMAGES, "out/stopped_own_images")
     ltssl.export(cells["simclr_folder"])
+    if hasattr(ltssl, "predict"):
+        ltssl.export(cells["simclr_folder"], classifier=True)
     for name, path in cells.items():
         if name != "simclr_folder":  # a finished cell needs only its records
             (path / "checkpoint.pth").unlink()
             (path / "embedding.npz").unlink()
+            for file in path.rglob("*.*.*"):  # predictions and classifiers
+                file.unlink()
     shutil.copytree("out", HERE / release, ignore=shutil.ignore_patterns(".*", "*.log", "config.py", "20*"))
     shutil.rmtree(scratch)
 
