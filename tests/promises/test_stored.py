@@ -16,11 +16,13 @@ import ltssl
 from ltssl.data.loading import load_splits
 from ltssl.formats import read_history, read_record
 from ltssl.formats.loading import find
+from ltssl.formats.predictions import read_predictions
 
 FIRST = make.HERE / "1a990d0"
+THIRD = make.HERE / "996ac19"
 
 
-@pytest.fixture(params=["1a990d0", "5e2394c"])
+@pytest.fixture(params=[FIRST.name, "5e2394c", THIRD.name])
 def release(request, cli, register):
     """Its files are in `old`, beside the user's code and images."""
     make.write_inputs()
@@ -105,3 +107,14 @@ def test_a_run_resumes_from_the_config_that_it_stored(cli):
 def test_published_figures_with_keys_of_their_own_open():
     with pytest.warns(UserWarning, match="does not read: page, year"):
         assert len(find(FIRST / "reported.json").papers[0]["figures"]) == 2
+
+
+def test_kept_predictions_and_classifiers_open(cli):
+    make.write_inputs()
+    shutil.copytree(THIRD, "old")
+    folder = cell("simclr_folder")
+    record = read_record(folder / "result.json")
+    kept = read_predictions(record, folder / "result.json")
+    expected = [record["data"]["class_names"][number] for number in kept.predicted["logistic"]]
+    for source in (folder, folder / "classifier.safetensors"):
+        assert ltssl.predict(source, "images").set_index("path")["label"][kept.names].tolist() == expected
