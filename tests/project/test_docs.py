@@ -43,8 +43,8 @@ def test_tutorial(cli):
     assert frame.groupby("config.method.type").size().to_dict() == {"dcl": 12, "simclr": 12}
 
 
-def run_example(name):
-    text = (ROOT / "docs/guides/extending.md").read_text()
+def run_example(name, page="extending"):
+    text = (ROOT / f"docs/guides/{page}.md").read_text()
     exec(re.search(rf"# {name}.py\n(.*?)```", text, re.S)[1], {"__name__": name})
 
 
@@ -59,6 +59,11 @@ def test_the_example_protocol(cli, register, finished):
     run_example("centroids")
     cli("evaluate", finished, "--protocol", "centroids", "--work-dir", "out")
     assert "centroid accuracy (%)" in cli("leaderboard", "out", "--metric", "centroid", "variance").out
+
+
+def test_the_example_rule(register):
+    run_example("unusual", "labelling")
+    assert list(ltssl.select([[1, 0], [1, 0.1], [0, 1], [1, 0.2]], 1, rule="unusual")) == [2]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
