@@ -30,10 +30,13 @@ class Graph:
         return Graph(points, *nearest_rows(points, points, min(_NEIGHBOURS, len(points))))
 
 
-def cover(pool: Pool, rows: np.ndarray, graph: Graph, weights: np.ndarray, width: float) -> Iterator[int]:
+def cover(
+    pool: Pool, rows: np.ndarray, graph: Graph, known: np.ndarray, weights: np.ndarray, width: float
+) -> Iterator[int]:
     """Again and again, the one of `rows` that most raises Σᵢ weightᵢ · exp((cosineᵢ − 1) / width).
 
-    The cosine is that to the nearest choice. Gains only shrink, so one is recomputed only when it leads.
+    The cosine is that to the nearest choice or `known` point. Gains only shrink, so one is recomputed only
+    when it leads.
     """
 
     def kernel(cosines: np.ndarray) -> np.ndarray:
@@ -44,8 +47,8 @@ def cover(pool: Pool, rows: np.ndarray, graph: Graph, weights: np.ndarray, width
         return float(weights[near] @ np.maximum(reach[place] - covered[near], 0))
 
     reach, covered = kernel(graph.cosines), kernel(graph.cosines[:, -1])
-    if pool.taken.any():
-        covered = np.maximum(covered, kernel(nearest_rows(graph.points, pool.features[pool.taken])[0][:, 0]))
+    if len(known):
+        covered = np.maximum(covered, kernel(nearest_rows(graph.points, known)[0][:, 0]))
     heap = sorted((-gain(place), place) for place in range(len(rows)))
     while heap:
         if not pool.open[rows[place := heapq.heappop(heap)[1]]]:

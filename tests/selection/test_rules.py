@@ -57,6 +57,27 @@ def test_the_default_finds_the_rare_classes_that_chance_misses():
     assert len(set(labels[ltssl.select(points, 12, rule="random")])) < 5
 
 
+def test_the_default_takes_no_two_near_copies_and_little_junk():
+    (points, labels), rng = blobs(), np.random.default_rng(1)
+    copies = np.tile(points, (5, 1)) + 0.01 * rng.normal(size=(5 * len(points), 32))
+    blanks = np.eye(32)[-1] + 0.02 * rng.normal(size=(125, 32))
+    rows = ltssl.select(np.vstack([copies, blanks]), 40)
+    sources = rows[rows < len(copies)] % len(points)
+    assert len(set(sources)) == len(sources) >= 38 and len(set(labels[sources])) == 6
+
+
+def test_the_default_seeks_the_class_with_few_labels():
+    points, labels = blobs((200, 200))
+    first, second = (np.flatnonzero(labels == label)[:10] for label in (0, 1))
+    shares = []
+    for common, rare in ((first, second), (second, first)):
+        known = np.full(len(labels), -1)
+        known[common], known[rare] = 0, 1
+        known[ltssl.select(points, 30, rule="random", labels=known)] = 0
+        shares.append(labels[ltssl.select(points, 20, labels=known)].mean())
+    assert shares[0] > shares[1]
+
+
 def test_a_users_rule_is_held_to_the_open_rows(register):
     points = blobs()[0][:6]
     register(ltssl.RULES, "backwards", lambda pool, count: np.arange(len(pool.features))[::-1])
