@@ -23,7 +23,7 @@ from ltssl.device import joined, on_first_rank
 from ltssl.errors import UserError
 from ltssl.files import check_output, explaining_write, write_text
 from ltssl.formats.nested import flatten
-from ltssl.leaderboard.outputs.csv import escape
+from ltssl.leaderboard.outputs.csv import escape, marked
 from ltssl.logs import log
 from ltssl.runs.classifiers import load_scored
 from ltssl.runs.features import embedder_for
@@ -108,9 +108,9 @@ def _write(table: pd.DataFrame, file: Path) -> None:
     lines = (map(cell, line) for line in table.itertuples(index=False))
     csv.writer(text, lineterminator="\n").writerows([table.columns, *lines])
     with explaining_write(file):
-        write_text(file, text.getvalue())
+        write_text(file, content := marked(text.getvalue()))
     with suppress(OSError):
-        write_text(_receipt(text.getvalue().encode()), "")
+        write_text(_receipt(content.encode()), "")
 
 
 def _receipt(content: bytes) -> Path:

@@ -7,6 +7,7 @@ import ast
 import hashlib
 import importlib.util
 import inspect
+import json
 import linecache
 import symtable
 import sys
@@ -51,8 +52,23 @@ class _File:
         with suppress(SyntaxError, ValueError):
             self.tree = _Essence().visit(ast.parse("".join(linecache.getlines(path))))
         self.bound: dict[str, list[Any]] = defaultdict(list)
-        for name, node in _bindings(self.tree):
+        bindings = list(_bindings(self.tree))
+        for name, node in bindings:
             self.bound[name].append(node)
+        variables = {name for name, node in bindings if isinstance(node, ast.Assign | ast.AnnAssign)}
+        for name, node in list(self._changes()):
+            if name in variables:
+                self.bound[name].append(node)
+
+    def _changes(self) -> Iterator[tuple[str, ast.AST]]:
+        """Statements that may fill a variable: `table.update(...)`, or a definition under a decorator."""
+        for node, headers in _statements(self.tree):
+            if isinstance(node, ast.Expr) and isinstance(call := node.value, ast.Call):
+                yield from ((name, part) for name in _names(call.func) for part in (node, *headers))
+            for decorator in getattr(node, "decorator_list", ()):
+                for name in _names(getattr(decorator, "func", decorator)):
+                    own = (it for it in self.bound.get(name, ()) if isinstance(it, ast.FunctionDef))
+                    yield from ((used, node) for used in {name}.union(*map(_names, own)))
 
 
 _FILES: dict[str, _File] = {}
@@ -65,17 +81,43 @@ def _file(path: str, spec: ModuleSpec | None) -> _File:
     return _FILES[path]
 
 
-def _bindings(node: ast.AST) -> Iterator[tuple[str, ast.AST]]:
-    if isinstance(node, _DEFINITIONS):
-        yield node.name, node
-    elif isinstance(node, ast.Import | ast.ImportFrom):
-        yield from ((alias.asname or alias.name.partition(".")[0], node) for alias in node.names)
-    elif isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign):
-        for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
-            yield from ((part.id, node) for part in ast.walk(target) if isinstance(part, ast.Name))
-    else:
+_CONTENTS: dict[int, tuple[Any, str]] = {}
+
+
+def _first_content(settings: Any) -> str:
+    """As first seen, since the code may collect its own results in a list or a dict."""
+    if id(settings) not in _CONTENTS:
+        _CONTENTS[id(settings)] = settings, ""  # held, so that nothing else gets its id
+        with suppress(TypeError, ValueError):  # it holds more than plain values
+            _CONTENTS[id(settings)] = settings, json.dumps(settings)
+    return _CONTENTS[id(settings)][1]
+
+
+def _names(node: ast.AST) -> set[str]:
+    return {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
+
+
+def _statements(
+    node: ast.AST, headers: tuple[ast.AST, ...] = ()
+) -> Iterator[tuple[ast.AST, tuple[ast.AST, ...]]]:
+    """Those at the module's level, each with the conditions and ranges that it runs under."""
+    yield node, headers
+    if not isinstance(node, (*_DEFINITIONS, ast.expr)):
+        headers += tuple(getattr(node, key) for key in ("test", "iter") if hasattr(node, key))
         for child in ast.iter_child_nodes(node):
-            yield from _bindings(child)
+            yield from _statements(child, headers)
+
+
+def _bindings(tree: ast.AST) -> Iterator[tuple[str, ast.AST]]:
+    for node, headers in _statements(tree):
+        names: set[str] = set()
+        if isinstance(node, _DEFINITIONS):
+            names = {node.name}
+        elif isinstance(node, ast.Import | ast.ImportFrom):
+            names, headers = {alias.asname or alias.name.partition(".")[0] for alias in node.names}, ()
+        elif isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign):
+            names = names.union(*map(_names, node.targets if isinstance(node, ast.Assign) else [node.target]))
+        yield from ((name, part) for name in names for part in (node, *headers))
 
 
 def _globals(table: symtable.SymbolTable) -> Iterator[symtable.Symbol]:
@@ -123,6 +165,8 @@ class _Reader:
                     self.definition(one)
         elif isinstance(value, int | float | str):
             self.parts.add(repr(value))
+        elif isinstance(value, tuple | list | dict):
+            self.parts.add(_first_content(value))
 
     def definition(self, one: Any) -> None:
         members = vars(one).values() if inspect.isclass(one) else [one]

@@ -46,6 +46,10 @@ def training_code(config: Config) -> Code:
     return found
 
 
+def backbone_code(config: Config) -> Code:
+    return _code("backbone", name := config["backbone"]["type"], lookup(BACKBONES, name))
+
+
 def protocol_code(name: str) -> Code:
     return _code("protocol", name, lookup(EVALUATORS, name))
 

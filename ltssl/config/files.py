@@ -29,8 +29,8 @@ def read_config(given: str | Path, kind: str = "config") -> tuple[dict[str, Any]
         content = mmengine.Config.fromfile(path, import_custom_modules=False, lazy_import=False).to_dict()
     except FileNotFoundError as error:
         raise UserError(
-            f"{path} needs {error.filename or error}, which does not exist. `_base_` takes paths from the "
-            "file's own folder; `ltssl train NAME --print-config` gives a built-in config as a file."
+            f"{path} needs a file that is missing: {error}. `_base_` takes paths from the file's own "
+            "folder. `ltssl train NAME --print-config` gives a built-in config as a file."
         ) from None
     except Exception as error:  # a config is Python, and can fail in any way
         line = f", line {error.lineno}" if isinstance(error, SyntaxError) and error.lineno else ""

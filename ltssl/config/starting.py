@@ -29,11 +29,13 @@ _GENTLE: Config = {
 
 
 def starting_from(model: str | Path | None, flags: Overrides) -> Overrides:
-    """`flags`, with the keys that start from `model`: a name, a model's folder or a file of weights."""
+    """`flags`, with the keys that start from `model`: a name, a model's or run's folder, or a file."""
     if model is None:
         return flags
     keys: Config = {"backbone": {"_delete_": True, "type": str(model), "pretrained": True}}
-    if Path(model).expanduser().is_file():
+    if (of_run := Path(model).expanduser() / "checkpoint.pth").is_file():
+        keys = {"backbone.checkpoint": str(of_run)}
+    elif Path(model).expanduser().is_file():
         keys = {"backbone.checkpoint": str(model)}
     elif not section_of(str(model)):
         if Path(model).suffix in FILES or len(Path(model).parts) > 1:

@@ -95,6 +95,8 @@ class Division:
             train[labels[train] >= 0],
         )
         whole = len(known) == len(train) and self.earlier.labelled
+        if whole:  # by this, a run knows its images after a label has been corrected
+            self.findings.counts["train_images"] = self._set(train, False).fingerprint()
         if len(known) < len(train):
             self.findings.counts["unlabelled"] = len(train) - len(known)
             self.findings.notes.append(

@@ -21,7 +21,7 @@ def groups_of(
     rows: pd.DataFrame, labels: Integers, name: Callable[[int], str], given: Choice, findings: Findings
 ) -> Integers:
     """The group of each of the `rows`, or -1. `name` gives an image's path."""
-    columns = {it.removeprefix(GROUP): _numbered(rows[it]) for it in rows.columns if it.startswith(GROUP)}
+    columns = {it: _numbered(cells) for it, cells in _columns(rows).items()}
     if given and not any((groups >= 0).any() for groups in columns.values()):
         raise UserError(
             f"`data.group_column` is {given}, and no table of these images fills such a column. Name one "
@@ -53,6 +53,18 @@ def groups_of(
     findings.counts["group_column"] = column
     findings.notes.append(f"Groups, each kept on one side: {groups.max() + 1:,} by {column}{alone}")
     return groups
+
+
+def _columns(rows: pd.DataFrame) -> dict[str, pd.Series]:
+    """Two files about different images may head the same groups differently, as patient and subject_id."""
+    columns: dict[str, pd.Series] = {}
+    for name in (it.removeprefix(GROUP) for it in rows.columns if it.startswith(GROUP)):
+        cells = rows[GROUP + name]
+        apart = (it for it, own in columns.items() if not ((own != "") & (cells != "")).any())
+        if is_plain_group(name) and (other := next(filter(is_plain_group, apart), None)):
+            name, cells = other, columns[other] + cells
+        columns[name] = cells
+    return columns
 
 
 def _check_filled(column: str, groups: Integers) -> None:

@@ -23,12 +23,20 @@ def is_recomputing(network: nn.Module) -> bool:
 
 
 def blocks(network: nn.Module) -> list[nn.Module]:
-    """The innermost groups of two or more layers that stand in a container, like a ResNet's blocks."""
-    found = []
+    """The innermost repeated groups of two or more layers. A norm counts as one only if nothing else does."""
+    return _groups(network, 2) or _groups(network, 0)
+
+
+def _groups(network: nn.Module, dimensions: int) -> list[nn.Module]:
+    """A layer counts if it has a weight of that many `dimensions`."""
+    found, kinds = [], [type(child) for child in network.children()]
     for child in network.children():
-        layers = sum(any(True for _ in layer.parameters(recurse=False)) for layer in child.modules())
-        listed = isinstance(network, _CONTAINERS) and layers > 1 and not isinstance(child, nn.ModuleList)
-        found += blocks(child) or ([child] if listed else [])
+        layers = sum(
+            any(p.dim() >= dimensions for p in it.parameters(recurse=False)) for it in child.modules()
+        )
+        repeated = isinstance(network, _CONTAINERS) or kinds.count(type(child)) > 1
+        listed = repeated and layers > 1 and not isinstance(child, nn.ModuleList | nn.ModuleDict)
+        found += _groups(child, dimensions) or ([child] if listed else [])
     return found
 
 

@@ -50,8 +50,12 @@ def _before_gentle_starts(saved: Mapping[str, Any], wanted: Mapping[str, Any]) -
     found: dict[str, Any] = {"adapt": None} | ({"epochs": saved["epochs"]} if wanted["epochs"] == 10 else {})
     found |= {f"augment.{key}": saved["augment"][key] for key in ("mean", "std", "interpolation")}
     whole = {key: saved[key] for key in ("optimizer", "schedule", "evaluation")}
-    if "digest" in wanted["backbone"]:
-        whole["backbone"] = {key: value for key, value in wanted["backbone"].items() if key != "digest"}
+    # Nor did it name a teacher, or take a tagged name for that of weights.
+    then, now = saved["backbone"], wanted["backbone"]
+    backbone = {key: value for key, value in now.items() if key in then or key not in ("digest", "prefix")}
+    if "." in now.get("name", "") and "pretrained" in then:
+        backbone["pretrained"] = then["pretrained"]
+    whole |= {"backbone": backbone} if backbone != now else {}
     return found | {key: {"_delete_": True, **section} for key, section in whole.items()}
 
 

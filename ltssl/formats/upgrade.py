@@ -1,4 +1,4 @@
-"""The one step that turns a file of any earlier release into today's. No other code knows of the past.
+"""The one step that turns a file of any earlier release into today's.
 
 Readers call `upgraded` and then see today's form only. Writers call `header`, and write the newest version
 only. The stored file is never changed. To change a released format, append a step to its list in `STEPS`,

@@ -12,6 +12,7 @@ import numpy as np
 from ltssl.errors import UserError, some
 from ltssl.formats.identity import starts_from_weights
 from ltssl.formats.loading import Warn, find, no_records
+from ltssl.formats.nested import canonical
 from ltssl.formats.predictions import Predictions, predictions_path, read_predictions
 from ltssl.formats.record import Record
 from ltssl.leaderboard.metrics import Metric, metrics_named, metrics_of
@@ -96,10 +97,12 @@ def scored_in(
     metric: str | None = None,
     warn: Warn = warnings.warn,
     needs: Callable[[Path], bool] = lambda _: True,
+    only: Callable[[Record], bool] = lambda _: True,
 ) -> Scored:
     """`path` is a record, or the folder of one run or model.
 
-    Of the records that have what the caller `needs`, the default evaluation goes first.
+    Of the records that have what the caller `needs`, the default evaluation goes first. An evaluation that
+    was repeated, as with more labels, counts as it was last.
     """
     path = Path(path).expanduser()
     found = find(path, warn)
@@ -111,16 +114,30 @@ def scored_in(
             f"{path} has no accuracy, so there is nothing to report. Evaluate on labelled images."
         )
     wanted = metrics_named([metric], known, warn) if metric else known
-    fitting = {found.files[id(r)]: r for r in found.records if any(one.value(r) for one in wanted)}
+    fitting = {
+        found.files[id(r)]: r for r in filter(only, found.records) if any(one.value(r) for one in wanted)
+    }
+    if not fitting:
+        raise UserError(f"{path} holds evaluations of other weights by that name. Evaluate these first.")
+
+    asked = {file: _asked(record) for file, record in fitting.items()}
+    defaults = {it for file, it in asked.items() if file.name == "result.json"}
 
     def merit(file: Path) -> tuple[bool, ...]:
-        default = fitting[file]["evaluator"]["name"] == "probe"
-        return needs(file), default, predictions_path(file).is_file(), file.name == "result.json"
+        default, first = fitting[file]["evaluator"]["name"] == "probe", asked[file] in defaults
+        return (
+            fitting[file]["config"]["epochs"] > 0,
+            needs(file),
+            default,
+            predictions_path(file).is_file(),
+            first,
+        )
 
     homes = {file.parent.parent if file.parent.name == "evaluations" else file.parent for file in fitting}
     best = max(map(merit, fitting))
-    file, *others = (file for file in fitting if len(homes) > 1 or merit(file) == best)
-    if others:
+    rivals = (file for file in fitting if len(homes) > 1 or merit(file) == best)
+    file, *others = sorted(rivals, key=lambda file: -file.stat().st_mtime_ns)
+    if len(homes) > 1 or any(asked[other] != asked[file] for other in others):
         listed = some(sorted(shlex.quote(str(other)) for other in (file, *others)))
         raise UserError(
             f"{path} holds {len(fitting)} evaluations. Name one run's folder or one file: {listed}"
@@ -132,6 +149,13 @@ def scored_in(
     predictions = read_predictions(record, file)
     predicted = predictions if predictions and chosen.key in predictions.predicted else None
     return Scored(record, chosen, predicted, file)
+
+
+def _asked(record: Record) -> str:
+    """What was measured and how, apart from the images that were found."""
+    config, evaluator = record["config"], record["evaluator"]
+    target = evaluator.get("target", {}).get("name")
+    return canonical([config | {"runtime": None}, record["data"]["name"], evaluator["name"], target])
 
 
 def report(run: str | Path, metric: str | None = None) -> "pd.DataFrame":

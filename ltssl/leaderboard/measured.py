@@ -118,6 +118,8 @@ def _draft(
     evaluator = heads[ordered[0].key]["evaluator"]
     if evaluator["name"] == "gap" and "accuracy" in evaluator["settings"]:
         table.remarks.append("The test set is unbalanced, so these accuracies are class means.")
+    if saw := max(it["data"].get("reading", {}).get("pretraining_saw", 0) for it in firsts.values()):
+        table.remarks.append(f"Pre-training saw {saw:,} test images or their groups, without labels.")
     if apart := protocol_columns.what_differs(heads):
         table.remarks.append(f"Each column is ranked alone. They differ in: {apart}.")
     return Draft(table, columns)

@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import timm
 from safetensors import safe_open
 from timm.models import parse_model_name, split_model_name_tag
@@ -29,7 +30,8 @@ def is_timm_name(name: str) -> bool:
 
 
 def is_model_folder(path: Path) -> bool:
-    return (path / "config.json").is_file()
+    """A run's folder may hold a config.json of its user's."""
+    return (path / "config.json").is_file() and not (path / "checkpoint.pth").exists()
 
 
 def is_repository(name: str) -> bool:
@@ -65,7 +67,7 @@ def stated(backbone: Mapping[str, Any]) -> Layer:
     if file := backbone.get("checkpoint"):
         path = Path(str(file)).expanduser().absolute()
         said = _stated_in(path, path.stat().st_mtime_ns) if path.is_file() else {}
-        if "augment" not in said and is_model_folder(path.parent):
+        if "augment" not in said and path.name in hub.WEIGHTS and is_model_folder(path.parent):
             return {"backbone": _architecture(str(path.parent)), "augment": _input_of(str(path.parent))}
         return said
     if not backbone.get("pretrained") or backbone.get("type") not in ("timm", "transformers"):
@@ -127,7 +129,7 @@ def _input_of(source: str) -> Layer:
 
 def _input_in(about: Mapping[str, Any]) -> Layer:
     """The keys of `augment`. The statistics of one grey channel hold for all three."""
-    found: Layer = {key: (list(about[key]) * 3)[:3] for key in ("mean", "std") if about.get(key)}
+    found: Layer = {key: np.resize(about[key], 3).tolist() for key in ("mean", "std") if about.get(key)}
     if about.get("interpolation") in _PILLOW.values():
         found["interpolation"] = about["interpolation"]
     return found

@@ -60,7 +60,8 @@ def load_weights(backbone: nn.Module, path: Path, prefix: str | None = None) -> 
             f"{path} has no copy of the backbone under {wanted}. Set `backbone.prefix` to one of: {listed}."
         )
     taken = wanted if wanted in chosen else chosen[0]
-    alike = all(all(map(torch.equal, copies[name].values(), copies[taken].values())) for name in chosen)
+    others = (copies[name].values() for name in chosen if name != taken)
+    alike = all(all(map(torch.equal, other, copies[taken].values())) for other in others)
     if not alike and (prefix is None or taken != wanted):
         raise UserError(
             f"{path} holds several networks that fit, under: {listed}. Choose one, as with --cfg-options "

@@ -4,6 +4,7 @@ import shlex
 from pathlib import Path
 
 from ltssl.config import Overrides, import_custom
+from ltssl.config.shared import shared
 from ltssl.errors import UserError
 from ltssl.evaluation.cache import weights_digest
 from ltssl.files import is_foreign
@@ -12,6 +13,7 @@ from ltssl.formats.own_files import is_export
 from ltssl.formats.predictions import owner
 from ltssl.formats.tensors import read_tensors
 from ltssl.leaderboard.by_class import Scored, scored_in
+from ltssl.leaderboard.placing import weights_of
 from ltssl.logs import log
 from ltssl.nets.pretrained import is_model_folder
 from ltssl.runs.folder import RunFolder
@@ -31,25 +33,26 @@ def load_scored(source: str | Path, metric: str | None = None, custom_imports: t
     exported = path.suffix == SUFFIX and path.is_file() and not is_foreign(path, is_export)
     if exported and (model := Model.load(path)).head is not None and metric in (None, model.metric):
         return model
+    weights = None
     if path.is_file() and path == RunFolder(path.parent).checkpoint:
         path = path.parent
     elif not is_evaluation(path):
-        path = RunFolder.default(outside_config(source, None, overrides)).path
+        config = outside_config(source, None, overrides)
+        path, weights = RunFolder.default(config).path, weights_of({"config": shared(config)})
         if not path.is_dir():
             raise UserError(
                 f"{source} has no classifier yet. Fit one to your labels with `ltssl evaluate "
                 f"{shlex.quote(str(source))} --data-root DIR`. If you have, name the folder that it wrote to."
             )
-    scored = scored_in(path, metric, log.warning, needs=lambda file: classifiers_path(file).is_file())
+    scored = scored_in(
+        path,
+        metric,
+        log.warning,
+        needs=lambda file: classifiers_path(file).is_file(),
+        only=lambda record: weights in (None, weights_of(record)),
+    )
     model = _kept(scored, overrides)
-    later = [
-        file
-        for file in (path.glob("evaluations/*.json") if path.is_dir() else ())
-        if classifiers_path(file).is_file() and file.stat().st_mtime > scored.file.stat().st_mtime
-    ]
     log.info(f"Using the classifier of {scored.file}: {scored.title}.")
-    if later:
-        log.info(f"For that of a later evaluation, name its record: {', '.join(map(str, sorted(later)))}")
     return model
 
 

@@ -23,13 +23,13 @@ from ltssl.errors import UserError
 from ltssl.evaluation import Measurement, Subject, measure
 from ltssl.evaluation.protocol import NOTHING, unlabelled
 from ltssl.formats import Record, make_record, read_record, write_record
-from ltssl.formats.identity import check_same_code, other_images
+from ltssl.formats.identity import check_same_code
 from ltssl.formats.predictions import owner
 from ltssl.formats.record import Stored
 from ltssl.logs import log
 from ltssl.runs.evaluation_request import Request
 from ltssl.runs.features import embedder_of
-from ltssl.runs.images import Load
+from ltssl.runs.images import Load, trained_on
 from ltssl.runs.keeping import keep_beside
 from ltssl.runs.run import Run, Training
 
@@ -45,7 +45,7 @@ def evaluate_run(
 ) -> Record:
     """Measure `backbone` and write the record. No stored record is ever replaced.
 
-    If `told`, the user has seen the warnings about the data.
+    If `told`, the user has seen the summary of the data.
     """
     config, path = run.config, run.record_path(request)
     with joined(config["runtime"]["device"], config["runtime"]["cpu_fallback"]):
@@ -66,7 +66,10 @@ def evaluate_run(
                     f"The run began with {then or 0:,} test images, and has {data['sizes']['test']} now."
                 )
         if not told:
-            for warning in overview(replace(splits, pool=None))[1]:
+            lines, warnings = overview(replace(splits, pool=None))
+            for line in lines if splits.name.startswith("folder:") else ():
+                log.info(line)
+            for warning in warnings:
                 hint = request.to is not None and "`data." in warning
                 log.warning(warning + " For a target, give such keys with --target-options." * hint)
         embed = embedder_of(run, backbone, own)
@@ -113,10 +116,16 @@ def _check_place(run: Run, path: Path, request: Request) -> None:
 
 def _described(splits: Splits, run: Run) -> dict[str, Any]:
     data = splits.describe()
-    if run.training and "train" in other_images(run.training["data"], data):
+    if run.training and not trained_on(run.training, data["fingerprints"]["train"]):
         raise UserError(
-            f"These are not the images that {run.folder.path} trained on. Check --data-root and the "
-            "`data` keys. To evaluate on other data, name the checkpoint file and pass --config."
+            f"These are not the images that {run.folder.path} trained on, or not their labels. Check "
+            "--data-root and the `data` keys. If you have changed them, train a new run. To evaluate on "
+            "images that it never saw, name the checkpoint file and pass --config."
+        )
+    if _pretraining(run) == "with labels" and (saw := data.get("reading", {}).get("pretraining_saw")):
+        raise UserError(
+            f"{run.folder.path} trained on the labels of {saw:,} of these test images or of their groups, so "
+            "its score would be too high. Train a new run."
         )
     return data
 

@@ -52,7 +52,7 @@ class RunFolder:
     def path_by_content(self, record: Record) -> Path:
         """A place in `evaluations` that no record which says something else takes."""
         said = [record["hashes"], record["config"]["seed"], record["metrics"], record["uses_labels"]]
-        mark = digest(said)[:8]
+        mark = digest([*said, record["data"]["class_names"]])[:8]
         return self.evaluations / f"{record['evaluator']['name']}-{mark}.json"
 
     def check_usable(self, resume: bool, overwrite: bool = False) -> None:

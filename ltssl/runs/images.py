@@ -33,7 +33,7 @@ def images_of_run(
     for place, reading in enumerate(_readings(section, stored, folder, load)):
         with suppress(UserError):
             splits = reading().as_stored(prints)
-            if splits.train.fingerprint() == prints["train"]:
+            if trained_on(stored, splits.train.fingerprint()):
                 same = (splits.test and splits.test.fingerprint()) == prints["test"]
                 if same and splits.pool and "pool" in prints:
                     same = splits.pool().fingerprint() == prints["pool"]
@@ -48,6 +48,13 @@ def images_of_run(
             "A new run would read this folder differently. This one keeps the images that it began with."
         )
     return splits
+
+
+def trained_on(stored: Mapping[str, Any], fingerprint: str) -> bool:
+    """Whether these are the training images of a `stored` run. Their labels count only if it used them."""
+    data = stored["data"]
+    bare = None if stored.get("uses_labels", True) else data.get("reading", {}).get("train_images")
+    return fingerprint in (data["fingerprints"]["train"], bare)
 
 
 def bit_depth_of(data: Mapping[str, Any]) -> int | None:

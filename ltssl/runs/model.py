@@ -10,6 +10,8 @@ from torch import Tensor, nn
 
 from ltssl.data import ArraySet, ImageSet, open_images
 from ltssl.data.pool import in_memory
+from ltssl.data.readers.image_files import FoundFiles
+from ltssl.data.readers.parquet import LoadedShards
 from ltssl.data.streaming.streamed_set import StreamedSet
 from ltssl.errors import UserError
 from ltssl.formats.models import read_about, write_model
@@ -49,7 +51,17 @@ def about_network(
 
 def open_for(about: Mapping[str, Any], path: str | Path, bit_depth: int | None = None) -> StreamedSet:
     """Every image at `path`, with the bit depth of those that the network knows."""
-    return open_images(Path(path).expanduser(), bit_depth or about["preprocess"].get("bit_depth"))
+    known = about["preprocess"].get("bit_depth")
+    images = open_images(Path(path).expanduser(), bit_depth or known)
+    if known and not bit_depth and isinstance(store := images.store, FoundFiles | LoadedShards):
+        own = int(store.peaks(images.rows).max()).bit_length()
+        if own > known + 1:
+            raise UserError(
+                f"The network knows images of {known} bits, and {path} has values of {own} bits. If they "
+                f"have another scale, set `data.bit_depth={own}`. If not, set `data.bit_depth={known}`, "
+                "which makes greater values white."
+            )
+    return images
 
 
 def as_known(about: Mapping[str, Any], images: StreamedSet) -> ImageSet:

@@ -10,6 +10,7 @@ from torch import nn
 
 from ltssl.arguments import complete
 from ltssl.config import Config, Overrides, data_section, import_custom, load_config, merged, nested
+from ltssl.config.code import backbone_code
 from ltssl.config.recipes import recipe_name
 from ltssl.config.resolve import evaluation_section
 from ltssl.config.sections import Runtime
@@ -18,7 +19,7 @@ from ltssl.engine.trial_pass import feature_width
 from ltssl.errors import UserError
 from ltssl.evaluation.settling import has_statistics
 from ltssl.formats.checkpoint import read_checkpoint
-from ltssl.formats.identity import starts_from_weights
+from ltssl.formats.identity import check_same_code, starts_from_weights
 from ltssl.formats.nested import flatten
 from ltssl.nets import build_backbone
 from ltssl.nets.backbones import about_weights
@@ -76,8 +77,12 @@ def load_run(
         raise UserError(
             f"{error}\nThe run used modules of its own. If you trust them, pass {flag}."
         ) from None
+    check_same_code(saved["code"], backbone_code(saved["config"]), folder.path)
     weights, prefix = saved["state_dict"].items(), f"{saved['evaluated']}."
-    backbone.load_state_dict({key.removeprefix(prefix): v for key, v in weights if key.startswith(prefix)})
+    try:
+        backbone.load_state_dict({k.removeprefix(prefix): v for k, v in weights if k.startswith(prefix)})
+    except RuntimeError as error:
+        raise UserError(f"{folder.path} does not fit its backbone, whose code has changed: {error}") from None
     return Run.trained(training_of(saved), folder, label_free).with_sections(changed), backbone
 
 

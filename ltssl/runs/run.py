@@ -119,14 +119,16 @@ class Run:
     def place_of(self, record: Record, request: Request | None = None) -> Path:
         """Where a measured record goes: `record_path`, unless a record that says something else lies there.
 
-        The same settings can meet other images, as when files were added to a test folder, and the starting
-        weights can be declared label-free later. Other figures alone never compete with `result.json`.
+        The same settings can meet other images, as when files were added to a test folder. A class can be
+        renamed, and the starting weights declared label-free. Other figures alone never compete with
+        `result.json`.
         """
         if (path := self.record_path(request) if request else None) and path.exists():
             stored = read_record(path)
             declared = record.get("label_free_weights") and not stored.get("label_free_weights")
             other = stored["metrics"] != record["metrics"] and path != self.folder.result
-            path = None if declared or other or stored["hashes"] != record["hashes"] else path
+            renamed = stored["data"]["class_names"] != record["data"]["class_names"]
+            path = None if declared or other or renamed or stored["hashes"] != record["hashes"] else path
         return path or self.folder.path_by_content(record)
 
 

@@ -101,8 +101,8 @@ def train_config(
                 log.info(f"{folder.path} has finished its {loop.max_epochs} epochs.")
         run = Run.trained(cast(Training, about | loop.progress()), folder)
         reuse = on_first_rank(lambda: _is_measured(folder, about["data"]))
+        score_start(run, splits, reuse)  # first, since the run's own record marks it as finished
         record = evaluate_run(run, learner.backbone, Request(reuse=reuse), lambda _: splits, told=True)
-        score_start(run, splits, reuse)
         if tracked:
             tracker.result(record["metrics"], loop.max_epochs)
         return record

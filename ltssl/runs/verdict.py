@@ -5,6 +5,7 @@ from ltssl.formats import Record
 from ltssl.formats.identity import evaluator_of, images_of, starts_from_weights
 from ltssl.formats.loading import find
 from ltssl.formats.record import Stored
+from ltssl.leaderboard.placing import is_frozen, start_of
 from ltssl.logs import log
 from ltssl.runs import report
 from ltssl.runs.evaluating import evaluate_run
@@ -36,7 +37,7 @@ def verdict_on(record: Record, folder: RunFolder) -> str | None:
         if (evaluator_of(other), images_of(other["data"]))
         == (evaluator_of(record), images_of(record["data"]))
     ]
-    start = next((other for other in alike if not other["config"]["epochs"]), None)
+    start = next((other for other in alike if is_frozen(other) and start_of(other) == start_of(record)), None)
     after = next((other for other in alike if other["hashes"] == record["hashes"]), None)
     if not (start and after):
         return "Without labels, nothing tells whether this training helped the starting weights."

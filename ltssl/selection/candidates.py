@@ -51,6 +51,11 @@ def candidates(
     rows = rows[~held[rows] & ~np.isin(groups[rows], groups[test])]
     if len(rows) + len(test) < count:
         less = "Lower --count" + " or --test-share" * bool(len(test) and not np.array_equal(groups, copies))
+        if labelled.all():
+            raise UserError(
+                f"Every image has a label, such as {samples.class_names[0]}. If these are folders of "
+                "patients or the like, set `data.label_column=False data.group_column=folder`."
+            )
         raise UserError(
             f"Cannot choose {count:,} images: only {len(rows) + len(test):,} have no label, are no copy of "
             f"another and are in no test image's group. {less}, or add images."

@@ -9,10 +9,11 @@ from pathlib import Path
 
 from PIL import Image
 
+from ltssl.data.readers.columns import ROUND
 from ltssl.data.readers.words import readable
 from ltssl.data.streaming.streamed_set import StreamedSet, opened
+from ltssl.leaderboard.outputs.csv import marked
 
-_HEADINGS = ["path", "label", "split"]
 _SIDE = 160
 _HEAD = f"""<!doctype html>
 <meta charset="utf-8">
@@ -29,19 +30,19 @@ img {{ width: {_SIDE}px; height: {_SIDE}px; object-fit: contain; background: #ee
 
 
 def label_sheet(images: StreamedSet, splits: Sequence[str]) -> str:
-    """CSV, with the mark by which spreadsheets know UTF-8. A ./ keeps a path from starting a formula."""
+    """CSV. A ./ keeps a path from starting a formula."""
     paths = [path if path[0].isalnum() else f"./{path}" for path in map(readable, images.names())]
     out = io.StringIO()
     rows = ([path, "", split] for path, split in zip(paths, splits, strict=True))
-    csv.writer(out, lineterminator="\n").writerows([_HEADINGS, *rows])
-    return "\ufeff" * (not out.getvalue().isascii()) + out.getvalue()
+    csv.writer(out, lineterminator="\n").writerows([ROUND, *rows])
+    return marked(out.getvalue())
 
 
 def is_unfilled(path: Path) -> bool:
     """Whether `path` is a `label_sheet` to which nothing has been added."""
     with path.open(encoding="utf-8-sig", newline="") as file:
         rows = csv.reader(file)
-        return next(rows) == _HEADINGS and all(row[1:] in (["", ""], ["", "test"]) for row in rows)
+        return next(rows) == ROUND and all(row[1:] in (["", ""], ["", "test"]) for row in rows)
 
 
 def contact_sheet(images: StreamedSet, splits: Sequence[str]) -> str:

@@ -418,3 +418,74 @@ def test_each_remedy_leads_to_success(tmp_path, case):
         splits = read(tmp_path, **{key: value}, **({"class_level": -1} if added else {}))
         if key != "label_column" and value != 1:
             assert splits.class_names == list(SPECIES) and len(splits.test) > 0
+
+
+def a_round(root, names, label):
+    table(root, "round1.csv", names, label=label, split=[""] * len(names))
+
+
+@pytest.mark.parametrize("keys", [{}, {"class_level": 1}])
+def test_a_round_of_new_classes_adds_to_the_class_folders(tmp_path, keys):
+    put(tmp_path, [f"{species(n)}/{n}.png" for n in range(30)])
+    a_round(tmp_path, put(tmp_path, [f"unlabelled/{n}.png" for n in range(30, 36)]), ["lynx"] * 6)
+    assert read(tmp_path, **keys).class_names == [*SPECIES, "lynx"]
+
+
+def test_a_round_adds_to_a_table_whose_columns_are_named_by_keys(root):
+    pd.DataFrame(dict(photo=LOOSE[:30], animal=map(species, range(30)))).to_csv(root / "a.csv", index=False)
+    a_round(root, LOOSE[30:36], ["lynx"] * 6)
+    with pytest.raises(UserError, match=r"one of: animal.*label_column=label"):
+        read(root)
+    assert read(root, label_column="animal", path_column="photo").class_names == [*SPECIES, "lynx"]
+    assert read(root, label_column="animal").describe()["sizes"]["probe"] == 29
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        {f"{species(n)}/{n}.png": species(n + 1) for n in range(30)},
+        {"boar/0.png": "lynx"},
+        {"30.png": "day", "31.png": "night"},
+    ],
+    ids=["swapped", "corrected", "unrelated"],
+)
+def test_neither_folders_nor_a_table_that_differs_win_unasked(tmp_path, rows):
+    put(tmp_path, [*(f"{species(n)}/{n}.png" for n in range(30)), "30.png", "31.png"])
+    table(tmp_path, path=list(rows), label=list(rows.values()))
+    with pytest.raises(UserError, match="give different classes"):
+        read(tmp_path)
+
+
+def test_a_models_guesses_are_no_labels_and_a_persons_confidence_is_no_guess(root):
+    table(root, "study.csv", LOOSE[:30], label=species, confidence=[0.8] * 30)
+    guesses = table(root, "out.csv", LOOSE[30:], label=["lynx"] * 30, confidence=[0.912345] * 30)
+    assert read(root).class_names == list(SPECIES)
+    guesses.rename(root / "test_results.csv")
+    with pytest.raises(UserError, match="a model's guesses"):
+        read(root)
+
+
+def test_two_files_may_head_their_patients_differently(root):
+    table(root, "a.csv", LOOSE[:30], label=species, patient_id=patient)
+    table(root, "b.csv", LOOSE[30:], label=species, subject=patient)
+    assert len(set(map(patient, numbers(read(root).test)))) == 3 and len(read(root).test) == 12
+
+
+def test_file_names_may_give_the_patients(tmp_path):
+    put(tmp_path, [f"{species(n)}/patient_{n % 15}_img{n}.png" for n in range(60)])
+    assert len(set(map(patient, numbers(read(tmp_path).test)))) == 3 and len(read(tmp_path).test) == 12
+
+
+def test_numbered_folders_are_groups_or_are_asked_about(tmp_path):
+    for word in ("P0", "site_"):
+        root = tmp_path / word
+        table(root, path=put(root, [f"{word}{n % 10}/{n}.png" for n in range(60)]), label=species)
+    with pytest.raises(UserError, match="group_column=folder"):
+        read(tmp_path / "P0")
+    for splits in (read(tmp_path / "P0", group_column="folder"), read(tmp_path / "site_")):
+        assert len({n % 10 for n in numbers(splits.test)}) == 2
+
+
+def test_a_minus_among_grades_is_a_class_and_a_spreadsheets_error_is_none(root):
+    table(root, label=lambda n: ["-", "+", "++", "n.a.", "#VALUE!"][n % 5])
+    assert set(read(root).class_names) == {"\N{MINUS SIGN}", "+", "++"}

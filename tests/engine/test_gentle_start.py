@@ -1,5 +1,6 @@
 """Training and fine-tuning from weights."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,7 @@ from ltssl.engine.building import build_learner
 from ltssl.engine.loop import EpochLoop
 from ltssl.errors import UserError
 from ltssl.formats import read_record
+from ltssl.formats.corrections import former_values
 from ltssl.nets import build_backbone
 from ltssl.nets.adapting import Adapt
 
@@ -43,6 +45,12 @@ def test_the_last_blocks_and_all_after_them_train():
         block.register_forward_hook(lambda *call: needs.append(call[2].requires_grad))
     net(torch.randn(2, 3, 28, 28))
     assert needs == [False, False, True, True]
+
+
+@pytest.mark.parametrize(("name", "first"), [("regnetx_002", "s4.b4."), ("resnet18", "layer3.0.")])
+def test_a_block_is_more_than_a_convolution_and_its_norm(name, first):
+    Adapt().freeze(net := timm.create_model(name, num_classes=0), 32)
+    assert next(key for key, weight in net.named_parameters() if weight.requires_grad).startswith(first)
 
 
 def test_layers_count_in_the_order_in_which_they_run():
@@ -112,6 +120,28 @@ def test_a_stored_run_that_trained_all_layers_goes_on_so(start):
     assert ltssl.train(WARM, work_dir="run", resume=True) == record
     again = load_config("run/result.json", Overrides(options={"backbone.checkpoint": "start.pth"}))
     assert again["adapt"] is None
+
+
+def test_a_stored_run_keeps_the_student_or_the_random_weights_that_it_began_with():
+    for then, now in [
+        ({}, {"prefix": "teacher"}),
+        ({"name": "a.b", "pretrained": False}, {"pretrained": True}),
+    ]:
+        saved = load_config(tiny.CONFIG) | {"backbone": then}
+        former = former_values(saved, saved | {"adapt": {}, "backbone": then | now}, {})
+        assert former["backbone"] == {"_delete_": True, **then}
+
+
+def test_the_verdict_is_against_the_runs_own_start(start, cli):
+    tiny.write("warm.py", WARM)
+    tiny.write("cold.py", WARM | {"backbone": NET})
+    cli("evaluate", "untrained", "--config", "cold.py", "--work-dir", "used")
+    clean, used = (cli("train", "warm.py", "--work-dir", name).out for name in ("clean", "used"))
+    assert (
+        re.findall(r".*(?:helped|hurt|cannot tell).*", used)
+        == re.findall(r".*(?:helped|hurt|cannot tell).*", clean)
+        != []
+    )
 
 
 def test_a_printed_config_makes_way_for_a_gentle_start(start):

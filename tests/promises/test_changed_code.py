@@ -21,6 +21,17 @@ from ltssl.methods.simclr import SimCLR
 SCALE = 0.5
 UNUSED = 1
 CALLS = []
+TABLE = {}
+TABLE.update(first=4)
+for step in range(5):
+    TABLE[step] = step
+
+def listed(function):
+    TABLE[function.__name__] = function
+
+@listed
+def hidden():
+    return 6
 
 def flipped(views):
     return views.flip(-1)
@@ -35,7 +46,7 @@ class Mine(Parent):
 
     def embed(self, views):
         from lazy import shift
-        CALLS.append(1)
+        CALLS.append(TABLE)
         return super().embed(halved(flipped(views)) * SCALE * self.gain() + helpers.offset() + shift)
 
 class Other(SimCLR):
@@ -92,6 +103,9 @@ def edit(cli, register, monkeypatch):
         ("x / 2", "x / 3", True),
         ("return 0", "return 0.1", True),
         ("shift = 0.0", "shift = 0.1", True),
+        ("first=4", "first=5", True),
+        ("range(5)", "range(6)", True),
+        ("return 6", "return 5", True),
         ("import halved", "import spare as halved", True),
         ('"""Mine."""', "'''Other words.'''  # and a comment\n\n", False),
         ("views.flip(-1)", "(\n        views.flip( -1, )\n    )", False),
@@ -179,3 +193,9 @@ def test_a_protocol_and_a_backbone_are_watched_too(cli, edit, name, old, new):
     )
     cli("sweep", "suite.py")
     assert (before, ltssl.load_results("work_dirs")["metrics.own.spread"].count()) == (1, 2)
+
+
+def test_a_run_is_not_evaluated_with_an_edited_backbone(cli, edit):
+    ltssl.train(CONFIG | dict(backbone=dict(type="flat")), work_dir="run")
+    edit("Flatten(), ", "Flatten(1, -1), ")
+    assert "backbone flat has changed" in cli("evaluate", "run", "--protocol", "knn", status=1).err

@@ -20,10 +20,18 @@ _LABELS = (  # the first kind of heading that a sheet has wins
     ),
 )
 MOST_SEVERAL = 0.1  # of the labelled images may have several labels
+ROUND = ["path", "label", "split"]
+
+
+def is_round(sheet: Sheet) -> bool:
+    """A file of `ltssl select`. It adds labels to any others, and keys about those do not concern it."""
+    return list(sheet.columns)[:3] == ROUND and set(sheet.columns["split"]) <= {"", "test"}
 
 
 def path_column(sheet: Sheet, given: str | None, is_image: Test) -> str:
     """The column that names the most images. Among equals, the heading decides."""
+    if is_round(sheet) and not has_column(sheet, given):
+        return "path"
     if given is not None and len(sheet.columns) > 1:
         return named(sheet, given, "path_column")
     samples = {
@@ -111,6 +119,7 @@ class Columns:
     def _labels(self) -> list[str] | None:
         if isinstance(given := self.reading.label_column, str):
             found = [named(self.sheet, given, "label_column")] if has_column(self.sheet, given) else []
+            found = found or ["label"] * is_round(self.sheet)
         else:
             kinds = ([name for name in self._free if kind.fullmatch(heading(name))] for kind in _LABELS)
             found = next(filter(None, kinds), [])
@@ -126,6 +135,8 @@ class Columns:
             )
         name = min(found, key=lambda name: all(number(v or "0") is not None for v in set(columns[name])))
         self.label_column = name.strip()
+        if "+" in columns[name]:  # a grade, where a hyphen alone would mean no label
+            return ["\N{MINUS SIGN}" if cell == "-" else cell for cell in columns[name]]
         return columns[name]
 
     def _one_hot(self, last: bool = False) -> list[str] | None:

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ltssl.data.readers.group_columns import is_plain_group, numbered_word
 from ltssl.data.readers.table import GROUP, Reading
 from ltssl.data.readers.words import (
     HELD_OUT,
@@ -181,7 +182,8 @@ class Folders:
     def groups(self, labels: pd.Series) -> pd.DataFrame:
         """Each image's outermost folder that is no class, if that could be its group, given these `labels`.
 
-        Folders such as patient_07 are groups. Any others could be, if each has several images of one class.
+        Folders such as patient_07 or site_3 are groups. Others could be, if named like P017, or if each has
+        several images of one class.
         """
         labels = labels.map(meaning)
         given = labels != ""
@@ -204,7 +206,9 @@ class Folders:
                 == len(set(zip(own, labels[given], strict=True)))
                 <= len(own) / 2
             )
-            column = BY_FOLDER if asked else MAYBE_FOLDER if pure and not classes else ""
+            word = numbered_word(set(groups) - {""})
+            maybe = MAYBE_FOLDER if word or (pure and not classes) else ""
+            column = BY_FOLDER if asked or is_plain_group(word) else maybe
         wanted = column and asked in (None, BY_FOLDER)
         return pd.DataFrame({GROUP + column: groups.to_numpy()} if wanted else {}, self.rows.index)
 

@@ -1,6 +1,7 @@
 """The columns of a sheet that could name patients, sites or other groups."""
 
 import re
+from collections.abc import Iterable
 
 from ltssl.data.readers.words import MEASURE, SUBJECTS, are_serial, heading, meaning, words
 
@@ -13,11 +14,29 @@ _MAYBE = re.compile(
     rf".*(?:{SUBJECTS}|trap)|[psu]id|mrn|(?:pat|pt|subj|wsi|mouse|biopsy|sample|scan|visit|encounter|"
     rf"accession|clinic|center|centre|cluster|plate|well|plot|farm|transect|track|clip|recording)(?:{_ID})?"
 )
+_NUMBERED = re.compile(r"(?i)([a-z]+)[_ -]?[0-9]+")
+_IN_NAME = re.compile(rf"(?i)(?<![a-z])({SUBJECTS})[_ -]?(?:id[_ -]?)?[0-9]+")
 _MANY = 8  # a column with so many values could name groups, whatever its heading
 
 
 def is_plain_group(name: str) -> bool:
     return bool(_PLAIN.fullmatch(heading(name)))
+
+
+def numbered_word(folders: Iterable[str]) -> str:
+    """The word of folders such as site_3 or P017, if all have the same one and it could mean a group."""
+    found = {it[1].lower() if (it := _NUMBERED.fullmatch(name)) else "" for name in folders}
+    word = found.pop() if len(found) == 1 else ""
+    return word if word in ("p", "s", "id") or is_plain_group(word) or _MAYBE.fullmatch(word) else ""
+
+
+def groups_in_names(paths: list[str]) -> dict[str, list[str]]:
+    """A column of groups, if most files are named like patient_07_left.png."""
+    found = [_IN_NAME.search(path.rpartition("/")[2]) for path in paths]
+    kinds = [it[1].lower() for it in found if it]
+    if 2 * len(kinds) <= len(paths):
+        return {}
+    return {kinds[0]: [it[0] if it else "" for it in found]}
 
 
 def is_key(name: str) -> bool:

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ltssl.data.readers.columns import is_round
 from ltssl.data.readers.folders import Folders
+from ltssl.data.readers.group_columns import groups_in_names
 from ltssl.data.readers.image_files import FoundFiles, require_files
 from ltssl.data.readers.label_files import LabelFile, label_files, require_columns
 from ltssl.data.readers.masks import masks_among
 from ltssl.data.readers.paths import Finder
-from ltssl.data.readers.table import Reading, Table, in_order
+from ltssl.data.readers.table import GROUP, Reading, Table, in_order
 from ltssl.data.readers.words import (
     HELD_OUT,
     alike,
@@ -52,7 +54,7 @@ def read_image_folder(
     folders = Folders(root, names, reading)
     labels, classes = _labels(names, files, folders, reading, findings)
     rows = _splits(files, folders.rows, labels["label"].map(meaning) != "", reading).join(labels, on="image")
-    rows = rows.join(_groups(files, folders.groups(labels["label"])), on="image").sort_values(
+    rows = rows.join(_groups(names, files, folders.groups(labels["label"]), reading), on="image").sort_values(
         "image", kind="stable"
     )
     if reading.test_part is None:
@@ -91,16 +93,18 @@ def _labels(
     own = folders.rows[["label", "origin"]].rename(columns={"origin": "source"})
     if reading.label_column is False:
         return own.assign(label=""), []
-    files = [file for file in files if file.role or not reading.class_level]
+    rounds = [file.name for file in files if is_round(file.columns.sheet) and not file.role]
+    files = [file for file in files if file.role or file.name in rounds or not reading.class_level]
     listed = (
         _listed_labels(names, [file for file in files if file.columns.labels]).reindex(own.index).fillna("")
     )
     has_row, held_out = listed["source"] != "", folders.rows["split"].isin([*HELD_OUT, "other"])
     leaders = [file for file in files if file.role in ("", "train") and file.columns.labels]
+    only_rounds = all(file.name in rounds for file in leaders)
     for file in files:
-        if file.columns.maybe_labels and not (leaders or reading.label_column or reading.literal):
-            _ask_for_column(file, own["label"])
-    if leaders and not _folders_win(leaders, listed["label"][~held_out], folders, reading):
+        if file.columns.maybe_labels and only_rounds and not (reading.label_column or reading.literal):
+            _ask_for_column(file, own["label"], rounds)
+    if leaders and not _folders_win(leaders, only_rounds, listed["label"][~held_out], folders, reading):
         findings.notes.append(f"Labels: {some([str(file.columns) for file in leaders], 3)}")
         # A test folder that no file describes may have its classes in folders.
         known = set(map(meaning, set(listed["label"])))
@@ -164,39 +168,44 @@ def _one_row_each(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(label=rows["label"].where(joined.isna(), joined)) if labels else rows
 
 
-def _ask_for_column(file: LabelFile, by_folder: pd.Series) -> None:
+def _ask_for_column(file: LabelFile, by_folder: pd.Series, rounds: list[str]) -> None:
     """Unless one of the columns bears the class folders out, or they only say who the patient is."""
     owners, columns = by_folder[file.rows["image"]], file.columns.sheet.columns
     names, folders = file.columns.maybe_labels, owners.any() and not file.role
     if folders and all({"age", "sex", "gender"} & set(words(name)) for name in names):
         return
     if not any(alike(owners, (columns[name][row] for row in file.rows.index)) for name in names):
-        other = "use the folders, set `data.class_level=1`" if folders else ""
-        raise UserError(
-            f"{file.columns.question()} To {other or 'train without labels, set `data.label_column=False`'}."
-        )
+        if folders:
+            other = "If one names patients or the like, give it as `data.group_column`. To use the folders"
+            raise UserError(f"{file.columns.question()} {other}, set `data.class_level=1`.")
+        other, key = (f"use only {some(rounds)}", "label") if rounds else ("train without labels", "False")
+        raise UserError(f"{file.columns.question()} To {other}, set `data.label_column={key}`.")
 
 
-def _folders_win(leaders: list[LabelFile], listed: pd.Series, folders: Folders, reading: Reading) -> bool:
+def _folders_win(
+    leaders: list[LabelFile], only_rounds: bool, listed: pd.Series, folders: Folders, reading: Reading
+) -> bool:
     """Class folders stand if the files that nobody named agree with them."""
     if any(file.role for file in leaders) or reading.label_column:
         return False
     given, by_folder = listed.map(meaning), folders.rows["label"][listed.index].map(meaning)
     if folders.doubts or not by_folder.any():
         return False
-    if not (both := (given != "") & (by_folder != "")).any():  # it labels loose images, or none yet
-        return not given.any() or bool(set(given) & set(by_folder) - {""})
+    both, names = (given != "") & (by_folder != ""), set(by_folder) - {""}
+    # Files that label only loose images must show that they mean the same kind of class.
+    related = both.any() or only_rounds or not given.any() or bool(names & set(given))
     given, owners = given[both], by_folder[both]
-    if (given == owners).all():
+    if reading.class_level or (related and (given == owners).all()):
         return True
     for file in leaders:  # the folders are the patients, say
         if any(
             alike(folders.rows["label"][file.rows["image"]], file.rows[name]) for name in file.columns.groups
-        ):
+        ) or (reading.literal and not related):
             return False
     if are_serial(set(folders.rows["label"][listed.index]) - {""}) and not reading.literal:
         return False
-    if alike(given, owners):
+    renamed = owners.nunique() > 1 and not names & set(given[given != owners])
+    if alike(given, owners) and (renamed or reading.literal):
         return True
     first = leaders[0].columns
     key = f"train_list={first.sheet.file}" if len(leaders) == 1 else f"label_column={first.label_column}"
@@ -237,7 +246,7 @@ def _splits(
     return pd.concat([stated, rest.assign(split=split, origin=origin)]).drop(columns="role")
 
 
-def _groups(files: list[LabelFile], groups: pd.DataFrame) -> pd.DataFrame:
+def _groups(names: list[str], files: list[LabelFile], groups: pd.DataFrame, reading: Reading) -> pd.DataFrame:
     """Each column that could name the groups, by image."""
     spellings: dict[str, str] = {}
     for file in files:
@@ -245,6 +254,8 @@ def _groups(files: list[LabelFile], groups: pd.DataFrame) -> pd.DataFrame:
             given = file.rows[file.rows[name] != ""].drop_duplicates("image").set_index("image")[name]
             name = spellings.setdefault(heading(name), name)
             groups = groups.assign(**{name: given.combine_first(groups[name]) if name in groups else given})
+    if groups.columns.empty and reading.group_column is None:
+        return groups.assign(**{GROUP + name: cells for name, cells in groups_in_names(names).items()})
     return groups.fillna("")
 
 

@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
@@ -18,6 +19,8 @@ from ltssl.data.readers.unnamed import Glance, candidates, check_unused, is_test
 from ltssl.data.readers.words import HELD_OUT, MIXED, heading, meaning, readable, split_of
 from ltssl.data.splits import Findings
 from ltssl.errors import UserError, some
+
+_PREDICTED = re.compile(r"(?:label|confidence)(?:_[0-9]+)?|error")
 
 
 @dataclass(frozen=True)
@@ -94,7 +97,12 @@ def _read(
         return None
     if role:
         return _about(Columns(sheet, reading, paths), paths, readable(file.name), role, finder, findings)
-    if "confidence" in map(heading, sheet.columns) and not glance.telling:  # a model's guesses
+    if _holds_guesses(sheet):
+        if glance.telling or not all(map(_PREDICTED.fullmatch, set(sheet.columns) - {paths})):
+            raise UserError(
+                f"{file} has a column of confidences, as a model's guesses do. If its labels are true, "
+                "delete that column."
+            )
         return None
     sample = sheet.columns[paths][:: len(sheet.places) // 1000 + 1]
     images = any(_options(sheet, sample, [""] * len(sample), finder, reading))
@@ -114,6 +122,12 @@ def _read(
     if any(says) or split_of(glance.stem):
         return _about(columns, paths, name, "", finder, findings)
     return None
+
+
+def _holds_guesses(sheet: Sheet) -> bool:
+    """A person gives their confidence in words or round numbers."""
+    columns = (cells for name, cells in sheet.columns.items() if heading(name) == "confidence")
+    return any(re.fullmatch(r"[01][.,][0-9]{3,}", cell) for cells in columns for cell in cells)
 
 
 def _options(

@@ -20,7 +20,7 @@ UNLABELLED = re.compile(
 )
 SUBJECTS = "patient|subject|participant|donor|individual|case|lesion|specimen|slide|burst|seq|sequence|video"
 MEASURE = re.compile(r"width|height|size|bytes|date|time|datetime|timestamp|license|url")
-_MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "-1", "unlabelled", "unlabeled")
+_MISSING = re.compile(r"|n[./]?a|<na>|nan|null|-1|unlabell?ed|#(?:n/a|value!|ref!|name|div/0!|num!)")
 _NUMBER = re.compile(r"\+?(-?[0-9]{1,18})(?:[.,]0+)?")
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff"))
 
@@ -47,7 +47,7 @@ def meaning(text: str) -> str:
     """Equal for all spellings of a name or a number. Empty for all ways to say that there is none."""
     text = tidy(text.replace("_", " ")).casefold()
     text = text if (value := number(text)) is None else str(value)
-    return "" if text.strip("?.–—") in _MISSING or not text.strip("-") else text
+    return "" if _MISSING.fullmatch(text.strip("?.–—")) or not text.strip("-") else text
 
 
 def alike(first: Iterable[object], second: Iterable[object]) -> bool:

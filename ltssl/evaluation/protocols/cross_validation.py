@@ -70,6 +70,8 @@ class CrossValidation(Regression, Protocol):
             f"Pre-training saw {seen:,} of them, without labels"
             if seen
             else "ltssl pre-trained on none of them"
+            if subject.pretraining
+            else "Weights from elsewhere may have been trained on them"
         )
         note = f"Cross-validation tested {len(digests):,} images in {self.folds} folds. {saw}."
         return {"cross_validation": Metric("cross-validation", headline=True, note=note)}

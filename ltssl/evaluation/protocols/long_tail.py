@@ -9,7 +9,6 @@ from sklearn.svm import LinearSVC
 
 from ltssl.data import ImageSet
 from ltssl.data.longtail import few_shot
-from ltssl.errors import UserError
 from ltssl.evaluation.features import PLAIN, View
 from ltssl.evaluation.protocol import Protocol, Sections
 from ltssl.evaluation.subject import Subject
@@ -33,9 +32,8 @@ class LongTail(Protocol):
     few_shots: Literal["rarest", "probe"] = "rarest"
 
     def __call__(self, subject: Subject) -> dict[str, Any]:
-        probe, train, view = subject.probe, subject.splits.train, _view(subject)
-        if train.labels is None:
-            raise UserError("These scores need the labels of the training images, and these have none.")
+        probe, train, view = subject.probe, subject.labelled, _view(subject)
+        assert train.labels is not None
 
         def features(images: ImageSet, view: View = PLAIN) -> np.ndarray:
             return unit(subject.embedded(images, view)).numpy()

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ltssl.arguments import Count, NonNegative, Positive
+from ltssl.arguments import Count, NonNegative, Positive, complete
 from ltssl.device import Placement, Replay
 from ltssl.device.cards import free_memory
 from ltssl.device.cpu.denormals import without_denormals
@@ -53,7 +53,7 @@ class Probe(View, Protocol):
     weight_decay: NonNegative = 5e-6
 
     def __call__(self, subject: Subject) -> dict[str, Any]:
-        found = Logistic(**subject.settings.get("logistic", {}))(subject) if _led(subject) else {}
+        found = Logistic(**lead["logistic"])(subject) if (lead := _lead(subject)) else {}
         bank, queries = self.features(subject)
         held_out = subject.splits.validation
         checks = None if held_out is None else subject.embedded(held_out)
@@ -73,7 +73,7 @@ class Probe(View, Protocol):
 
     def describe(self, subject: Subject, sections: Sections) -> Sections:
         usual = Knn(**sections["knn"]).describe(subject, {key: sections[key] for key in ("probe", "knn")})
-        return usual | (sections_of("logistic", subject.settings) if _led(subject) else {})
+        return usual | _lead(subject)
 
     def features(self, subject: Subject) -> tuple[Tensor, Tensor]:
         """Of one random view of each probe image, and of the test images."""
@@ -87,8 +87,12 @@ class Probe(View, Protocol):
         return self.lr * (self.final_lr / self.lr) ** (epoch / max(self.epochs - 1, 1))
 
 
-def _led(subject: Subject) -> bool:
-    return subject.own_images or "logistic" in subject.settings
+def _lead(subject: Subject) -> Sections:
+    """The settings of the logistic regression, if it comes first. A user's protocol may have its name."""
+    given = sections_of("probe", subject.settings).get("logistic")
+    if given is None and not subject.own_images:
+        return {}
+    return {"logistic": complete(Logistic, given or {}, "evaluation.logistic")}
 
 
 def fit_linear(

@@ -20,7 +20,7 @@ def as_csv(scored: Scored) -> str:
     out = io.StringIO()
     lines = ([cell(line[key]) for key in COLUMNS] for line in scored.lines())
     csv.writer(out, lineterminator="\n").writerows([COLUMNS, *lines])
-    return out.getvalue()
+    return spreadsheet.marked(out.getvalue())
 
 
 def as_markdown(scored: Scored) -> str:

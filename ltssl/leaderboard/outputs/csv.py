@@ -15,6 +15,11 @@ def escape(text: str) -> str:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
+def marked(text: str) -> str:
+    """With the mark by which spreadsheets know UTF-8, if it matters."""
+    return text if text.isascii() else f"\ufeff{text}"
+
+
 def render(tables: Sequence[Table]) -> str:
     lines = [line for number, table in enumerate(tables, 1) for line in _lines(number, table)]
     out = io.StringIO()
