@@ -22,7 +22,7 @@ _TABLES = (
 
 
 def is_table(path: Path) -> bool:
-    text = path.read_text(encoding="utf-8")
+    text = path.read_text(encoding="utf-8-sig")
     return any(re.fullmatch(pattern, text) for pattern in _TABLES)
 
 

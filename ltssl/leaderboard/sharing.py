@@ -21,7 +21,7 @@ FOLDER = Path("benchmarks/results")
 BEGIN, END = "<!-- tables: written by `ltssl share` -->", "<!-- end of tables -->"
 PAGE = Path("docs/benchmarks/results.md")
 # The page has the main metric of each evaluation. `ltssl leaderboard` shows the others.
-METRICS = (HEADLINE, "finetune", "transfer", "gap", "linear_sgd", "svm")
+METRICS = (HEADLINE, "finetune", "transfer", "gap", "linear_sgd", "svm", "label_budget")
 
 
 def _refuse(problem: str) -> None:

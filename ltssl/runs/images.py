@@ -37,8 +37,9 @@ def images_of_run(
                 same = (splits.test and splits.test.fingerprint()) == prints["test"]
                 if same and splits.pool and "pool" in prints:
                     same = splits.pool().fingerprint() == prints["pool"]
-                found.append((not same, place, splits))
-                if same:
+                relabelled = splits.train.fingerprint() != prints["train"]
+                found.append(((relabelled, not same), place, splits))
+                if same and not relabelled:
                     break
     if not found:
         return load(section)

@@ -102,7 +102,7 @@ def test_the_file_has_a_row_for_a_broken_image_and_keeps_names_text(cli, study):
     (new / "@cut.png").write_bytes((new / "007/0.png").read_bytes()[:90])
     (new / "empty.jpg").touch()
     assert "2 of 26 images got no label" in cli("predict", study[0], "--images", new, "--top", 9).err
-    with open("predictions.csv", encoding="utf-8") as file:
+    with open("predictions.csv", encoding="utf-8-sig") as file:
         rows = {row["path"]: row for row in csv.DictReader(file)}
     assert len(rows) == 26 and rows["empty.jpg"]["error"] == "it is empty"
     assert rows["'@cut.png"]["label"] == rows["'@cut.png"]["confidence"] == "" != rows["'@cut.png"]["error"]
@@ -127,7 +127,7 @@ def test_the_finetuned_network_is_kept_and_a_moved_run_predicts(cli, study):
     run, test = Path("run").rename("moved"), study[1] / "test"
     assert labels(ltssl.predict(run, test, metric="finetune")) == expected
     assert by_timm(ltssl.export(run, classifier=True, metric="finetune"), test) == expected
-    assert "later evaluation" in cli("predict", run, "--images", test).err
+    assert "result.json" in cli("predict", run, "--images", test).err
     tuned, frozen = (ltssl.load_backbone(ltssl.export(run, metric=it))[0] for it in ("finetune", None))
     assert not torch.equal(next(tuned.parameters()), next(frozen.parameters()))
 
@@ -189,7 +189,7 @@ def test_mistakes(cli, study, finished):
         return cli("predict", run, "--images", study[1] / "test", *flags, status=1).err
 
     run = shutil.copytree(study[0], Path("run"))
-    assert "one of: logistic, linear" in error("--metric", "knn")
+    assert "one of: linear, linear_balanced, logistic" in error("--metric", "knn")
     assert "cannot be 0" in error("--top", 0) and "out.csv" in error("--out", "out.xlsx")
     assert "`augment.size` cannot change" in error("--cfg-options", "augment.size=8")
     assert "no run" in error(run="run/typo")

@@ -50,7 +50,7 @@ def test_files_keep_names_as_text_and_replace_only_their_own(run, tmp_path):
     files = [tmp_path / name for name in ("report.csv", "report.md", "matrix.png")]
     command("report", run, "--out", *files)
     command("report", run, "--out", *files[:2])
-    lines = list(csv.DictReader(io.StringIO(files[0].read_text(encoding="utf-8"))))
+    lines = list(csv.DictReader(io.StringIO(files[0].read_text(encoding="utf-8-sig"))))
     assert lines[1]["class"] == "'=1+1" and files[2].read_bytes().startswith(b"\x89PNG")
     files[1].write_text("My notes")
     with pytest.raises(UserError, match="--overwrite"):
