@@ -38,6 +38,8 @@ def label_budget(records: Sequence[Record], warn: Warn) -> Figure | None:
                 handles[row.shown] = axes.errorbar(counts, means, spreads, markersize=4, **pen)
         title = " ".join([data_name(table.columns[0].data), *table.apart])
         axes.set(title=style.wrap(title), xscale="log", xlabel="Labels", ylabel=_PANELS[stat])
-        style.plain_log_ticks(axes.xaxis)
+        ticks = [int(column.key) for column in table.columns]
+        axes.set_xticks(ticks, [f"{count:,}" for count in ticks])
+        axes.set_xticks([], minor=True)
     style.legend(figure, handles, "Bars are standard deviations over draws.")
     return figure

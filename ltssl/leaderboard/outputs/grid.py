@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ltssl.leaderboard.captions import COMPARISON
 from ltssl.leaderboard.metrics import Stat
 from ltssl.leaderboard.table import MISSING, Column, Row, Table
 
@@ -44,7 +45,10 @@ def text_of(row: Row, column: Column, stat: Stat) -> Text:
 
 
 def blocks(table: Table, width: int) -> Iterator[tuple[list[Column], list[Line]]]:
-    """Runs of columns, each about `width` characters wide at most, with the lines that they fill."""
+    """Runs of columns, each about `width` characters wide at most, with the lines that they fill.
+
+    A comparison keeps three side by side at any width, as papers do their ratios.
+    """
     filled: dict[str, list[tuple[int, Row]]] = {column.key: [] for column in table.columns}
     for place, row in enumerate([*table.lines, *filter(None, [table.counts])]):
         for key in row.entries:
@@ -59,7 +63,7 @@ def blocks(table: Table, width: int) -> Iterator[tuple[list[Column], list[Line]]
     used = 0
     for column in table.columns:
         needed = _width(table, column, lines([column]))
-        if run and used + needed > room:
+        if len(run) >= (3 if table.standing == COMPARISON else 1) and used + needed > room:
             yield run, lines(run)
             run, used = [], 0
         run.append(column)
