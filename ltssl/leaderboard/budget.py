@@ -69,9 +69,7 @@ def _table(records: list[Record]) -> Table:
     data = protocol_columns.columns({"": records[0]}, timed=False)[0]
     counts = sorted({count for own in draws.values() for count in own})
     columns = [Column(str(count), data.data, f"{count:,} labels") for count in counts]
-    setting = (
-        f"Logit-adjusted regression on unit {settings['precision']} features, C = {settings['strength']:g}."
-    )
+    setting = f"Logit-adjusted regression on unit {settings['precision']} features, with a C of {settings['strength']:g}."
     ordered = [rows[key] for key in sorted(rows)]
     return Table(
         BUDGET,
