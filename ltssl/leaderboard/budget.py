@@ -69,7 +69,8 @@ def _table(records: list[Record]) -> Table:
     data = protocol_columns.columns({"": records[0]}, timed=False)[0]
     counts = sorted({count for own in draws.values() for count in own})
     columns = [Column(str(count), data.data, f"{count:,} labels") for count in counts]
-    setting = f"Logit-adjusted regression on unit {settings['precision']} features, with a C of {settings['strength']:g}."
+    precision, strength = settings["precision"], settings["strength"]
+    setting = f"Logit-adjusted regression on unit {precision} features, with a C of {strength:g}."
     ordered = [rows[key] for key in sorted(rows)]
     return Table(
         BUDGET,
