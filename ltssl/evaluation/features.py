@@ -16,6 +16,7 @@ from ltssl.augment import Augment
 from ltssl.data import Crop, ImageSet, Source
 from ltssl.data.digests import digest_of
 from ltssl.device import Placement, on_first_rank
+from ltssl.device.cpu.linear import OneDnnLinear
 from ltssl.device.launch import await_first_rank, failing_together
 from ltssl.evaluation.cache import FeatureCache, size_limit
 from ltssl.logs import log, progress_bar
@@ -200,7 +201,8 @@ class Embedder:
         split = x.device.type == "cpu" and _by_image(backbone)
         pieces = max(round(x[:, 0].numel() / _CPU_PIXELS), 1) if split else 1
         halved = torch.autocast(x.device.type, torch.bfloat16) if self.bf16 else nullcontext()
-        with self.placement.autocast() if self.fast else halved:
+        plain = x.is_cpu and not (self.fast or self.bf16)
+        with self.placement.autocast() if self.fast else halved, OneDnnLinear() if plain else nullcontext():
             return torch.cat([backbone(piece) for piece in x.chunk(pieces)])
 
 
