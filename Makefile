@@ -9,7 +9,7 @@ demo: $(READY)
 	$(BIN)/ltssl train bcl_s2la_digits_lt --epochs 15 --work-dir work_dirs/demo --resume
 
 test: $(READY)
-	$(PYTEST) -m "not slow"
+	$(PYTEST) -m "not slow and not long"
 
 test-slow: $(READY)
 	$(PYTEST) -m slow

@@ -140,7 +140,7 @@ def test_two_ranks_equal_one_process(tmp_path):
         assert differing(one["compiled"][method], two["compiled"][method], 1e-3) == "", method
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_two_ranks_under_inductor(tmp_path):
     assert differing(stepped("bcl"), on_second_rank(tmp_path, "inductor"), 1e-3) == ""
 

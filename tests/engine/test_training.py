@@ -18,7 +18,7 @@ from ltssl.methods.simclr import SimCLR
 from ltssl.registry import entries
 
 
-@pytest.mark.parametrize(("epochs", "least"), [(12, 72), pytest.param(60, 80, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("epochs", "least"), [(12, 72), pytest.param(60, 80, marks=pytest.mark.long)])
 def test_simclr_learns_digits(tmp_path, epochs, least):
     untrained = ltssl.evaluate("untrained", config="simclr_digits_lt", work_dir=tmp_path / "untrained")
     record = ltssl.train("simclr_digits_lt", epochs=epochs, work_dir=tmp_path / "run")

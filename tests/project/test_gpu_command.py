@@ -132,7 +132,7 @@ def encoded(pixels, kind):
     return file.getvalue()
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_rehearsal_runs_every_stage_once(tmp_path):
     noise = np.random.default_rng(0).integers(256, size=(997, 32, 32, 3), dtype=np.uint8)
     images = [{"bytes": encoded(pixels, "png"), "path": None} for pixels in noise]

@@ -27,7 +27,7 @@ def run(*command, **options):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.long)])
 def test_built_in_names_work(source, tmp_path):
     copy, target = tmp_path / "copy", tmp_path / "installed"
     for name in ("ltssl", "configs", "benchmarks"):

@@ -44,7 +44,7 @@ def test_a_killed_sweep_restarts_to_the_same_table(cli, unbroken):
     assert table(cli, "work_dirs/suite") == table(cli, unbroken)
 
 
-@pytest.mark.parametrize("jobs", [1, pytest.param(2, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("jobs", [1, pytest.param(2, marks=pytest.mark.long)])
 def test_two_sweeps_on_one_folder(cli, unbroken, jobs):
     suite = tiny.write("suite.py", SUITE)
     other = tiny.start("sweep", suite, "--jobs", jobs)

@@ -47,7 +47,7 @@ def timeless(folder):
     return [{k: v for k, v in row.items() if k != "data_wait"} for row in tiny.checkpoint(folder)["history"]]
 
 
-@pytest.mark.parametrize("optimizer", ["sgd", pytest.param("adamw", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("optimizer", ["sgd", pytest.param("adamw", marks=pytest.mark.long)])
 def test_each_result_equals_a_lone_runs_also_after_a_stop(steps, monkeypatch, optimizer):
     options = {"optimizer.type": optimizer, "optimizer.lr": 0.01}
     alone = ltssl.sweep(SUITE | dict(shared_start=False), work_dir="alone", cfg_options=options)
