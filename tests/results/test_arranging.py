@@ -174,7 +174,9 @@ def test_table_1s_cells_are_known_by_the_suites_hashes():
 
 
 def test_a_shared_record_gives_its_own_config():
-    records = {read_record(path)["hashes"]["recipe"]: path for path in sorted(SHARED.glob("*cifar*-probe-*"))}
+    records = {
+        read_record(path)["hashes"]["recipe"]: path for path in sorted(SHARED.glob("*cifar*-probe-*.json"))
+    }
     for path in records.values():
         if (stored := read_record(path))["config"]["epochs"]:
             again = stored | {"config": stored["config"] | shared(load_config(path))}
