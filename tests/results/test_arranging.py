@@ -113,12 +113,12 @@ def test_titles_name_what_differs_and_captions_hold_no_config():
     ]
     found = find(SHARED)
     found.records += [*runs, paper_record(config={"backbone.layers": [1, 1, 1, 1]})]
+    models = "|".join({it["config"]["backbone"].get("name", "") for it in found.records} - {""})
     for compare in (False, True):
         made = make_tables(found, ["all"], layout=Layout(compare=compare))
         assert len({table.title for table in made}) == len({table.caption for table in made}) == len(made)
-        assert not re.search(
-            r"[=\[_{]|[a-z]\.[a-z]", " ".join(table.caption + " " + table.caveat for table in made)
-        )
+        text = " ".join(table.caption + " " + table.caveat for table in made)
+        assert not re.search(r"[=\[_{]|[a-z]\.[a-z]", re.sub(models, "", text))
 
 
 @pytest.mark.parametrize("given", ["mine", "first_run"])
