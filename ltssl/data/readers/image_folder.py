@@ -197,10 +197,12 @@ def _folders_win(
     given, owners = given[both], by_folder[both]
     if reading.class_level or (related and (given == owners).all()):
         return True
+    if reading.literal and not related:
+        return False
     for file in leaders:  # the folders are the patients, say
         if any(
             alike(folders.rows["label"][file.rows["image"]], file.rows[name]) for name in file.columns.groups
-        ) or (reading.literal and not related):
+        ):
             return False
     if are_serial(set(folders.rows["label"][listed.index]) - {""}) and not reading.literal:
         return False

@@ -52,8 +52,8 @@ def _rarity(graph: Graph, rng: np.random.Generator) -> np.ndarray:
     """
     density = np.exp(np.minimum(graph.cosines - graph.cosines[:, :1], 0) / (0.2 * _spacing(graph))).sum(1)
     near = graph.places[:, :5]
-    links = sparse.csr_array((np.ones(near.size), near.ravel(), np.arange(len(near) + 1) * near.shape[1]))
-    links.resize(len(near), len(near))
+    starts = np.arange(len(near) + 1) * near.shape[1]
+    links = sparse.csr_array((np.ones(near.size), near.ravel(), starts), shape=(len(near), len(near)))
     links = links + links.T
     noise = rng.normal(size=(len(near), 256))
     for _ in range(4):
