@@ -135,7 +135,7 @@ class Columns:
             )
         name = min(found, key=lambda name: all(number(v or "0") is not None for v in set(columns[name])))
         self.label_column = name.strip()
-        if "+" in columns[name]:  # a grade, where a hyphen alone would mean no label
+        if "+" in columns[name] and not self.reading.literal:  # a grade, where a hyphen would mean no label
             return ["\N{MINUS SIGN}" if cell == "-" else cell for cell in columns[name]]
         return columns[name]
 
