@@ -1,5 +1,7 @@
 """The cache of features gives what computing them would, and computes only what is new."""
 
+import os
+
 import numpy as np
 import pytest
 import torch
@@ -86,11 +88,16 @@ def test_an_interrupted_extraction_goes_on(net):
 
 
 def test_the_limit_removes_what_has_gone_unused_longest(net, monkeypatch):
+    def a_minute_later(part):
+        for path in cache.stored():  # a file system's clock is too coarse to order these calls
+            os.utime(path, (path.stat().st_mtime - 60,) * 2)
+        return computed(net, part)
+
     monkeypatch.setenv("LTSSL_CACHE_GB", "18e-6")
     first, second, third = (IMAGES.subset(range(start, start + 200)) for start in (0, 200, 400))
-    assert [computed(net, part) for part in (first, second, first, third)] == [200, 200, 0, 200]
+    assert [a_minute_later(part) for part in (first, second, first, third)] == [200, 200, 0, 200]
     assert sum(cache.stored().values()) <= 18_000
-    assert [computed(net, part) for part in (first, second)] == [0, 200]
+    assert [a_minute_later(part) for part in (first, second)] == [0, 200]
     monkeypatch.setenv("LTSSL_CACHE_GB", "much")
     with pytest.raises(UserError, match="number of gigabytes"):
         computed(net)
