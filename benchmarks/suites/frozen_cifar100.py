@@ -1,7 +1,7 @@
-# Pretrained models as they are, at 224 px, with the long-tailed labels and with all of CIFAR-100's.
+# Pretrained models as they are, at 224 px, with the long-tailed labels and with 100 labels of every class.
 config = "simclr_cifar100_lt_adapt"
 methods = ["frozen"]
-options = {"augment.size": 224, "data.probe_shots": "all", "evaluation.logistic.precision": "bf16"}
+options = {"augment.size": 224, "data.probe_shots": 100, "evaluation.logistic.precision": "bf16"}
 protocols = ["logistic", dict(protocol="logistic", options={"evaluation.logistic.labels": "probe"})]
 parts = [
     dict(ratios=[100, 50, 10]),

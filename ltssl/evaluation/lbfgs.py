@@ -2,6 +2,8 @@
 
 from collections import deque
 from collections.abc import Callable
+from math import inf
+from typing import NamedTuple
 
 from torch import Tensor
 
@@ -14,29 +16,44 @@ Precondition = Callable[[Tensor], Tensor]
 Objective = Callable[[Tensor, bool], tuple[float, Tensor, Precondition | None]]
 
 
+class Point(NamedTuple):
+    place: Tensor
+    loss: float = inf  # or a bound on it
+
+
 def minimise(
-    objective: Objective, point: Tensor, enough: Callable[[float], float], iterations: int
-) -> tuple[Tensor, bool]:
+    objective: Objective,
+    start: Point,
+    enough: Callable[[float], float],
+    iterations: int,
+    guess: Tensor | None = None,
+) -> tuple[Point, bool]:
     """The minimum of a convex function, and whether it was reached within `iterations`.
 
-    It is reached once a further step promises to lower the loss by less than `enough(loss)`.
+    It is reached once a further step promises to lower the loss by less than `enough(loss)`. The search
+    begins at `guess` unless that is worse than `start`.
     """
+    point = start.place if guess is None else guess
     loss, gradient, precondition = objective(point, True)
+    if guess is not None and loss > start.loss:
+        point = start.place
+        loss, gradient, precondition = objective(point, True)
     pairs: deque[tuple[Tensor, Tensor, float]] = deque(maxlen=_MEMORY)
     for iteration in range(1, iterations + 1):
         assert precondition is not None
         step = _direction(gradient, pairs, precondition)
         if (promised := -_dot(step, gradient)) <= enough(loss):
-            return point + step, True
+            last = objective(point + step, False)[0]  # where the loss is nearly flat, even this can overshoot
+            return Point(point + step, last) if last <= loss + enough(loss) else Point(point, loss), True
         while (found := objective(point + step, iteration % _REFRESH == 0))[0] > loss - 1e-4 * promised:
             if promised < _ROUNDING * enough(loss):
-                return point, True
+                return Point(point, loss), True
             step, promised = step / 4, promised / 4
         change = found[1] - gradient
         if (curvature := _dot(step, change)) > 0:
             pairs.append((step, change, curvature))
         point, loss, gradient, precondition = point + step, found[0], found[1], found[2] or precondition
-    return point, False
+    return Point(point, loss), False
 
 
 def _direction(

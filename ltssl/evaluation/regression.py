@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ltssl.device.cards import free_memory
-from ltssl.evaluation.lbfgs import Precondition, minimise
+from ltssl.evaluation.lbfgs import Point, Precondition, minimise
 from ltssl.logs import log, progress_bar
 
 PUBLISHED = tuple(np.logspace(-6, 5, 45).tolist())  # DINOv2's values of C
@@ -57,10 +57,10 @@ def fit_logistic(
         strength = min(strengths, key=lambda c: abs(np.log(c * problem.spread / 100)))
         start, score, scale = problem.zeros(1), None, 1.0
     whole = _Fits(problem, torch.ones(len(labels), 1), torch.float64)
-    solution, converged = whole.solve(strength, start.double(), 1e-12, floor=1e-6)
+    solution, converged = whole.solve(strength, Point(start.double()), 1e-12, floor=1e-6)
     if not converged:
         log.warning(f"Logistic regression had not converged after {iterations:,} iterations.")
-    weight, bias = problem.for_raw_features(solution[:, 0].cpu())
+    weight, bias = problem.for_raw_features(solution.place[:, 0].cpu())
     bias += 0 if adjust else whole.log_prior[0].cpu()
     head = nn.utils.skip_init(nn.Linear, features.shape[1], classes, dtype=torch.float64).requires_grad_(
         False
@@ -113,10 +113,14 @@ class _Fits:
         room = 2**18 if problem.device.type == "cpu" else 2**26  # logits at once
         self.block = min(max(room // self.log_prior.numel(), 512), 65_536)
 
-    def solve(self, strength: float, start: Tensor, tolerance: float, floor: float) -> tuple[Tensor, bool]:
+    def solve(
+        self, strength: float, start: Point, tolerance: float, floor: float, guess: Tensor | None = None
+    ) -> tuple[Point, bool]:
         """To within `tolerance` of the mean loss, or of `floor` if that is larger."""
         objective = partial(self._objective, 1 / strength)
-        return minimise(objective, start, lambda loss: tolerance * max(loss, floor), self.problem.iterations)
+        return minimise(
+            objective, start, lambda loss: tolerance * max(loss, floor), self.problem.iterations, guess
+        )
 
     def logits(self, solution: Tensor, held: Tensor) -> Tensor:
         """Of each `held` row, from the fit that did not use it, in the order of `held.T.nonzero()`."""
@@ -186,17 +190,18 @@ def _search(
     truth = problem.labels[rows]
     weights = 1 / truth.bincount()[truth].double() if adjust else torch.ones_like(truth).double()
     weights /= weights.sum()
-    before = solution = problem.zeros(held.shape[1]).to(fits.dtype)
+    before = found = Point(problem.zeros(held.shape[1]).to(fits.dtype))
     best = None
     with progress_bar(len(strengths), "Logistic regression") as bar:
         for strength in strengths:
-            # The solution moves smoothly with log C, so the last two point at the next.
-            before, solution = solution, fits.solve(strength, 2 * solution - before, 1e-4, floor=0.05)[0]
-            logits = fits.logits(solution, held) + (0 if adjust else fits.log_prior[fit])
+            # The solution moves smoothly with log C, so the last two point at the next. Once the labels are
+            # separated they point anywhere, which shows in a loss above the last: a larger C only lowers it.
+            before, found = found, fits.solve(strength, found, 1e-4, 0.05, 2 * found.place - before.place)[0]
+            logits = fits.logits(found.place, held) + (0 if adjust else fits.log_prior[fit])
             score = round(100 * float(weights @ (logits.argmax(1) == truth).double()), 9)
             merit = score, -float(weights @ F.cross_entropy(logits, truth, reduction="none").double())
             if best is None or merit > best[0]:
-                best = merit, strength, solution, logits
+                best = merit, strength, found.place, logits
             bar.update()
     assert best is not None
     (score, _), strength, solution, logits = best

@@ -5,7 +5,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
 
 from ltssl.evaluation.protocols.knn import Knn, knn_predict
-from ltssl.evaluation.regression import _held_out, fit_logistic
+from ltssl.evaluation.regression import PUBLISHED, _Fits, _held_out, fit_logistic
 
 
 def blobs(counts, noise, width=12, seed=0):
@@ -38,6 +38,13 @@ def test_the_search_scores_each_strength_as_scikit_learn_does():
     fitted = fit_logistic(x, y, 4, strengths=strengths)
     assert fitted.held_out == pytest.approx(max(scores), abs=1)
     assert scores[strengths.index(fitted.strength)] == pytest.approx(max(scores), abs=1)
+
+
+def test_the_search_stays_on_its_path_once_the_labels_are_separated(monkeypatch):
+    steps, objective = [], _Fits._objective
+    monkeypatch.setattr(_Fits, "_objective", lambda *given: steps.append(1) or objective(*given))
+    fit_logistic(*blobs(np.geomspace(60, 3, 30).astype(int), 2.5, width=100), 30)
+    assert len(steps) < 10 * len(PUBLISHED)
 
 
 def test_adjusting_serves_the_rare_classes():
