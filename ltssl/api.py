@@ -8,6 +8,7 @@ import numpy as np
 
 from ltssl.config import Overrides, import_custom, load_config
 from ltssl.config.starting import starting_from
+from ltssl.data.loading import load_splits
 from ltssl.device import joined, on_first_rank
 from ltssl.errors import UserError
 from ltssl.evaluation import DEFAULT, protocol_named
@@ -15,7 +16,7 @@ from ltssl.formats import Record, write_record
 from ltssl.logs import log
 from ltssl.runs import Request, RunFolder, evaluate_run, load_any, load_run, train_config
 from ltssl.runs.features import features_of
-from ltssl.runs.verdict import verdict_on
+from ltssl.runs.verdict import score_start, verdict_on
 from ltssl.sweeps import Outcome, Selection, read_suite, run_cells
 
 Source = str | Path | Mapping[str, Any]
@@ -46,7 +47,7 @@ def train(
     resolved = load_config(config, overrides)
     folder = RunFolder(work_dir) if work_dir else RunFolder.default(resolved)
     record = train_config(resolved, folder, resume, overwrite=overwrite)
-    if said := verdict_on(record, folder):
+    if said := verdict_on(record):
         log.info(said)
     return record
 
@@ -83,6 +84,10 @@ def evaluate(
     with joined(runtime["device"], runtime["cpu_fallback"]):
         record = evaluate_run(run, network, request)
         if twin is None:
+            try:
+                score_start(run, request, load_splits)
+            except UserError as error:  # the run outlives its file of weights
+                log.warning(f"The starting weights were not scored. {error}")
             return record
         gap = kind.compare(record, evaluate_run(*twin, request))
         with run.folder.writing():

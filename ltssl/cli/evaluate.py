@@ -50,6 +50,7 @@ def run(args: argparse.Namespace) -> None:
     from ltssl.formats import read_record
     from ltssl.runs import RunFolder, load_any, summary
     from ltssl.runs.report import comparison
+    from ltssl.runs.verdict import verdict_on
 
     own = ("protocol", "config", "target", "target_root", "balanced", "label_free", "seed")
     given = {name: getattr(args, name) for name in own} | config_flags(args)
@@ -72,4 +73,5 @@ def run(args: argparse.Namespace) -> None:
     if args.protocol in ("standardized", "balanced") and (result := RunFolder(model).result).is_file():
         paper = read_record(result)
         records += [paper] if paper["data"] == records[0]["data"] else []
-    show(summary(*records))
+    verdict = None if args.balanced else verdict_on(records[0])
+    show("\n\n".join(filter(None, [summary(*records), verdict])))

@@ -52,4 +52,4 @@ def run(args: argparse.Namespace) -> None:
         return show(_PRINTED + (traced.dump() if args.show_origin else dump(config)).rstrip())
     folder = RunFolder(args.work_dir) if args.work_dir else RunFolder.default(config)
     record = train_config(config, folder, args.resume, overwrite=args.overwrite)
-    show("\n\n".join(filter(None, [summary(record), verdict_on(record, folder)])))
+    show("\n\n".join(filter(None, [summary(record), verdict_on(record)])))

@@ -100,9 +100,9 @@ def train_config(
             else:
                 log.info(f"{folder.path} has finished its {loop.max_epochs} epochs.")
         run = Run.trained(cast(Training, about | loop.progress()), folder)
-        reuse = on_first_rank(lambda: _is_measured(folder, about["data"]))
-        score_start(run, splits, reuse)  # first, since the run's own record marks it as finished
-        record = evaluate_run(run, learner.backbone, Request(reuse=reuse), lambda _: splits, told=True)
+        request = Request(reuse=on_first_rank(lambda: _is_measured(folder, about["data"])))
+        score_start(run, request, lambda _: splits)  # first, since the run's own record marks it as finished
+        record = evaluate_run(run, learner.backbone, request, lambda _: splits, told=True)
         if tracked:
             tracker.result(record["metrics"], loop.max_epochs)
         return record

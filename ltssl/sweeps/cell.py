@@ -4,7 +4,7 @@ import gc
 import json
 import traceback
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from ltssl.runs import Busy, Request, Run, RunFolder, evaluate_run, load_run, tr
 from ltssl.runs.images import images_of_run
 from ltssl.runs.opening import load_outside
 from ltssl.runs.shared_start import Member, train_together
+from ltssl.runs.verdict import score_start
 
 
 @dataclass(frozen=True)
@@ -158,5 +159,6 @@ def _run(cell: Cell) -> list[Record]:
         run, backbone = load_run(cell.path) if config["epochs"] else load_outside(config)
         for asked in left:
             changed = run.writing_to(cell.path).with_sections(asked.sections)
+            score_start(changed, replace(asked.request, reuse=True), _load)
             records.append(evaluate_run(changed, backbone, asked.request, _load))
     return records

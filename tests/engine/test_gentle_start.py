@@ -172,3 +172,26 @@ def test_a_run_from_weights_ends_with_a_verdict_on_its_start(start, cli):
         shown = [float(cell) for cell in rows[title][2:5]]
         assert shown == pytest.approx([before[key], after[key], after[key] - before[key]], abs=0.006)
     assert f"{before['avg']:.2f}" in cli("leaderboard", "run").out
+
+
+@pytest.mark.parametrize("source", ["run", "run/checkpoint.pth"])
+def test_another_protocol_scores_the_start_too(start, cli, source):
+    ltssl.train(WARM, work_dir="run")
+    out = cli("evaluate", source, "--protocol", "logistic").out
+    before = ltssl.evaluate("start.pth", config=WARM, protocol="logistic")["metrics"]["logistic"]["avg"]
+    heading, _, first, *_ = out.partition("Against the starting")[2].splitlines()
+    assert "logistic" in heading and first.split()[2] == f"{before:.2f}"
+
+
+def test_a_sweep_scores_the_start_by_each_protocol(start):
+    ltssl.sweep({"config": WARM, "protocols": ["logistic"]}, work_dir="sweep")
+    records = [read_record(path) for path in Path("sweep").glob("*/*/evaluations/logistic-????????.json")]
+    assert sorted(record["config"]["epochs"] for record in records) == [0, 2]
+
+
+def test_a_run_is_evaluated_without_its_starting_weights(start, cli):
+    ltssl.train(WARM, work_dir="run")
+    Path("start.pth").unlink()
+    said = cli("evaluate", "run", "--protocol", "logistic")
+    assert "ogistic regression" in said.out and "Against" not in said.out
+    assert "starting weights were not scored" in said.err
