@@ -50,6 +50,9 @@ class Division:
         seen = self._named(names["train"], pool | held) if "train" in names else None
         if drawn := not held.any():
             held = self._drawn(pool & labelled if labelled[pool].all() else probe)
+            if not held.any() and "test" not in names:
+                self.findings.ignored.append("the labels, since copies leave no class that can be tested")
+                return self._without_labels(name, pool, held)
             pool, probe = (side & ~self._with(held) for side in (pool, probe))
         elif samples.images.groups is not None:
             pool &= labelled | (split == "train") | ~self._with(held)
@@ -152,7 +155,7 @@ class Division:
                 f"No group of {column} can be held out for testing without taking a whole class with it. "
                 "Label images of more groups. If they need not stay together, set `data.group_column=False`."
             )
-        raise UserError(f"The images of each class are copies, so none can be tested. Add others. {_WITHOUT}")
+        return held
 
     def _with(self, held: Mask | Integers) -> Mask:
         """The `held` images, and all others of their groups."""

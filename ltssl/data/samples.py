@@ -51,6 +51,7 @@ def samples_of(table: Table, reading: Reading, bit_depth: int | None, findings: 
     findings.counts["bit_depth"] = depth = _depth(store.peaks(images[used]), bit_depth, findings)
     joined = None if reading.literal else joined_groups(groups, copies)
     found = StreamedSet(store, None, images, groups=joined).of_depth(depth)
+    _tell_of_contradictions(found, labels, copies, findings)
     if not used.all():
         folders = Counter(
             store.name(image).rpartition("/")[0].partition("/")[0] for image in images[~used].tolist()
@@ -58,6 +59,17 @@ def samples_of(table: Table, reading: Reading, bit_depth: int | None, findings: 
         counts = [f"{count:,} in {f'{it}/' if it else 'the root'}" for it, count in folders.most_common()]
         findings.ignored.insert(0, f"images in no split ({some(counts)})")
     return Samples(found, labels, class_names, split, rows["origin"].to_numpy(object), groups, copies)
+
+
+def _tell_of_contradictions(
+    images: StreamedSet, labels: Integers, copies: Integers, findings: Findings
+) -> None:
+    known = pd.DataFrame({"copy": copies, "label": labels})[labels >= 0].drop_duplicates()
+    if len(torn := known[known["copy"].duplicated(keep=False)].sort_values("copy", kind="stable")):
+        first, second = images.subset(torn.index[:2].to_numpy()).names()
+        findings.notes.append(
+            f"Copies with different labels: {len(torn):,} images, such as {first} and {second}"
+        )
 
 
 def _depth(peaks: Integers, given: int | None, findings: Findings) -> int:

@@ -164,6 +164,22 @@ def test_copies_stay_on_one_side(tmp_path):
     assert len(splits.test) == 12 and not set(splits.test.digests()) & set(splits.train.digests())
 
 
+def test_copies_with_different_labels_are_named(root):
+    table(root, label=species)
+    assert "different labels" not in report(read(root)).text
+    shutil.copy(root / "00.png", root / "59.png")
+    assert "different labels: 2 images, such as 00.png and 59.png" in report(read(root)).text
+
+
+def test_copies_of_one_picture_give_no_score(root):
+    table(root, label=species)
+    for name in LOOSE[1:]:
+        shutil.copy(root / LOOSE[0], root / name)
+    splits = read(root)
+    assert (len(splits.train), splits.test) == (60, None)
+    assert "no class that can be tested" in report(splits).text
+
+
 def test_a_stated_test_image_with_a_copy_in_training_is_not_scored(root):
     table(root, label=species, split=lambda n: "test" if n >= 40 else "train")
     shutil.copy(root / "00.png", root / "59.png")
