@@ -91,6 +91,11 @@ def _backbone(recipe: Config, user: Config) -> tuple[Config, Config]:
     """The whole `backbone` section, and what its weights say of themselves."""
     own = user.get("backbone", {})
     backbone = _spelled_out(merged(recipe, user).get("backbone", {}))
+    if str(file := backbone.get("checkpoint")).startswith("sha256:"):
+        raise UserError(
+            f"A record holds only the digest of its starting weights, {file}. Name their file with "
+            "--cfg-options backbone.checkpoint=FILE."
+        )
     said = stated(backbone)
     saved = dict(said.get("backbone", {}))
     if "type" in saved and not own.keys() & {"type", "name"}:  # the file's architecture beats the recipe's

@@ -120,6 +120,8 @@ def test_a_stored_run_that_trained_all_layers_goes_on_so(start):
     assert ltssl.train(WARM, work_dir="run", resume=True) == record
     again = load_config("run/result.json", Overrides(options={"backbone.checkpoint": "start.pth"}))
     assert again["adapt"] is None
+    with pytest.raises(UserError, match="only the digest.*backbone.checkpoint=FILE"):
+        load_config("run/result.json")
 
 
 def test_a_stored_run_keeps_the_student_or_the_random_weights_that_it_began_with():
