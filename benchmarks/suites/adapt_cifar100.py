@@ -3,3 +3,4 @@ config = "simclr_cifar100_lt_adapt"
 methods = ["simclr", "bcl"]
 plugins = ["none", "s2la"]
 seeds = [0, 1, 2]
+options = {"evaluation.logistic.precision": "bf16"}

@@ -6,5 +6,6 @@ options = {
     "data": dict(type="cifar100_lt", imbalance_ratio=10, subsample=0.05, probe_shots=2),
     "augment.size": 112,
     "evaluation.logistic.labels": "train",
+    "evaluation.logistic.precision": "bf16",
     "runtime.knn_every": 0,
 }

@@ -66,15 +66,21 @@ def _best(recipes: dict[str, list[Record]]) -> Choice:
     return Choice(best, len(recipes), values[list(recipes).index(best)])
 
 
+def validation_score(record: Record) -> float | None:
+    """The class mean of the record's leading metric."""
+    summary = next(iter((record["metrics"].get("validation") or {}).values()), None)
+    return class_mean(summary) if summary else None
+
+
 def _scores(records: list[Record]) -> dict[str, float]:
     found = defaultdict(list)
     for record in records:
-        if summary := next(iter((record["metrics"].get("validation") or {}).values()), None):
+        if (score := validation_score(record)) is not None:
             same = (
                 record["config"]["seed"],
                 record["data"]["validation"],
                 record["evaluator"],
                 record.get("cut"),
             )
-            found[canonical(list(same))].append(class_mean(summary))
+            found[canonical(list(same))].append(score)
     return {key: fmean(values) for key, values in found.items()}

@@ -16,7 +16,8 @@ from ltssl.device.cards import choose_device, release_memory
 from ltssl.device.launch import launched_ranks
 from ltssl.device.placement import usable_cores
 from ltssl.errors import Interrupted, UserError
-from ltssl.formats.accuracy import class_mean, headline, is_unbalanced
+from ltssl.formats.accuracy import headline, is_unbalanced
+from ltssl.leaderboard.selection import validation_score
 from ltssl.logs import log, quiet
 from ltssl.sweeps.cell import Cell, Outcome, forget_data, run_cell
 
@@ -50,8 +51,8 @@ def _verdict(outcome: Outcome) -> str:
     if outcome.error is not None:
         return f"FAILED. {outcome.error}"
     record, verdict = outcome.records[0], "already finished" if outcome.skipped else "finished"
-    if outcome.cell.selecting and "validation" in record["metrics"]:
-        return f"{verdict}, validation {class_mean(record['metrics']['validation']['linear']):.2f}"
+    if outcome.cell.selecting and (score := validation_score(record)) is not None:
+        return f"{verdict}, validation {score:.2f}"
     if "linear" not in record["metrics"]:
         return verdict
     return f"{verdict}, probe {headline(record, 'linear'):.2f}" + " (class mean)" * is_unbalanced(record)

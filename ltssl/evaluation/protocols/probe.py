@@ -53,7 +53,11 @@ class Probe(View, Protocol):
     weight_decay: NonNegative = 5e-6
 
     def __call__(self, subject: Subject) -> dict[str, Any]:
-        found = Logistic(**lead["logistic"])(subject) if (lead := _lead(subject)) else {}
+        found = {}
+        if lead := _lead(subject):
+            logistic = Logistic(**lead["logistic"])
+            subject = subject.at(logistic.precision)  # so that the test images are embedded once
+            found = logistic(subject)
         bank, queries = self.features(subject)
         held_out = subject.splits.validation
         checks = None if held_out is None else subject.embedded(held_out)
