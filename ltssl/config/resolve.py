@@ -10,7 +10,7 @@ from ltssl.catalog import built_in
 from ltssl.config.components import Named, wrapped_methods
 from ltssl.config.files import is_recipe_file
 from ltssl.config.hooks import check_backends, check_hooks
-from ltssl.config.layers import Config, expanded, merged, typed
+from ltssl.config.layers import Config, expanded, merged, nested, typed
 from ltssl.config.origins import Traced
 from ltssl.config.recipes import Preset, Recipe, read_recipe, recipe_name
 from ltssl.config.sections import PLAIN_SECTIONS, Top
@@ -21,6 +21,7 @@ from ltssl.data.pool import UNUSED
 from ltssl.errors import UserError, unknown
 from ltssl.evaluation import settings_of, usual_sections
 from ltssl.formats.identity import starts_from_weights
+from ltssl.formats.nested import flatten
 from ltssl.logs import warn_once
 from ltssl.nets.adapting import Adapt
 from ltssl.nets.backbones import AnyBackbone
@@ -72,13 +73,24 @@ def resolve_traced(user: Traced, recipe: Recipe, data_root: str | Path | None = 
     laid = Traced(_BLANK).under(recipe.settings.config, recipe.settings.origins)
     for _, preset in taken:
         laid = laid.under(preset.settings, preset.origin)
+    recipe_size = laid.config["augment"].get("size")
     laid = with_weights(laid, Traced(given, user.origins))
     if "backbone.init" not in user.origins and not _starts_at_random(laid.config.get("backbone", {})):
         laid.config.get("backbone", {}).pop("init", None)
     config = _completed(laid.config | {"method": method, "plugins": plugins}, data_root)
     origins = {key: preset.origin for component, preset in taken for key in preset.values(component)}
     origins |= laid.origins | user.origins | ({"data.root": "--data-root"} if data_root is not None else {})
+    if recipe_size:
+        config = _with_local_size(config, user, config["augment"]["size"] / recipe_size)
     return Traced(config, origins)
+
+
+def _with_local_size(config: Config, user: Traced, scale: float) -> Config:
+    """Local crops that a preset sizes keep their proportion to the large views."""
+    for key, size in flatten(config).items():
+        if key.endswith(".local_view.size") and key not in flatten(user.config):
+            config = merged(config, nested({key: round(size * scale)}))
+    return config
 
 
 def _starts_at_random(backbone: Config) -> bool:

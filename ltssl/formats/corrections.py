@@ -40,6 +40,9 @@ def former_values(
     for key, value in now.items():
         if key.startswith("plugins.") and key.endswith(".seeding") and value == "kmeans++":
             found |= {key: "random"} if then.get(key, "random") == "random" else {}
+        if key.endswith(".local_view.size") and key in then and then[key] == presets.get(key) != value:
+            scaled = round(then[key] * now["augment.size"] / presets.get("augment.size", now["augment.size"]))
+            found |= {key: then[key]} if value == scaled else {}  # it did not follow `augment.size`
     if "adapt" in wanted and "adapt" not in saved:
         found |= _before_gentle_starts(saved, wanted)
     return found

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from ltssl.augment import ViewGroup
 from ltssl.contract import Batch, Method, Scheduled, encode
 from ltssl.logs import log
+from ltssl.nets.patches import in_whole_patches
 from ltssl.ops import unit
 from ltssl.schedules import cosine
 
@@ -26,6 +27,8 @@ def declare_crops(
     if local and not local_crops:
         log.warning("`local_view` has no effect, because `local_crops` is 0.")
     small = {"size": method.augment.size // 2, "crop_area": area} | (local or {})
+    if isinstance(small["size"], int):
+        small["size"] = in_whole_patches(method.backbone, small["size"])
     pair = [ViewGroup(1), ViewGroup(1, **second)] if second else [ViewGroup(2)]
     method.declare_views(*pair, local=ViewGroup(local_crops, **small))
 

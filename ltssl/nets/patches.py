@@ -22,6 +22,14 @@ def patch_side(vit: Any) -> int:
     return vit.patch_embed.patch_size[0]
 
 
+def in_whole_patches(backbone: nn.Module, size: int) -> int:
+    """The nearest size that `backbone` can cut into patches."""
+    cutter: Any = getattr(backbone, "patch_embed", None)
+    if not hasattr(cutter, "patch_size") or getattr(cutter, "dynamic_img_pad", True):
+        return size
+    return max(round(size / patch_side(backbone)), 1) * patch_side(backbone)
+
+
 def pick(tokens: Tensor, places: Tensor) -> Tensor:
     """From `tokens` [N, L, D], each row's `places` [N, K]."""
     return tokens.gather(1, places[..., None].expand(-1, -1, tokens.shape[-1]))

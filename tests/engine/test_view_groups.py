@@ -11,6 +11,8 @@ import ltssl
 from ltssl import UserError, ViewGroup
 from ltssl.augment import Augment
 from ltssl.checks import Trial
+from ltssl.config import Overrides, load_config
+from ltssl.config.recipes import as_begun
 from ltssl.data import ArraySet
 from ltssl.data.decode import Picture
 from ltssl.data.readers.image_files import FoundFiles
@@ -18,6 +20,7 @@ from ltssl.data.streaming.streamed_set import StreamedSet
 from ltssl.device import Placement
 from ltssl.engine.feed import Feed
 from ltssl.engine.learner import Learner
+from ltssl.engine.trial_pass import check_crop_size
 
 SIDE, COUNT = 128, 96
 BARE = dict(flip=0, jitter=0, grey=0, mean=(0, 0, 0), std=(1, 1, 1))
@@ -93,5 +96,18 @@ def test_timms_vits_take_local_crops_with_no_further_key():
     dino = {"type": "dino", "local_crops": 2}
     loop = Trial.of(dino, "s2la", backbone="test_vit").loop()
     assert loop.learner.backbone(torch.zeros(1, 3, 32, 32)).shape == (1, 64)
+    loop = Trial.of(dino | {"local_view": {"size": 20}}, "s2la", backbone="test_vit").loop()
+    assert loop.learner.method.view_groups.named[0].augment.size == 16  # one patch
     with pytest.raises(UserError, match="dino has views of 20 px, which do not suit the backbone"):
-        Trial.of(dino | {"local_view": {"size": 20}}, "s2la", backbone="test_vit").loop()
+        check_crop_size("dino", loop.learner.backbone, 20)
+
+
+@pytest.mark.parametrize("method", ["dino", "swav", "msn"])
+def test_a_presets_local_crops_follow_the_size(method):
+    def config(**options):
+        return load_config("simclr_folder", Overrides(method=method, options=options))
+
+    smaller, own = {"augment.size": 112}, {"method.local_view.size": 96}
+    sizes = [config(**keys)["method"]["local_view"]["size"] for keys in ({}, smaller, smaller | own)]
+    assert sizes == [96, 48, 96]
+    assert as_begun(config(**smaller), stored := config(**smaller, **own)) == stored
