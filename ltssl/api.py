@@ -16,7 +16,7 @@ from ltssl.formats import Record, write_record
 from ltssl.logs import log
 from ltssl.runs import Request, RunFolder, evaluate_run, load_any, load_run, train_config
 from ltssl.runs.features import features_of
-from ltssl.runs.verdict import score_start, verdict_on
+from ltssl.runs.verdict import score_start, start_beside, verdict_on
 from ltssl.sweeps import Outcome, Selection, read_suite, run_cells
 
 Source = str | Path | Mapping[str, Any]
@@ -85,7 +85,8 @@ def evaluate(
         record = evaluate_run(run, network, request)
         if twin is None:
             try:
-                score_start(run, request, load_splits)
+                if not on_first_rank(lambda: start_beside(record)):
+                    score_start(run, request, load_splits)
             except UserError as error:  # the run outlives its file of weights
                 log.warning(f"The starting weights were not scored. {error}")
             return record

@@ -50,7 +50,7 @@ def run(args: argparse.Namespace) -> None:
     from ltssl.formats import read_record
     from ltssl.runs import RunFolder, load_any, summary
     from ltssl.runs.report import comparison
-    from ltssl.runs.verdict import verdict_on
+    from ltssl.runs.verdict import start_beside, verdict_on
 
     own = ("protocol", "config", "target", "target_root", "balanced", "label_free", "seed")
     given = {name: getattr(args, name) for name in own} | config_flags(args)
@@ -67,7 +67,7 @@ def run(args: argparse.Namespace) -> None:
             evaluate(model, work_dir=args.work_dir and args.work_dir / name, **given)
             for model, name in names.items()
         ]
-        return show(comparison(records))
+        return show(comparison([*records, *filter(None, map(start_beside, records))]))
     (model,) = args.backbones
     records = [evaluate(model, work_dir=args.work_dir, **given)]
     if args.protocol in ("standardized", "balanced") and (result := RunFolder(model).result).is_file():

@@ -6,6 +6,7 @@ It minimises C × the summed cross-entropy + ½‖W‖², with a free bias, as s
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import cast
 
 import numpy as np
 import torch
@@ -85,8 +86,11 @@ class _Problem:
         def centred() -> Iterator[Tensor]:
             return (block.to(device).double() - self.mean for block in blocks)
 
-        variances, axes = torch.linalg.eigh(sum(block.T @ block for block in centred()) / len(features))
-        self.axes, self.spread = axes[:, -len(features) :], max(float(variances.sum()), 1e-12)
+        covariance = cast(Tensor, sum(block.T @ block for block in centred())) / len(features)
+        self.spread = max(float(covariance.trace()), 1e-12)
+        # This leaves the axes as they are. Without it, LAPACK can fail on many constant features.
+        covariance.diagonal().add_(self.spread / len(covariance))
+        self.axes = torch.linalg.eigh(covariance).eigenvectors[:, -len(features) :]
         fits = device.type != "cuda" or features.nbytes < free_memory(device) / 3
         self.x = torch.ones(len(features), self.axes.shape[1] + 1, device=device if fits else _CPU)
         for place, block in zip(self.x.split(8192), centred(), strict=True):

@@ -14,7 +14,8 @@ def require_vit(backbone: nn.Module, why: str, otherwise: str = "") -> None:
     if not (isinstance(backbone, VisionTransformer) and hasattr(backbone.patch_embed, "patch_size")):
         raise UserError(
             f"{why}, so it needs one of timm's plain vision transformers, and the backbone is a "
-            f"{type(backbone).__name__}. Set backbone=small_vit or backbone=vit_small_patch16_224{otherwise}."
+            f"{type(backbone).__name__}. Give a pretrained one its timm name, or set backbone=small_vit or "
+            f"backbone=vit_small_patch16_224{otherwise}."
         )
 
 

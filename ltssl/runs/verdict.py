@@ -3,14 +3,17 @@
 from collections.abc import Mapping
 from typing import Any, cast
 
+from ltssl.config.shared import shared
 from ltssl.data import Splits
+from ltssl.errors import UserError
 from ltssl.formats import Record
-from ltssl.formats.identity import evaluator_of, images_of, starts_from_weights
+from ltssl.formats.identity import starts_from_weights
 from ltssl.formats.loading import find
 from ltssl.formats.record import Stored
 from ltssl.leaderboard.metrics import metrics_of
 from ltssl.leaderboard.placing import is_frozen, start_of
 from ltssl.logs import log
+from ltssl.nets.pretrained import stated
 from ltssl.runs import report
 from ltssl.runs.evaluating import evaluate_run
 from ltssl.runs.evaluation_request import Request
@@ -26,6 +29,7 @@ def score_start(run: Run, request: Request, load: Load) -> None:
     splits = run.images(load)
     if request.to is None and splits.test is None:
         return
+    _check_unchanged(run)
     log.info("Scoring the starting weights in the same way.")
     start, backbone = load_outside(frozen_config(run.config), run.label_free_weights)
 
@@ -35,20 +39,30 @@ def score_start(run: Run, request: Request, load: Load) -> None:
     evaluate_run(start.writing_to(run.folder.path), backbone, request, same_images, told=True)
 
 
+def _check_unchanged(run: Run) -> None:
+    backbone, then = run.config["backbone"], run.shared_config["backbone"]
+    now = shared({"backbone": backbone})["backbone"] | stated(backbone).get("backbone", {})
+    if any(then.get(key) and now.get(key) != then[key] for key in ("checkpoint", "digest")):
+        weights = backbone["checkpoint"] or backbone["name"]
+        raise UserError(f"{weights} no longer holds the weights that the run began with.")
+
+
+def start_beside(record: Record) -> Stored | None:
+    """The record that `score_start` made to go with a stored one, if it has."""
+    if is_frozen(record) or not starts_from_weights(record["config"]):
+        return None
+    found, wanted = find([cast(Stored, record).file.parent]), (start_of(record), record["config"]["seed"])
+    for other in found.records:
+        if is_frozen(other) and (start_of(other), other["config"]["seed"]) == wanted:
+            return Stored(other, found.files[id(other)])
+    return None
+
+
 def verdict_on(record: Record) -> str | None:
-    """For the record of a run from weights, once `score_start` has run."""
+    """For the stored record of a run from weights."""
     if is_frozen(record) or not starts_from_weights(record["config"]):
         return None
     if not record["data"]["sizes"]["test"] and "target" not in record["evaluator"]:
         return "Without labels, nothing tells whether this training helped the starting weights."
-    found = find([cast(Stored, record).file.parent])
-    alike = [
-        Stored(other, found.files[id(other)])
-        for other in found.records
-        if (evaluator_of(other), images_of(other["data"]))
-        == (evaluator_of(record), images_of(record["data"]))
-    ]
-    start = next((other for other in alike if is_frozen(other) and start_of(other) == start_of(record)), None)
-    after = next((other for other in alike if other["hashes"] == record["hashes"]), None)
     scored = any(metric.of_test_images for metric in metrics_of([record]))
-    return report.verdict(start, after) if start and after and scored else None
+    return report.verdict(start, record) if scored and (start := start_beside(record)) else None

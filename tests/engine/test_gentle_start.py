@@ -197,3 +197,24 @@ def test_a_run_is_evaluated_without_its_starting_weights(start, cli):
     said = cli("evaluate", "run", "--protocol", "logistic")
     assert "ogistic regression" in said.out and "Against" not in said.out
     assert "starting weights were not scored" in said.err
+
+
+def test_other_weights_under_the_starts_name_are_not_scored_as_the_start(start, cli):
+    ltssl.train(WARM, work_dir="run")
+    torch.save({key: 2 * value for key, value in start.items()}, "start.pth")
+    assert "no longer holds the weights" in cli("evaluate", "run", "--protocol", "knn").err
+    assert len(list(Path("run/evaluations").glob("knn-*.json"))) == 1
+
+
+def test_seeds_in_one_folder_each_get_their_own_verdict(start, cli):
+    for seed in 0, 1:
+        ltssl.train(WARM | {"adapt": {"lr": 0.01}}, work_dir=f"run{seed}", seed=seed)
+        summary, _, verdict = cli(
+            "evaluate", f"run{seed}", "--protocol", "knn", "--work-dir", "both"
+        ).out.partition("Against")
+        assert verdict.splitlines()[2].split()[3] == re.search(r"kNN.* ([\d.]+)\n", summary)[1]
+    again = cli("evaluate", "run0", "run1", "--protocol", "knn", "--work-dir", "each").out
+    assert "start" in again.partition("Give these")[0]
+    assert (
+        "Scoring the starting" not in cli("evaluate", "run1", "--protocol", "knn", "--work-dir", "both").err
+    )

@@ -71,6 +71,13 @@ def test_constant_features_give_every_class_the_same_chance():
     assert head(torch.ones(4).double()).softmax(0).tolist() == pytest.approx([0.5, 0.5], abs=0.05)
 
 
+def test_constant_features_among_others_change_nothing():
+    x, y = blobs([10, 6, 4], 2, width=30)
+    padded = torch.cat([x, torch.zeros(len(x), 482)], 1)
+    plain, wide = (fit_logistic(it, y, 3, strengths=[1]).head(it.double()) for it in (x, padded))
+    torch.testing.assert_close(wide.softmax(1), plain.softmax(1), atol=1e-3, rtol=0)
+
+
 def test_only_the_seed_is_random():
     x, y = blobs([40, 20, 5], 2)
     first, state = fit_logistic(x, y, 3).head, torch.manual_seed(5).get_state()

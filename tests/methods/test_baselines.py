@@ -175,7 +175,7 @@ def test_mae():
 
 @pytest.mark.parametrize("name", ["mae", "msn"])
 def test_masking_refuses_a_convolutional_network(make_setup, name):
-    with pytest.raises(UserError, match="the backbone is a ResNet. Set backbone=small_vit"):
+    with pytest.raises(UserError, match="the backbone is a ResNet. .* set backbone=small_vit"):
         build(name, make_setup())
 
 
