@@ -7,7 +7,7 @@ backbone = dict(type="timm", name="resnet18")
 optimizer = dict(lr=0.25)
 schedule = dict(warmup=0.05)
 
-# ImageNet's 3,000 clusters, long queue and 100 extra counts a bin would swamp a few thousand images.
+# ImageNet's clusters, prototypes, long queue and 100 extra counts a bin would swamp a few thousand images.
 method_presets = dict(
     sela=dict(arguments=dict(clusters=128, sharpness=10, relabellings=None)),
     moco=dict(arguments=dict(queue_size=4096, momentum=0.99)),
@@ -16,7 +16,7 @@ method_presets = dict(
     vicreg=dict(optimizer=dict(lr=0.25)),
     barlow_twins=dict(optimizer=dict(lr=0.1)),
     swav=dict(optimizer=dict(lr=0.3)),
-    dino=dict(optimizer=dict(lr=0.015)),
+    dino=dict(arguments=dict(prototypes=4096), optimizer=dict(lr=0.015)),
     mae=dict(optimizer=dict(lr=7.5e-5)),
     msn=dict(optimizer=dict(lr=5e-4)),
 )

@@ -21,6 +21,7 @@ for _method in ("method", "method.base"):
         f"{_method}.projector_layers": [2],
         f"{_method}.last_norm": [True],
         f"{_method}.variance": [25],
+        f"{_method}.prototypes": [65536],
     }
 
 
