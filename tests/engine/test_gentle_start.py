@@ -218,3 +218,14 @@ def test_seeds_in_one_folder_each_get_their_own_verdict(start, cli):
     assert (
         "Scoring the starting" not in cli("evaluate", "run1", "--protocol", "knn", "--work-dir", "both").err
     )
+
+
+def test_a_sweep_fits_its_start_once(start, monkeypatch):
+    from ltssl.evaluation.protocols import logistic
+
+    fits, fit = [], logistic.fit_logistic
+    monkeypatch.setattr(logistic, "_LATEST", {})
+    monkeypatch.setattr(logistic, "fit_logistic", lambda *a, **k: fits.append(1) or fit(*a, **k))
+    options = {"evaluation.logistic.strengths": [1]}
+    ltssl.sweep({"config": WARM, "grid": {"adapt.lr": [0.01, 0.02]}, "options": options}, work_dir="sweep")
+    assert len(fits) == 3

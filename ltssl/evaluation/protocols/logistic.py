@@ -1,5 +1,7 @@
 """Logistic regression on frozen features, as DINOv2 (Oquab et al. 2023) reports it."""
 
+import copy
+import hashlib
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -18,6 +20,8 @@ from ltssl.logs import log
 from ltssl.ops import rank
 from ltssl.registry import EVALUATORS
 
+_LATEST: dict[bytes, Fitted] = {}  # two fits, since each cell of a sweep from weights scores the same start
+
 
 @dataclass(frozen=True, kw_only=True)
 class Regression:
@@ -27,7 +31,12 @@ class Regression:
 
     @on_all_cores()
     def fit(self, subject: Subject, features: Tensor, labels: Tensor, groups: np.ndarray | None) -> Fitted:
-        return fit_logistic(
+        device = subject.embed.placement.device
+        given = hashlib.sha256(repr([self, features.shape, subject.classes, subject.seed, device]).encode())
+        for array in (features.cpu(), labels.cpu(), [] if groups is None else groups):
+            given.update(np.ascontiguousarray(array).data)
+        key = given.digest()
+        _LATEST[key] = _LATEST.pop(key, None) or fit_logistic(
             features,
             labels,
             subject.classes,
@@ -36,8 +45,11 @@ class Regression:
             groups=groups,
             seed=subject.seed,
             iterations=self.iterations,
-            device=subject.embed.placement.device,
+            device=device,
         )
+        for old in list(_LATEST)[:-2]:
+            del _LATEST[old]
+        return copy.deepcopy(_LATEST[key])
 
 
 @EVALUATORS.register_module("logistic")
