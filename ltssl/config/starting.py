@@ -22,7 +22,7 @@ from ltssl.registry import BACKBONES, entries
 ORIGIN = "the starting weights"
 _ADAMW: Config = {"lr": 1e-3, "weight_decay": 0.05}
 _GENTLE: Config = {
-    "epochs": 10,
+    "epochs": 5,
     "optimizer": {"_delete_": True, "type": "adamw", "decay_norms_and_biases": False, **_ADAMW},
     "schedule": {"_delete_": True, "by_step": True, "final_lr": 0.0},
 }

@@ -51,7 +51,7 @@ def former_values(
 
 def _before_gentle_starts(saved: Mapping[str, Any], wanted: Mapping[str, Any]) -> dict[str, Any]:
     """A run from weights used to take its recipe as it was."""
-    found: dict[str, Any] = {"adapt": None} | ({"epochs": saved["epochs"]} if wanted["epochs"] == 10 else {})
+    found: dict[str, Any] = {"adapt": None} | ({"epochs": saved["epochs"]} if wanted["epochs"] == 5 else {})
     found |= {f"augment.{key}": saved["augment"][key] for key in ("mean", "std", "interpolation")}
     whole = {key: saved[key] for key in ("optimizer", "schedule", "evaluation")}
     # Nor did it name a teacher, or take a tagged name for that of weights.

@@ -16,7 +16,7 @@ class Adapt:
     """How a backbone that starts from weights is trained. Times are fractions of the run."""
 
     blocks: Count | Literal["all"] = 4  # the last so many blocks train, with all that follows them
-    lr: Positive = 5e-5  # their peak rate; `optimizer.lr` is the head's
+    lr: Positive = 2e-5  # their peak rate; `optimizer.lr` is the head's
     settle: Fraction = 0.15  # until then the head trains alone
     ramp: Fraction = 0.1  # the time that their rate then takes to rise
 
