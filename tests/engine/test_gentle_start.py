@@ -83,7 +83,7 @@ def test_the_head_settles_and_then_the_last_blocks_move_slowly(start, method):
     assert all(moved(start, net.state_dict()) == {"layer3", "layer4"} for net in copies)
     after = copies[0].state_dict()
     assert all(torch.equal(start[key], after[key]) for key in start if "running" in key)
-    assert max((start[key] - after[key]).abs().max() for key in start) < 2 * 5e-5 * len(loop.feed)
+    assert max((start[key] - after[key]).abs().max() for key in start) < 2 * Adapt().lr * len(loop.feed)
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_every_recipe_is_gentle_and_the_users_settings_win(start, name):
         return load_config(name, Overrides(options={"backbone": WARM["backbone"], **options}))
 
     config = resolved()
-    assert (config["optimizer"]["type"], config["optimizer"]["lr"], config["epochs"]) == ("adamw", 1e-3, 10)
+    assert (config["optimizer"]["type"], config["optimizer"]["lr"], config["epochs"]) == ("adamw", 1e-3, 5)
     assert Adapt(**config["adapt"]) == Adapt() and load_config(config) == config
     own = resolved(**{"optimizer.lr": 0.01, "adapt.blocks": "all", "epochs": 3})
     assert (own["optimizer"]["lr"], own["adapt"]["blocks"], own["epochs"]) == (0.01, "all", 3)
