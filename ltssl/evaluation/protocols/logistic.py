@@ -33,10 +33,11 @@ class Regression:
     def fit(self, subject: Subject, features: Tensor, labels: Tensor, groups: np.ndarray | None) -> Fitted:
         device = subject.embed.placement.device
         given = hashlib.sha256(repr([self, features.shape, subject.classes, subject.seed, device]).encode())
-        for array in (features.cpu(), labels.cpu(), [] if groups is None else groups):
+        for array in (features.cpu(), labels.cpu(), np.zeros(0) if groups is None else groups):
             given.update(np.ascontiguousarray(array).data)
         key = given.digest()
-        _LATEST[key] = _LATEST.pop(key, None) or fit_logistic(
+        known = _LATEST.pop(key, None)
+        _LATEST[key] = known or fit_logistic(
             features,
             labels,
             subject.classes,
