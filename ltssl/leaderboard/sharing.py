@@ -8,13 +8,15 @@ from ltssl.files import write_text
 from ltssl.formats.documents import read_json
 from ltssl.formats.loading import Found, Paths, as_paths, files_under, find, no_records
 from ltssl.formats.metrics import accuracies
+from ltssl.formats.nested import digest
 from ltssl.formats.predictions import read_predictions, write_predictions
-from ltssl.formats.record import read_record, record_name, write_record
+from ltssl.formats.record import Record, read_record, record_name, write_record
 from ltssl.formats.reported import built_in_papers
 from ltssl.leaderboard.gains import OVER_START
 from ltssl.leaderboard.leaderboard import make_tables
 from ltssl.leaderboard.metrics import HEADLINE
 from ltssl.leaderboard.outputs import render
+from ltssl.leaderboard.placing import is_frozen
 from ltssl.leaderboard.table import Table
 
 FOLDER = Path("benchmarks/results")
@@ -34,8 +36,11 @@ def share(paths: Paths, folder: Path = FOLDER) -> list[Path]:
     found = find(paths, warn=_refuse)
     if not found.records:
         raise no_records(paths)
-    new = {}
+    new, starts = {}, {_result(record) for record in _readable(folder).records}
     for record in found.records:
+        if is_frozen(record) and _result(record) in starts:  # every run from one model holds its start
+            continue
+        starts.add(_result(record))
         file = found.files[id(record)]
         stored = read_json(file)  # as written, in any version
         if not (path := folder / record_name(stored)).exists():
@@ -45,6 +50,14 @@ def share(paths: Paths, folder: Path = FOLDER) -> list[Path]:
             write_predictions(replace(predictions, names=None), record, path)
         write_record(stored, path)
     return list(new)
+
+
+def _readable(folder: Path) -> Found:
+    return find(folder if folder.is_dir() else [], warn=lambda _: None)
+
+
+def _result(record: Record) -> str:
+    return digest([record["hashes"], record["config"]["seed"], record["metrics"]])
 
 
 def page_of(folder: Path) -> Path | None:
@@ -87,23 +100,21 @@ def check(folder: Path = FOLDER) -> int:
     page = page_of(folder)
     if not folder.is_dir() and page is None:
         raise UserError(f"There is no folder {folder}. Run this in a checkout, or name the folder with --to.")
-    problems, found = [], Found()
-    for file in files_under(folder, "*.json"):
+    problems, files = [], list(files_under(folder, "*.json"))
+    for file in files:
         try:
-            record = read_record(file)
+            read_record(file)
         except UserError as error:
             problems.append(str(error))
             continue
         name = record_name(read_json(file))
-        found.records.append(record)
-        found.files[id(record)] = file
         if file != folder / name:
             problems.append(
                 f"{file} was edited, renamed or moved: its content belongs in {folder / name}. "
                 "Remove it and share the run again."
             )
-    if page and _current_page(found, page) != page.read_text(encoding="utf-8"):
+    if page and _current_page(_readable(folder), page) != page.read_text(encoding="utf-8"):
         problems.append(f"The tables in {page} are out of date. Run `ltssl share` to write them again.")
     if problems:
         raise UserError("\n".join(problems))
-    return len(found.records)
+    return len(files)

@@ -18,6 +18,7 @@ from ltssl.engine.loop import EpochLoop
 from ltssl.errors import UserError
 from ltssl.formats import read_record
 from ltssl.formats.corrections import former_values
+from ltssl.leaderboard.sharing import share
 from ltssl.nets import build_backbone
 from ltssl.nets.adapting import Adapt
 
@@ -220,7 +221,7 @@ def test_seeds_in_one_folder_each_get_their_own_verdict(start, cli):
     )
 
 
-def test_a_sweep_fits_its_start_once(start, monkeypatch):
+def test_a_sweep_fits_and_shares_its_start_once(start, monkeypatch):
     from ltssl.evaluation.protocols import logistic
 
     fits, fit = [], logistic.fit_logistic
@@ -229,3 +230,4 @@ def test_a_sweep_fits_its_start_once(start, monkeypatch):
     options = {"evaluation.logistic.strengths": [1]}
     ltssl.sweep({"config": WARM, "grid": {"adapt.lr": [0.01, 0.02]}, "options": options}, work_dir="sweep")
     assert len(fits) == 3
+    assert len(share("sweep", Path("shared"))) == 3 and not share("sweep", Path("shared"))
