@@ -14,7 +14,7 @@ from ltssl.config.layers import Config, expanded, merged, nested, typed
 from ltssl.config.origins import Traced
 from ltssl.config.recipes import Preset, Recipe, read_recipe, recipe_name
 from ltssl.config.sections import PLAIN_SECTIONS, Top
-from ltssl.config.starting import sized, with_weights
+from ltssl.config.starting import in_its_patches, sized, with_weights
 from ltssl.contract import Method, Plugin
 from ltssl.data.loading import AnyData
 from ltssl.data.pool import UNUSED
@@ -75,6 +75,8 @@ def resolve_traced(user: Traced, recipe: Recipe, data_root: str | Path | None = 
         laid = laid.under(preset.settings, preset.origin)
     recipe_size = laid.config["augment"].get("size")
     laid = with_weights(laid, Traced(given, user.origins))
+    if "augment.size" not in user.origins:
+        laid = in_its_patches(laid)
     if "backbone.init" not in user.origins and not _starts_at_random(laid.config.get("backbone", {})):
         laid.config.get("backbone", {}).pop("init", None)
     config = _completed(laid.config | {"method": method, "plugins": plugins}, data_root)

@@ -1,5 +1,6 @@
 """The layer of a config that its starting weights give: over the recipe, and under the user's own keys."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
@@ -16,10 +17,12 @@ from ltssl.formats.identity import starts_from_weights
 from ltssl.formats.nested import flatten
 from ltssl.logs import log
 from ltssl.nets.adapting import Adapt
+from ltssl.nets.patches import loses_edges
 from ltssl.nets.pretrained import FILES, about_timm_model, section_of, stated
 from ltssl.registry import BACKBONES, entries
 
 ORIGIN = "the starting weights"
+_SIZES = {"img_size", "dynamic_img_size"}  # timm's options
 _ADAMW: Config = {"lr": 1e-3, "weight_decay": 0.05}
 _GENTLE: Config = {
     "epochs": 5,
@@ -57,10 +60,24 @@ def with_weights(recipe: Traced, user: Traced) -> Traced:
     return Traced(laid.config | {"backbone": backbone}, laid.origins)
 
 
+def in_its_patches(laid: Traced) -> Traced:
+    """`laid`, with its recipe's size raised to a whole number of the patches that the backbone names."""
+    backbone, size = laid.config["backbone"], laid.config["augment"].get("size")
+    options = flatten(backbone.get("options") or {})
+    stated_sides = [value for key, value in options.items() if key.endswith("patch_size")]
+    side, *_ = *stated_sides, *map(int, re.findall(r"_patch(\d+)_", str(backbone.get("name")))), 1
+    counts = all(isinstance(value, int) and value > 0 for value in (size, side))
+    if options.keys() & _SIZES or not (counts and loses_edges(size, side)):
+        return laid
+    whole = size + -size % side
+    _say_once(f"The backbone's patches are {side} px, so images are {whole} px and not the recipe's {size}.")
+    return laid.under({"augment": {"size": whole}}, "the backbone's patches")
+
+
 def sized(backbone: Config, size: int) -> Config:
     """A timm model that is built for one size of image gets `size`, unless its options say otherwise."""
     options = backbone.get("options") or {}
-    if backbone["type"] != "timm" or options.keys() & {"img_size", "dynamic_img_size"}:
+    if backbone["type"] != "timm" or options.keys() & _SIZES:
         return backbone
     about = about_timm_model(backbone["name"])
     if about.get("fixed_input_size") and tuple(about["input_size"][1:]) != (size, size):

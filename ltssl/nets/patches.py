@@ -1,4 +1,4 @@
-"""Running a vision transformer on some of an image's patches."""
+"""How a backbone cuts an image into patches, and running a vision transformer on some of them."""
 
 from typing import Any
 
@@ -25,10 +25,31 @@ def patch_side(vit: Any) -> int:
 
 def in_whole_patches(backbone: nn.Module, size: int) -> int:
     """The nearest size that `backbone` can cut into patches."""
-    cutter: Any = getattr(backbone, "patch_embed", None)
-    if not hasattr(cutter, "patch_size") or getattr(cutter, "dynamic_img_pad", True):
-        return size
-    return max(round(size / patch_side(backbone)), 1) * patch_side(backbone)
+    side = _unpadded_patch(backbone)
+    return max(round(size / side), 1) * side
+
+
+def loses_edges(size: int, side: int) -> bool:
+    """Whether over 5% of an image fills no patch. Some models were made to lose less, like SigLIP at 384."""
+    return (1 - size % side / size) ** 2 < 0.95
+
+
+def check_whole_patches(backbone: nn.Module, size: int) -> None:
+    side = _unpadded_patch(backbone)
+    if loses_edges(size, side) and (seen := size - size % side):
+        raise UserError(
+            f"The backbone cuts an image into patches of {side} px, so at {size} px it would not see "
+            f"{1 - (seen / size) ** 2:.0%} of each. Set `augment.size` to {seen} or {seen + side}."
+        )
+
+
+def _unpadded_patch(backbone: nn.Module) -> int:
+    """The side of the tiles that the first convolution takes, or 1 if it overlaps them or pads the image."""
+    first = next((layer for layer in backbone.modules() if isinstance(layer, nn.Conv2d)), None)
+    pads = any(getattr(m, "dynamic_img_pad", False) or hasattr(m, "maybe_pad") for m in backbone.modules())
+    if first is None or pads or first.kernel_size != first.stride or first.padding != (0, 0):
+        return 1
+    return first.stride[0]
 
 
 def pick(tokens: Tensor, places: Tensor) -> Tensor:

@@ -23,6 +23,7 @@ from ltssl.formats.identity import check_same_code, starts_from_weights
 from ltssl.formats.nested import flatten
 from ltssl.nets import build_backbone
 from ltssl.nets.backbones import about_weights
+from ltssl.nets.patches import check_whole_patches
 from ltssl.nets.pretrained import is_model_folder, model_name, stated
 from ltssl.runs.folder import RunFolder
 from ltssl.runs.run import Run, training_of
@@ -134,11 +135,16 @@ def without_training(config: Config) -> Config:
     return kept | emptied | {"method": method}
 
 
-def load_outside(config: Config, label_free: bool = False) -> tuple[Run, nn.Module]:
-    """Weights from elsewhere count as trained with labels, unless the user says otherwise."""
+def load_outside(config: Config, label_free: bool = False, of_a_run: bool = False) -> tuple[Run, nn.Module]:
+    """Weights from elsewhere count as trained with labels, unless the user says otherwise.
+
+    The start `of_a_run`, like the weights that a run exported, is seen at that run's size, whatever it was.
+    """
     set_random_seed(config["seed"])
     backbone = build_backbone(config["backbone"])
-    feature_width(backbone, config["augment"]["size"])
+    feature_width(backbone, size := config["augment"]["size"])
+    if not of_a_run and size != stated(config["backbone"]).get("augment", {}).get("size"):
+        check_whole_patches(backbone, size)
     label_free = label_free or about_weights(config["backbone"]).get("label_free", False)
     uses_labels = config["method"]["type"] != UNTRAINED and not label_free
     return replace(Run.planned(config, RunFolder.default(config)), uses_labels=uses_labels), backbone

@@ -31,7 +31,7 @@ def score_start(run: Run, request: Request, load: Load) -> None:
         return
     _check_unchanged(run)
     log.info("Scoring the starting weights in the same way.")
-    start, backbone = load_outside(frozen_config(run.config), run.label_free_weights)
+    start, backbone = load_outside(frozen_config(run.config), run.label_free_weights, of_a_run=True)
 
     def same_images(section: Mapping[str, Any]) -> Splits:
         return splits if section == start.config["data"] else load(section)
