@@ -2,13 +2,15 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from matplotlib.figure import Figure
 from PIL import ExifTags, Image
 
 from ltssl.errors import UserError
 from ltssl.files import atomic, check_output, explaining_write
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 RASTER = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp")
 VECTOR = (".pdf", ".svg", ".eps", ".ps")
@@ -32,7 +34,7 @@ def check_figure(path: Path, overwrite: bool, suffixes: tuple[str, ...] = RASTER
     check_output(path, is_figure, overwrite)
 
 
-def save_figure(figure: Figure, path: Path, **options: Any) -> None:
+def save_figure(figure: "Figure", path: Path, **options: Any) -> None:
     suffix = path.suffix.lower()
     mark: dict[str, Any] = (
         {"metadata": {"Creator": _MAKER}} if suffix in VECTOR else {"pil_kwargs": {"exif": _exif()}}
@@ -55,7 +57,8 @@ def _exif() -> bytes:
 def is_figure(path: Path) -> bool:
     if path.suffix.lower() in RASTER:
         with Image.open(path) as image:
-            if image.getexif().get(ExifTags.Base.Software) == _MAKER:
+            # A PNG's own `getexif` would decode the pixels.
+            if Image.Image.getexif(image).get(ExifTags.Base.Software) == _MAKER:
                 return True
             return "Matplotlib" in image.info["Software"] and _is_unmarked(
                 path, image.width / image.info["dpi"][0]

@@ -47,9 +47,13 @@ def _check_unchanged(run: Run) -> None:
         raise UserError(f"{weights} no longer holds the weights that the run began with.")
 
 
+def _has_start(record: Record) -> bool:
+    return not is_frozen(record) and starts_from_weights(record["config"])
+
+
 def start_beside(record: Record) -> Stored | None:
     """The record that `score_start` made to go with a stored one, if it has."""
-    if is_frozen(record) or not starts_from_weights(record["config"]):
+    if not _has_start(record):
         return None
     found, wanted = find([cast(Stored, record).file.parent]), (start_of(record), record["config"]["seed"])
     for other in found.records:
@@ -60,7 +64,7 @@ def start_beside(record: Record) -> Stored | None:
 
 def verdict_on(record: Record) -> str | None:
     """For the stored record of a run from weights."""
-    if is_frozen(record) or not starts_from_weights(record["config"]):
+    if not _has_start(record):
         return None
     if not record["data"]["sizes"]["test"] and "target" not in record["evaluator"]:
         return "Without labels, nothing tells whether this training helped the starting weights."

@@ -12,6 +12,7 @@ import pytest
 import trees
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from matplotlib.figure import Figure
 from PIL import Image
 
 from ltssl.cli import main
@@ -21,6 +22,7 @@ from ltssl.data.loading import load_splits
 from ltssl.data.readers.paths import Finder, clean_path
 from ltssl.data.splitting import hold_out
 from ltssl.errors import UserError
+from ltssl.formats.figures import save_figure
 
 SPECIES = ("boar", "deer", "fox")
 LOOSE = [f"{n:02d}.png" for n in range(60)]
@@ -328,6 +330,19 @@ def test_masks_are_known_by_their_pixels(tmp_path, mask):
         trees.write(tmp_path / f"{species(n)}/scans/{n}.jpg", trees.paint(n % 3, n))
     put(tmp_path, [mask.format(c=species(n), n=n) for n in range(15)])
     assert read(tmp_path).findings.counts["masks"] == 15
+
+
+def test_a_folder_of_ltssls_plots_is_no_class(tmp_path):
+    put(tmp_path, [f"{species(n)}/{n}.png" for n in range(15)])
+    clean = read(tmp_path).describe()["fingerprints"]
+    for name in "curves.png", "curves.pdf", "views.jpg":
+        save_figure(Figure((1, 1)), tmp_path / "figures" / name)
+    splits = read(tmp_path)
+    assert splits.class_names == list(SPECIES) and splits.describe()["fingerprints"] == clean
+    assert "ltssl's own plots" in report(splits).text
+    for n in range(5):  # such as spectrograms
+        Figure((1 + n, 1)).savefig(trees.write(tmp_path / "calls" / f"{n}.png", b""))
+    assert "calls" in read(tmp_path).class_names
 
 
 def test_a_mask_may_be_a_class(tmp_path):
