@@ -14,7 +14,7 @@ from ltssl.config.layers import Config, expanded, merged, nested, typed
 from ltssl.config.origins import Traced
 from ltssl.config.recipes import Preset, Recipe, read_recipe, recipe_name
 from ltssl.config.sections import PLAIN_SECTIONS, Top
-from ltssl.config.starting import in_its_patches, sized, with_weights
+from ltssl.config.starting import gentle_presets, in_its_patches, sized, with_weights
 from ltssl.contract import Method, Plugin
 from ltssl.data.loading import AnyData
 from ltssl.data.pool import UNUSED
@@ -64,23 +64,26 @@ def resolve_traced(user: Traced, recipe: Recipe, data_root: str | Path | None = 
     given = dict(user.config)
     for key in given.keys() - parameters(Top).keys():
         raise unknown("config key", key, parameters(Top))
-    method, taken = _method(given.pop("method", _DEFAULT_METHOD), "method", recipe)
-    plugins = {}
+    asked, plugins, of_plugins = given.pop("method", _DEFAULT_METHOD), {}, Taken()
+    _, taken = _method(asked, "method", recipe)
     for name, arguments in sorted(given.pop("plugins", {}).items()):
         if arguments is not None:
             plugins[name], more = _component(Named(f"plugins.{name}", PLUGINS, name), arguments, recipe)
-            taken += more
+            of_plugins += more
     laid = Traced(_BLANK).under(recipe.settings.config, recipe.settings.origins)
-    for _, preset in taken:
+    for _, preset in taken + of_plugins:
         laid = laid.under(preset.settings, preset.origin)
     recipe_size = laid.config["augment"].get("size")
     laid = with_weights(laid, Traced(given, user.origins))
+    method, taken = _method(asked, "method", gentle_presets(recipe, laid.config))
     if "augment.size" not in user.origins:
         laid = in_its_patches(laid)
     if "backbone.init" not in user.origins and not _starts_at_random(laid.config.get("backbone", {})):
         laid.config.get("backbone", {}).pop("init", None)
     config = _completed(laid.config | {"method": method, "plugins": plugins}, data_root)
-    origins = {key: preset.origin for component, preset in taken for key in preset.values(component)}
+    origins = {
+        key: preset.origin for component, preset in taken + of_plugins for key in preset.values(component)
+    }
     origins |= laid.origins | user.origins | ({"data.root": "--data-root"} if data_root is not None else {})
     if recipe_size:
         config = _with_local_size(config, user, config["augment"]["size"] / recipe_size)

@@ -12,6 +12,7 @@ import timm
 from ltssl.arguments import complete
 from ltssl.config.layers import Config, Overrides, merged, nested
 from ltssl.config.origins import Traced
+from ltssl.config.recipes import Preset, Recipe
 from ltssl.errors import UserError, unknown
 from ltssl.formats.identity import starts_from_weights
 from ltssl.formats.nested import flatten
@@ -19,7 +20,7 @@ from ltssl.logs import log
 from ltssl.nets.adapting import Adapt
 from ltssl.nets.patches import loses_edges
 from ltssl.nets.pretrained import FILES, about_timm_model, section_of, stated
-from ltssl.registry import BACKBONES, entries
+from ltssl.registry import BACKBONES, METHODS, entries
 
 ORIGIN = "the starting weights"
 _SIZES = {"img_size", "dynamic_img_size"}  # timm's options
@@ -28,6 +29,12 @@ _GENTLE: Config = {
     "epochs": 5,
     "optimizer": {"_delete_": True, "type": "adamw", "decay_norms_and_biases": False, **_ADAMW},
     "schedule": {"_delete_": True, "by_step": True, "final_lr": 0.0},
+}
+# These methods score their teacher, which would not leave the start of so short a run. DINO's new head also
+# collapses without its norms, a centre that keeps up with the teacher, and sharper targets.
+_ARGUMENTS: dict[str, Config] = {
+    "dino": {"momentum": 0.9, "centre_momentum": 0.5, "head_norm": True, "teacher_temperature": (0.02, 0.02)},
+    "msn": {"momentum": 0.9},
 }
 
 
@@ -58,6 +65,16 @@ def with_weights(recipe: Traced, user: Traced) -> Traced:
         recipe = recipe.under(layer, ORIGIN).under(kept.config, kept.origins)
     laid = recipe.under(user.config, user.origins)
     return Traced(laid.config | {"backbone": backbone}, laid.origins)
+
+
+def gentle_presets(recipe: Recipe, config: Config) -> Recipe:
+    """`recipe`, with the methods' arguments for a gentle start, if the laid `config` is one."""
+    if config.get("adapt") is None or not starts_from_weights(config):
+        return recipe
+    file = _file_with_weights(recipe.settings)
+    gentle = [Preset(METHODS, name, ORIGIN, arguments, {}) for name, arguments in _ARGUMENTS.items()]
+    kept = [preset for preset in recipe.presets if preset.recipe == file]
+    return replace(recipe, presets=(*recipe.presets, *gentle, *kept))
 
 
 def in_its_patches(laid: Traced) -> Traced:
@@ -95,11 +112,16 @@ def _gentle(config: Config, user: Config) -> Config:
     return _GENTLE | {"adapt": {}, "evaluation": {"finetune": tuning, "transfer": transfer}}
 
 
-def _written_for_weights(recipe: Traced) -> Traced:
+def _file_with_weights(recipe: Traced) -> str | None:
     if not starts_from_weights({"backbone": _spelled_out(recipe.config.get("backbone", {"type": "timm"}))}):
-        return Traced()
+        return None
     key = next(key for key in ("checkpoint", "pretrained", "type") if f"backbone.{key}" in recipe.origins)
-    file = recipe.origins[f"backbone.{key}"].removeprefix("recipe ")
+    return recipe.origins[f"backbone.{key}"].removeprefix("recipe ")
+
+
+def _written_for_weights(recipe: Traced) -> Traced:
+    if not (file := _file_with_weights(recipe)):
+        return Traced()
     origins = {key: origin for key, origin in recipe.origins.items() if origin.endswith(f" {file}")}
     return Traced(nested({k: value for k, value in flatten(recipe.config).items() if k in origins}), origins)
 

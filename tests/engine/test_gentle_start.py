@@ -11,6 +11,7 @@ from torch import nn
 
 import ltssl
 from ltssl.config import Overrides, dump, load_config
+from ltssl.config.recipes import as_begun
 from ltssl.data.loading import load_splits
 from ltssl.device import Placement
 from ltssl.engine.building import build_learner
@@ -106,6 +107,46 @@ def test_a_recipe_that_names_weights_keeps_its_own_values(start):
     Path("warm.py").write_text(f"recipe = 'digits_lt'\nepochs = 7\nbackbone = {WARM['backbone']!r}\n")
     config = load_config({"recipe": "warm.py"})
     assert (config["epochs"], config["optimizer"]["type"]) == (7, "adamw")
+
+
+def test_a_teacher_keeps_up_unless_the_user_or_a_recipe_for_the_weights_says_otherwise(start):
+    def method(source="dino_cifar100_lt", **options):
+        return load_config(source, Overrides(options={"backbone": WARM["backbone"], **options}))["method"]
+
+    assert method()["momentum"] == method("msn_cifar100_lt")["momentum"] == 0.9
+    assert method(**{"method.momentum": 0.5})["momentum"] == 0.5
+    assert method(adapt=None) == load_config("dino_cifar100_lt")["method"] != method()
+    presets = {"dino": {"arguments": {"momentum": 0.7}}}
+    recipe = tiny.write(
+        "warm.py", {"recipe": "cifar100_lt", "backbone": WARM["backbone"]}, method_presets=presets
+    )
+    own = load_config({"recipe": recipe, "method": "dino"})["method"]
+    assert own["momentum"] == 0.7 and own["head_norm"]
+
+
+def test_dinos_new_head_does_not_collapse(start):
+    def last_epoch(**arguments):
+        config = {"recipe": "folder", "data": {"type": "digits_lt"}, "backbone": WARM["backbone"]}
+        small = {"type": "dino", "hidden": 256, "prototypes": 512, "local_crops": 0, "local_view": None}
+        config = load_config(
+            config | {"augment": {"size": 16}, "batch_size": 64, "method": small | arguments}
+        )
+        splits = load_splits(config["data"])
+        loop = EpochLoop(config, splits, build_learner(config, splits, Placement()))
+        loop.run()
+        return loop.history[-1]
+
+    assert last_epoch()["spread"] > 0.3
+    assert last_epoch(momentum=0.996, centre_momentum=0.9, head_norm=False)["spread"] < 0.1
+
+
+def test_a_stored_dino_run_keeps_its_teacher_and_prototypes(start):
+    def loaded(**options):
+        return load_config("dino_folder", Overrides(options={"backbone": WARM["backbone"], **options}))
+
+    begun = loaded(adapt=None, **{"method.prototypes": 65536})
+    saved = {key: value for key, value in begun.items() if key != "adapt"}
+    assert as_begun(loaded(), saved)["method"] == begun["method"] != loaded()["method"]
 
 
 def test_adapt_without_weights_is_refused():
