@@ -6,5 +6,19 @@ options = {
     "data.train_on_validation": False,
     "evaluation.logistic.precision": "bf16",
 }
-parts = [dict(), dict(options={"adapt.blocks": 4}, grid={"adapt.lr": [5e-5, 1.5e-4]})]
+parts = [
+    dict(),
+    dict(options={"adapt.blocks": 4}, grid={"adapt.lr": [5e-5, 1.5e-4]}),
+    # The arguments that a gentle start gives DINO, against those for a long run from random weights.
+    dict(methods=["dino"], grid={"method.teacher_temperature": [(0.02, 0.02), (0.04, 0.04)]}),
+    dict(
+        methods=["dino"],
+        options={
+            "method.momentum": 0.996,
+            "method.centre_momentum": 0.9,
+            "method.head_norm": False,
+            "method.teacher_temperature": (0.04, 0.04),
+        },
+    ),
+]
 select = True

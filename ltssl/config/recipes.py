@@ -15,9 +15,7 @@ from ltssl.config.layers import Config, expanded, merged, nested
 from ltssl.config.origins import Traced
 from ltssl.config.sections import Top
 from ltssl.errors import UserError, unknown
-from ltssl.formats.corrections import former_values
 from ltssl.formats.nested import canonical, flatten, plain
-from ltssl.logs import log
 from ltssl.registry import METHODS, PLUGINS, Registry, entries
 
 _PRESETS = {"method_presets": METHODS, "plugin_presets": PLUGINS}
@@ -57,6 +55,7 @@ class Recipe:
     settings: Traced = field(default_factory=Traced)
     presets: tuple[Preset, ...] = ()
     modules: tuple[str, ...] = ()  # its `custom_imports`
+    files: tuple[str, ...] = ()  # its name, after those of the recipes that it builds on
 
     def presets_of(self, component: Named) -> Iterator[Preset]:
         """A class takes the presets of its ancestors, and then its own."""
@@ -130,7 +129,7 @@ def _over(base: Recipe, content: Config, name: str, modules: list[str]) -> Recip
             arguments = _dict(settings.pop("arguments", {}), f"{key}.{owner}.arguments")
             presets.append(Preset(registry, owner, name, arguments, _settings(settings, f"{key}.{owner}.")))
     laid = base.settings.under(_settings(content, ""), f"recipe {name}")
-    return Recipe(laid, (*base.presets, *presets), (*base.modules, *modules))
+    return Recipe(laid, (*base.presets, *presets), (*base.modules, *modules), (*base.files, name))
 
 
 def _dict(value: Any, where: str) -> Config:
@@ -176,17 +175,3 @@ def describe_presets(config: Config) -> str:
             overridden.append(f"{preset.name}'s {key}={value!r}")
     listing = "; ".join(f"{name} ({', '.join(values)})" for name, values in taken.items()) or "none"
     return f"Presets in effect: {listing}." + f" Overridden: {', '.join(overridden)}." * bool(overridden)
-
-
-def as_begun(config: Config, saved: Config) -> Config:
-    """`config`, with the presets that the run `saved` began with where ltssl has corrected them since."""
-    recipe = config["recipe"]
-    found = Recipe() if is_recipe_file(recipe) and not Path(recipe).is_file() else read_recipe(recipe)
-    presets = flatten(found.settings.config)
-    presets |= {key: value for key, (value, *_) in found.preset_values(config).items()}
-    if former := former_values(saved, config, presets):
-        listing = ", ".join(f"its {k}" if isinstance(v, dict) else f"{k}={v!r}" for k, v in former.items())
-        log.warning(f"This run keeps {listing}, as when it began. A new run would take today's presets.")
-    for key, value in former.items():  # one by one, since `nested` would spend a `_delete_`
-        config = merged(config, nested({key: value}) if "." in key else {key: value})
-    return config

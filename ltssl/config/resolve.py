@@ -74,7 +74,7 @@ def resolve_traced(user: Traced, recipe: Recipe, data_root: str | Path | None = 
     for _, preset in taken + of_plugins:
         laid = laid.under(preset.settings, preset.origin)
     recipe_size = laid.config["augment"].get("size")
-    laid = with_weights(laid, Traced(given, user.origins))
+    laid = with_weights(laid, Traced(given, user.origins), recipe)
     method, taken = _method(asked, "method", gentle_presets(recipe, laid.config))
     if "augment.size" not in user.origins:
         laid = in_its_patches(laid)

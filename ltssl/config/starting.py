@@ -54,16 +54,22 @@ def starting_from(model: str | Path | None, flags: Overrides) -> Overrides:
     return replace(flags, options=keys | dict(flags.options))
 
 
-def with_weights(recipe: Traced, user: Traced) -> Traced:
-    """`user` over `recipe`. A recipe that names weights itself was written for them, and keeps its values."""
-    backbone, said = _backbone(recipe.config, user.config)
+def with_weights(laid: Traced, user: Traced, recipe: Recipe) -> Traced:
+    """`user` over what `recipe` has `laid`. A recipe that was written for weights keeps its values."""
+    backbone, said = _backbone(laid.config, user.config)
     if starts_from_weights({"backbone": backbone}):
         augment = {key: value for key, value in said.get("augment", {}).items() if key != "size"}
         _tell_overridden(augment, user.config)
-        layer = _gentle(merged(recipe.config, user.config), user.config) | {"augment": augment}
-        kept = _written_for_weights(recipe)
-        recipe = recipe.under(layer, ORIGIN).under(kept.config, kept.origins)
-    laid = recipe.under(user.config, user.origins)
+        layer = _gentle(merged(laid.config, user.config), user.config) | {"augment": augment}
+        files, gentle = tuple(f" {file}" for file in _written_for_weights(recipe)), laid.under(layer, ORIGIN)
+        for own in laid, recipe.settings:  # a preset of a recipe under them may have hidden a setting
+            lost = (key for key in own.origins if gentle.origins.get(key, ORIGIN) == ORIGIN)
+            origins = {key: own.origins[key] for key in lost if own.origins[key].endswith(files)}
+            gentle = gentle.under(
+                nested({k: v for k, v in flatten(own.config).items() if k in origins}), origins
+            )
+        laid = gentle
+    laid = laid.under(user.config, user.origins)
     return Traced(laid.config | {"backbone": backbone}, laid.origins)
 
 
@@ -71,9 +77,9 @@ def gentle_presets(recipe: Recipe, config: Config) -> Recipe:
     """`recipe`, with the methods' arguments for a gentle start, if the laid `config` is one."""
     if config.get("adapt") is None or not starts_from_weights(config):
         return recipe
-    file = _file_with_weights(recipe.settings)
+    files = _written_for_weights(recipe)
     gentle = [Preset(METHODS, name, ORIGIN, arguments, {}) for name, arguments in _ARGUMENTS.items()]
-    kept = [preset for preset in recipe.presets if preset.recipe == file]
+    kept = [preset for preset in recipe.presets if preset.recipe in files]
     return replace(recipe, presets=(*recipe.presets, *gentle, *kept))
 
 
@@ -84,7 +90,9 @@ def in_its_patches(laid: Traced) -> Traced:
     stated_sides = [value for key, value in options.items() if key.endswith("patch_size")]
     side, *_ = *stated_sides, *map(int, re.findall(r"_patch(\d+)_", str(backbone.get("name")))), 1
     counts = all(isinstance(value, int) and value > 0 for value in (size, side))
-    if options.keys() & _SIZES or not (counts and loses_edges(size, side)):
+    if options.keys() & {*_SIZES, "dynamic_img_pad"} or not (counts and loses_edges(size, side)):
+        return laid
+    if backbone["type"] != "transformers" and sized(backbone, size) == backbone:  # ltssl does not size it
         return laid
     whole = size + -size % side
     _say_once(f"The backbone's patches are {side} px, so images are {whole} px and not the recipe's {size}.")
@@ -112,18 +120,13 @@ def _gentle(config: Config, user: Config) -> Config:
     return _GENTLE | {"adapt": {}, "evaluation": {"finetune": tuning, "transfer": transfer}}
 
 
-def _file_with_weights(recipe: Traced) -> str | None:
-    if not starts_from_weights({"backbone": _spelled_out(recipe.config.get("backbone", {"type": "timm"}))}):
-        return None
-    key = next(key for key in ("checkpoint", "pretrained", "type") if f"backbone.{key}" in recipe.origins)
-    return recipe.origins[f"backbone.{key}"].removeprefix("recipe ")
-
-
-def _written_for_weights(recipe: Traced) -> Traced:
-    if not (file := _file_with_weights(recipe)):
-        return Traced()
-    origins = {key: origin for key, origin in recipe.origins.items() if origin.endswith(f" {file}")}
-    return Traced(nested({k: value for k, value in flatten(recipe.config).items() if k in origins}), origins)
+def _written_for_weights(recipe: Recipe) -> tuple[str, ...]:
+    """The recipe's file that names weights, and those that build on it."""
+    config, origins = recipe.settings.config, recipe.settings.origins
+    if not starts_from_weights({"backbone": _spelled_out(config.get("backbone", {"type": "timm"}))}):
+        return ()
+    key = next(key for key in ("checkpoint", "pretrained", "type") if f"backbone.{key}" in origins)
+    return recipe.files[recipe.files.index(origins[f"backbone.{key}"].removeprefix("recipe ")) :]
 
 
 def _backbone(recipe: Config, user: Config) -> tuple[Config, Config]:

@@ -30,7 +30,7 @@ from ltssl.engine.trial_pass import (
 from ltssl.errors import UserError
 from ltssl.nets import build_backbone
 from ltssl.nets.backbones import for_any_size
-from ltssl.nets.patches import check_whole_patches
+from ltssl.nets.patches import check_whole_patches, in_whole_patches
 from ltssl.ops import world_size
 
 
@@ -103,6 +103,11 @@ def build_learner(config: Config, splits: Splits, placement: Placement, resumed:
         check_whole_patches(backbone, size)
     others = {views.augment.size for views in method.view_groups.named} - {size}
     if others and (section := for_any_size(plan.backbone, backbone)):
+        if (whole := in_whole_patches(backbone, size)) != size:
+            raise UserError(
+                f"{plan.method.name} has views of several sizes, which must each be a whole number of the "
+                f"backbone's patches. Set `augment.size={whole}`, or another such size."
+            )
         backbone, method = built(section)
     for other in sorted(others):
         check_crop_size(plan.method.name, backbone, other)

@@ -46,6 +46,8 @@ def former_values(
             found |= {key: then[key]} if value == scaled else {}  # it did not follow `augment.size`
     if "adapt" in wanted and "adapt" not in saved:
         found |= _before_gentle_starts(saved, wanted)
+        preset = (key for key in now if key.startswith("method.") and key in presets and key in then)
+        found |= {k: then[k] for k in preset if _same(now[k], presets[k]) and not _same(now[k], then[k])}
     return found
 
 
@@ -53,12 +55,6 @@ def _before_gentle_starts(saved: Mapping[str, Any], wanted: Mapping[str, Any]) -
     """A run from weights used to take its recipe as it was."""
     found: dict[str, Any] = {"adapt": None} | ({"epochs": saved["epochs"]} if wanted["epochs"] == 5 else {})
     found |= {f"augment.{key}": saved["augment"][key] for key in ("mean", "std", "interpolation")}
-    # A teacher followed as slowly as in a long run.
-    of_teachers = (".momentum", ".centre_momentum", ".head_norm", ".teacher_temperature")
-    earlier, later = (flatten({"method": config["method"]}) for config in (saved, wanted))
-    if {"dino", "msn"} & {value for key, value in later.items() if key.endswith(".type")}:
-        changed = (key for key in earlier.keys() & later if not _same(earlier[key], later[key]))
-        found |= {key: earlier[key] for key in sorted(changed) if key.endswith(of_teachers)}
     whole = {key: saved[key] for key in ("optimizer", "schedule", "evaluation")}
     # Nor did it name a teacher, or take a tagged name for that of weights.
     then, now = saved["backbone"], wanted["backbone"]

@@ -24,9 +24,11 @@ def patch_side(vit: Any) -> int:
 
 
 def in_whole_patches(backbone: nn.Module, size: int) -> int:
-    """The nearest size that `backbone` can cut into patches."""
-    side = _unpadded_patch(backbone)
-    return max(round(size / side), 1) * side
+    """The nearest size that `backbone` takes, if it is a vision transformer of timm's."""
+    cutter: Any = getattr(backbone, "patch_embed", None)
+    if not hasattr(cutter, "patch_size") or getattr(cutter, "dynamic_img_pad", True):
+        return size
+    return max(round(size / patch_side(backbone)), 1) * patch_side(backbone)
 
 
 def loses_edges(size: int, side: int) -> bool:

@@ -92,8 +92,12 @@ def find_copies(backbone: nn.Module, stored: Tensors) -> tuple[dict[str, Tensors
                 break
             misses.append(wrong)
     nearest = min(misses, key=lambda wrong: sum(map(len, wrong.values())))
-    faults = [f"{len(keys)} {how} ({some(keys, 3)})" for how, keys in nearest.items() if keys]
-    return copies, "it has tensors " + " and ".join(faults)
+    faults = [
+        f"{len(keys)} tensor{'s' * (len(keys) > 1)} {how} ({some(keys, 3)})"
+        for how, keys in nearest.items()
+        if keys
+    ]
+    return copies, "it has " + " and ".join(faults)
 
 
 def _spellings(backbone: nn.Module, tensors: Tensors) -> Iterator[Tensors]:

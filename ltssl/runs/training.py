@@ -5,7 +5,8 @@ from typing import Any, cast
 
 from ltssl.config import Config
 from ltssl.config.code import revisions, training_code
-from ltssl.config.recipes import as_begun, describe_presets
+from ltssl.config.recipes import describe_presets
+from ltssl.config.resuming import as_begun
 from ltssl.config.shared import shared
 from ltssl.data import Splits
 from ltssl.data.loading import check_validation_unseen, load_splits

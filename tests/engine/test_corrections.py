@@ -8,7 +8,7 @@ from torch import nn
 import ltssl
 from ltssl.augment import Augment
 from ltssl.config import Overrides, load_config
-from ltssl.config.recipes import as_begun
+from ltssl.config.resuming import as_begun
 from ltssl.data import ArraySet
 from ltssl.data.loading import load_splits
 from ltssl.device import Placement

@@ -11,7 +11,7 @@ from torch import nn
 
 import ltssl
 from ltssl.config import Overrides, dump, load_config
-from ltssl.config.recipes import as_begun
+from ltssl.config.resuming import as_begun
 from ltssl.data.loading import load_splits
 from ltssl.device import Placement
 from ltssl.engine.building import build_learner
@@ -107,6 +107,10 @@ def test_a_recipe_that_names_weights_keeps_its_own_values(start):
     Path("warm.py").write_text(f"recipe = 'digits_lt'\nepochs = 7\nbackbone = {WARM['backbone']!r}\n")
     config = load_config({"recipe": "warm.py"})
     assert (config["epochs"], config["optimizer"]["type"]) == (7, "adamw")
+    presets = {"dino": {"arguments": {"momentum": 0.7}}}
+    tiny.write("mine.py", {"recipe": "warm.py", "optimizer": {"lr": 0.005}}, method_presets=presets)
+    config = load_config({"recipe": "mine.py", "method": "dino"})
+    assert (config["epochs"], config["optimizer"]["lr"], config["method"]["momentum"]) == (7, 0.005, 0.7)
 
 
 def test_a_teacher_keeps_up_unless_the_user_or_a_recipe_for_the_weights_says_otherwise(start):
@@ -147,6 +151,7 @@ def test_a_stored_dino_run_keeps_its_teacher_and_prototypes(start):
     begun = loaded(adapt=None, **{"method.prototypes": 65536})
     saved = {key: value for key, value in begun.items() if key != "adapt"}
     assert as_begun(loaded(), saved)["method"] == begun["method"] != loaded()["method"]
+    assert as_begun(loaded(**{"method.momentum": 0.3}), saved)["method"]["momentum"] == 0.3  # to be refused
 
 
 def test_adapt_without_weights_is_refused():

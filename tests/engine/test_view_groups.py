@@ -12,7 +12,7 @@ from ltssl import UserError, ViewGroup
 from ltssl.augment import Augment
 from ltssl.checks import Trial
 from ltssl.config import Overrides, load_config
-from ltssl.config.recipes import as_begun
+from ltssl.config.resuming import as_begun
 from ltssl.data import ArraySet
 from ltssl.data.decode import Picture
 from ltssl.data.readers.image_files import FoundFiles

@@ -51,6 +51,25 @@ def test_a_recipes_size_is_rounded_up_to_whole_patches():
     assert load_config("simclr_folder", Overrides(options={"backbone": VIT}))["augment"]["size"] == 224
 
 
+@pytest.mark.parametrize(
+    "backbone",
+    [
+        VIT | {"options": {"dynamic_img_pad": True}},
+        {"type": "timm", "name": "convnext_atto", "options": {"patch_size": 3}},
+    ],
+)
+def test_a_backbone_that_takes_any_size_keeps_the_recipes(backbone):
+    assert (
+        load_config("simclr_cifar100_lt", Overrides(options={"backbone": backbone}))["augment"]["size"] == 32
+    )
+
+
+def test_local_crops_need_exactly_whole_patches(cli):
+    config = SHORT | {"method": {"type": "dino", "local_crops": 1}, "augment": {"size": 128}}
+    with pytest.raises(UserError, match="augment.size=126"):
+        ltssl.train(config)
+
+
 def test_a_transformers_model_follows_the_same_rules(cli):
     transformers = pytest.importorskip("transformers")
     shape = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "patch_size": 14}
