@@ -20,5 +20,6 @@ parts = [
             "method.teacher_temperature": (0.04, 0.04),
         },
     ),
+    dict(methods=["msn"]),
 ]
 select = True

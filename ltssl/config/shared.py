@@ -10,6 +10,7 @@ from ltssl.config.layers import Config
 from ltssl.config.sections import PLAIN_SECTIONS, Top
 from ltssl.evaluation import DEFAULT, sections_of
 from ltssl.formats.scrub import scrub
+from ltssl.nets.adapting import Adapt
 from ltssl.nets.backbones import about_weights
 from ltssl.registry import BACKBONES, DATASETS, EVALUATORS, METHODS, PLUGINS, Registry, entries
 
@@ -52,7 +53,8 @@ def _section(key: str, value: Any) -> Any:
         return {
             name: without_unset(kinds[name], own) if name in kinds else own for name, own in value.items()
         }
-    return without_unset(PLAIN_SECTIONS[key], value) if key in PLAIN_SECTIONS and value else value
+    kinds = {**PLAIN_SECTIONS, "adapt": Adapt}
+    return without_unset(kinds[key], value) if key in kinds and value else value
 
 
 def _component(registry: Registry, name: str, section: Config) -> Config:

@@ -31,11 +31,13 @@ _GENTLE: Config = {
     "schedule": {"_delete_": True, "by_step": True, "final_lr": 0.0},
 }
 # These methods score their teacher, which would not leave the start of so short a run. DINO's new head also
-# collapses without its norms, a centre that keeps up with the teacher, and sharper targets.
-_ARGUMENTS: dict[str, Config] = {
-    "dino": {"momentum": 0.9, "centre_momentum": 0.5, "head_norm": True, "teacher_temperature": (0.02, 0.02)},
-    "msn": {"momentum": 0.9},
-}
+# collapses without its norms, a centre that keeps up with the teacher, and sharper targets. Until that head
+# has learnt something, its gradient only hurts the backbone.
+_DINO = {"momentum": 0.9, "centre_momentum": 0.5, "head_norm": True, "teacher_temperature": (0.02, 0.02)}
+_PRESETS = (
+    Preset(METHODS, "dino", ORIGIN, _DINO, {"adapt": {"settle_steps": 20}}),
+    Preset(METHODS, "msn", ORIGIN, {"momentum": 0.9}, {}),
+)
 
 
 def starting_from(model: str | Path | None, flags: Overrides) -> Overrides:
@@ -74,13 +76,12 @@ def with_weights(laid: Traced, user: Traced, recipe: Recipe) -> Traced:
 
 
 def gentle_presets(recipe: Recipe, config: Config) -> Recipe:
-    """`recipe`, with the methods' arguments for a gentle start, if the laid `config` is one."""
+    """`recipe`, with the methods' presets for a gentle start, if the laid `config` is one."""
     if config.get("adapt") is None or not starts_from_weights(config):
         return recipe
     files = _written_for_weights(recipe)
-    gentle = [Preset(METHODS, name, ORIGIN, arguments, {}) for name, arguments in _ARGUMENTS.items()]
     kept = [preset for preset in recipe.presets if preset.recipe in files]
-    return replace(recipe, presets=(*recipe.presets, *gentle, *kept))
+    return replace(recipe, presets=(*recipe.presets, *_PRESETS, *kept))
 
 
 def in_its_patches(laid: Traced) -> Traced:
@@ -114,6 +115,7 @@ def _gentle(config: Config, user: Config) -> Config:
     if config.get("adapt", {}) is None:
         return {}
     adapt = complete(Adapt, config.get("adapt", {}), "adapt")
+    del adapt["settle_steps"]  # those are for the method's head, and not for a classifier
     tuning = _ADAMW | {"optimizer": "adamw", "layer_decay": 1.0, "adapt": adapt}
     rate = flatten(user).get("evaluation.transfer.backbone_lr", adapt["lr"])
     transfer = tuning | {"backbone_lr": rate, "adapt": {**adapt, "lr": rate}}

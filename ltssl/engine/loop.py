@@ -151,7 +151,8 @@ class EpochLoop(BaseLoop):
     def _set_optimizer(self, now: float) -> float:
         settings = self.settings
         rate = self.schedule.rate(settings.lr, now if self.schedule.by_step else int(now), self.max_epochs)
-        slow = self.adapt.rate(now / self.max_epochs) * rate / settings.lr if self.adapt else 0
+        steps = self.max_epochs * self.plain_steps
+        slow = self.adapt.rate(now / self.max_epochs, steps) * rate / settings.lr if self.adapt else 0
         set_rates(self.optimizer, rate, settings.lr, slow)
         if (last := settings.final_weight_decay) is not None:
             set_decay(self.optimizer, cosine(settings.weight_decay, last, now / self.max_epochs))

@@ -143,7 +143,7 @@ def finetuned(
             for step, batch in enumerate(source.batches(order, plan.batch_size, epoch_seed), first):
                 of_backbone, of_head = plan.rates(step)
                 if adapt:
-                    of_backbone = adapt.rate(step / plan.steps) * of_head / plan.optimizer.lr
+                    of_backbone = adapt.rate(step / plan.steps, plan.steps) * of_head / plan.optimizer.lr
                 set_rates(optimizer, of_backbone, of_head)
                 run_step(*batch)
                 bar.update()

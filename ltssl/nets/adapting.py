@@ -7,7 +7,7 @@ from typing import Literal
 import torch
 from torch import nn
 
-from ltssl.arguments import Count, Fraction, Positive
+from ltssl.arguments import Added, Count, Fraction, Natural, Positive
 from ltssl.device.recompute import blocks
 
 
@@ -18,11 +18,12 @@ class Adapt:
     blocks: Count | Literal["all"] = 4  # the last so many blocks train, with all that follows them
     lr: Positive = 2e-5  # their peak rate; `optimizer.lr` is the head's
     settle: Fraction = 0.15  # until then the head trains alone
+    settle_steps: Added[Natural] = 0  # and for so many steps at least
     ramp: Fraction = 0.1  # the time that their rate then takes to rise
 
-    def rate(self, progress: float) -> float:
-        """The backbone's rate, before the schedule lowers it."""
-        since = progress - self.settle
+    def rate(self, progress: float, steps: int) -> float:
+        """The backbone's rate in a run of `steps`, before the schedule lowers it."""
+        since = progress - max(self.settle, self.settle_steps / steps)
         return 0.0 if since < 0 else self.lr * min(since / self.ramp if self.ramp else 1, 1)
 
     def freeze(self, backbone: nn.Module, size: int) -> None:

@@ -128,6 +128,25 @@ def test_a_teacher_keeps_up_unless_the_user_or_a_recipe_for_the_weights_says_oth
     assert own["momentum"] == 0.7 and own["head_norm"]
 
 
+@pytest.mark.parametrize(
+    ("own", "still"), [({}, 21), ({"adapt.settle_steps": 0}, 5), ({"adapt.settle": 0.9}, 28)]
+)
+def test_dinos_head_gets_twenty_steps_alone_in_a_short_run(start, own, still):
+    config = load_config(WARM | {"method": "dino", "plugins": []}, Overrides(options=own))
+    rates = [Adapt(**config["adapt"]).rate(step / 30, 30) for step in range(30)]
+    assert rates.count(0) == still and load_config(config) == config
+    assert load_config(WARM)["adapt"]["settle_steps"] == 0
+
+
+def test_the_backbone_stays_until_the_head_has_had_its_steps(start):
+    config = load_config(WARM)
+    splits = load_splits(config["data"])
+    for left, expected in (1, set()), (2, {"layer1", "layer2", "layer3", "layer4"}):
+        config["adapt"]["settle_steps"] = 2 * (len(splits.train) // config["batch_size"]) - left
+        loop = EpochLoop(config, splits, build_learner(config, splits, Placement()))
+        assert moved(start, loop.run().backbone.state_dict()) == expected
+
+
 def test_dinos_new_head_does_not_collapse(start):
     def last_epoch(**arguments):
         config = {"recipe": "folder", "data": {"type": "digits_lt"}, "backbone": WARM["backbone"]}
