@@ -88,8 +88,9 @@ def in_its_patches(laid: Traced) -> Traced:
     """`laid`, with its recipe's size raised to a whole number of the patches that the backbone names."""
     backbone, size = laid.config["backbone"], laid.config["augment"].get("size")
     options = flatten(backbone.get("options") or {})
-    stated_sides = [value for key, value in options.items() if key.endswith("patch_size")]
-    side, *_ = *stated_sides, *map(int, re.findall(r"_patch(\d+)_", str(backbone.get("name")))), 1
+    sides = [value for key, value in options.items() if key.endswith("patch_size")]
+    sides += map(int, re.findall(r"_patch(\d+)_", str(backbone.get("name"))))
+    side = next(iter(sides), 1)
     counts = all(isinstance(value, int) and value > 0 for value in (size, side))
     if options.keys() & {*_SIZES, "dynamic_img_pad"} or not (counts and loses_edges(size, side)):
         return laid
