@@ -5,10 +5,9 @@ from typing import Any
 
 from ltssl.arguments import parameters, value_if_unset
 from ltssl.config.layers import Config
-from ltssl.config.sections import PLAIN_SECTIONS
+from ltssl.config.sections import SECTIONS
 from ltssl.formats import read_record
 from ltssl.formats.identity import starts_from_weights
-from ltssl.nets.adapting import Adapt
 from ltssl.registry import BACKBONES, DATASETS, EVALUATORS, METHODS, PLUGINS, entries
 
 _OF_OUTSIDE_WEIGHTS = ("recipe", "seed", "batch_size", "data", "backbone", "augment", "evaluation")
@@ -24,8 +23,7 @@ def config_of_record(path: Path) -> Config:
         config["backbone"] = config["backbone"] | {"checkpoint": None}
     elif starts_from_weights(config):
         config = {"adapt": None} | config | {"backbone": {"digest": None} | config["backbone"]}
-    kinds = {key: kind for key, kind in PLAIN_SECTIONS.items() if key in config}
-    kinds |= {"adapt": Adapt} if config.get("adapt") else {}
+    kinds = {key: kind for key, kind in SECTIONS.items() if config.get(key) is not None}
     for key, registry in (("data", DATASETS), ("backbone", BACKBONES), ("method", METHODS)):
         kinds |= {key: entries(registry).get(config[key]["type"])} if key in config else {}
     config |= {key: _filled(kind, config[key]) for key, kind in kinds.items()}

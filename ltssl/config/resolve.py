@@ -14,7 +14,7 @@ from ltssl.config.layers import Config, expanded, merged, nested, typed
 from ltssl.config.origins import Traced
 from ltssl.config.recipes import Preset, Recipe, read_recipe, recipe_name
 from ltssl.config.sections import PLAIN_SECTIONS, Top
-from ltssl.config.starting import ORIGIN, gentle_presets, in_its_patches, sized, with_weights
+from ltssl.config.starting import gentle_presets, in_its_patches, sized, with_gentle_settings, with_weights
 from ltssl.contract import Method, Plugin
 from ltssl.data.loading import AnyData
 from ltssl.data.pool import UNUSED
@@ -76,9 +76,7 @@ def resolve_traced(user: Traced, recipe: Recipe, data_root: str | Path | None = 
     recipe_size = laid.config["augment"].get("size")
     laid = with_weights(laid, Traced(given, user.origins), recipe)
     method, taken = _method(asked, "method", gentle_presets(recipe, laid.config))
-    for _, preset in taken:  # the settings of a gentle preset are keys that nothing else has set
-        unset = {key: value for key, value in flatten(preset.settings).items() if key not in laid.origins}
-        laid = laid.under(nested(unset), preset.origin) if preset.recipe == ORIGIN else laid
+    laid = with_gentle_settings(laid, [preset for _, preset in taken])
     if "augment.size" not in user.origins:
         laid = in_its_patches(laid)
     if "backbone.init" not in user.origins and not _starts_at_random(laid.config.get("backbone", {})):

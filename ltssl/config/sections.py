@@ -7,6 +7,7 @@ from pydantic import Field
 
 from ltssl.arguments import Added, Count, Natural
 from ltssl.augment import Augment
+from ltssl.nets.adapting import Adapt
 from ltssl.optim import OptimizerSettings
 from ltssl.schedules import Schedule
 
@@ -62,3 +63,4 @@ PLAIN_SECTIONS: dict[str, Any] = {
     "schedule": Schedule,
     "runtime": Runtime,
 }
+SECTIONS = PLAIN_SECTIONS | {"adapt": Adapt}  # only a run from weights has `adapt`, and it may be None

@@ -7,10 +7,9 @@ from ltssl.arguments import without_unset
 from ltssl.config.components import wrapped_methods
 from ltssl.config.hooks import changes_nothing
 from ltssl.config.layers import Config
-from ltssl.config.sections import PLAIN_SECTIONS, Top
+from ltssl.config.sections import SECTIONS, Top
 from ltssl.evaluation import DEFAULT, sections_of
 from ltssl.formats.scrub import scrub
-from ltssl.nets.adapting import Adapt
 from ltssl.nets.backbones import about_weights
 from ltssl.registry import BACKBONES, DATASETS, EVALUATORS, METHODS, PLUGINS, Registry, entries
 
@@ -53,8 +52,7 @@ def _section(key: str, value: Any) -> Any:
         return {
             name: without_unset(kinds[name], own) if name in kinds else own for name, own in value.items()
         }
-    kinds = {**PLAIN_SECTIONS, "adapt": Adapt}
-    return without_unset(kinds[key], value) if key in kinds and value else value
+    return without_unset(SECTIONS[key], value) if key in SECTIONS and value else value
 
 
 def _component(registry: Registry, name: str, section: Config) -> Config:

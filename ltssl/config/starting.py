@@ -84,6 +84,15 @@ def gentle_presets(recipe: Recipe, config: Config) -> Recipe:
     return replace(recipe, presets=(*recipe.presets, *_PRESETS, *kept))
 
 
+def with_gentle_settings(laid: Traced, presets: list[Preset]) -> Traced:
+    """`laid`, with the settings of the gentle ones among `presets`, where nothing else has set them."""
+    for preset in presets:
+        if preset.recipe == ORIGIN:
+            unset = {key: value for key, value in flatten(preset.settings).items() if key not in laid.origins}
+            laid = laid.under(nested(unset), preset.origin)
+    return laid
+
+
 def in_its_patches(laid: Traced) -> Traced:
     """`laid`, with its recipe's size raised to a whole number of the patches that the backbone names."""
     backbone, size = laid.config["backbone"], laid.config["augment"].get("size")

@@ -110,13 +110,17 @@ def changed_sections(config: Config, overrides: Overrides) -> Config:
 def outside_config(given: str | Path, source: Any, overrides: Overrides) -> Config:
     """For a model's name or folder, a file of weights or `untrained`."""
     path = Path(given).expanduser()
-    said = stated({"checkpoint": path}).get("augment", {}) if source is None and path.is_file() else {}
-    if "size" in said:
-        overrides = replace(overrides, options={"augment.size": said["size"], **overrides.options})
+    if source is None and path.is_file() and (size := _trained_size(path)):
+        overrides = replace(overrides, options={"augment.size": size, **overrides.options})
     config = load_config(
         source or _OWN_IMAGES, starting_from(None if given == UNTRAINED else given, overrides)
     )
     return frozen_config(config) | ({"name": config["name"]} if "name" in overrides.options else {})
+
+
+def _trained_size(file: str | Path | None) -> int | None:
+    """Only ltssl's own checkpoints and exports state one."""
+    return stated({"checkpoint": file}).get("augment", {}).get("size")
 
 
 def frozen_config(config: Config) -> Config:
@@ -143,7 +147,7 @@ def load_outside(config: Config, label_free: bool = False, of_a_run: bool = Fals
     set_random_seed(config["seed"])
     backbone = build_backbone(config["backbone"])
     feature_width(backbone, size := config["augment"]["size"])
-    if not of_a_run and size != stated(config["backbone"]).get("augment", {}).get("size"):
+    if not of_a_run and size != _trained_size(config["backbone"]["checkpoint"]):
         check_whole_patches(backbone, size)
     label_free = label_free or about_weights(config["backbone"]).get("label_free", False)
     uses_labels = config["method"]["type"] != UNTRAINED and not label_free
