@@ -19,7 +19,7 @@ from ltssl.formats.loading import find
 from ltssl.formats.predictions import read_predictions
 
 FIRST = make.HERE / "1a990d0"
-THIRD = make.HERE / "996ac19"
+THIRD = make.HERE / "66a2dc6"
 
 
 @pytest.fixture(params=[FIRST.name, "5e2394c", THIRD.name])

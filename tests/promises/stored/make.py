@@ -25,6 +25,7 @@ SMALL = dict(
 DIGITS = SMALL | dict(recipe="digits_lt", batch_size=32, data=dict(subsample=0.25))
 OWN_CODE = DIGITS | dict(method="dcl", plugins=["closer"], custom_imports=dict(imports=["parts"]))
 OWN_IMAGES = SMALL | dict(recipe="folder", batch_size=8, augment=dict(size=16), data=dict(root="images"))
+FEW_LABELS = OWN_IMAGES | dict(data=dict(root="scans"))
 
 
 def suite(release):
@@ -47,6 +48,18 @@ def write_inputs():
         for n in range(count):
             pixels = np.random.RandomState(100 * label + n).randint(0, 120, (20, 20, 3)) + 60 * label
             Image.fromarray(pixels.astype("uint8")).save(f"images/c{label}/{n}.bmp")
+
+
+def write_scans():
+    """A table with groups, images with no label, and two spellings that 66a2dc6 took for one class."""
+    Path("scans").mkdir()
+    labels = ["red_fox"] * 14 + ["Red fox"] * 6 + ["deer"] * 14 + ["owl"] * 8 + ["tbd"] * 4 + [""] * 6
+    rows = ["image,label,patient_id"]
+    for n, label in enumerate(labels):
+        pixels = np.random.RandomState(n).randint(0, 120, (20, 20, 3)) + 15 * len(label)
+        Image.fromarray(pixels.astype("uint8")).save(f"scans/{n}.bmp")
+        rows.append(f"{n}.bmp,{label},p{n // 2}")
+    Path("scans/labels.csv").write_text("\n".join(rows) + "\n")
 
 
 def train_one_epoch(config, folder):
@@ -72,6 +85,10 @@ def main(release):
     ltssl.export(cells["simclr_folder"])
     if hasattr(ltssl, "predict"):
         ltssl.export(cells["simclr_folder"], classifier=True)
+        write_scans()
+        ltssl.train(FEW_LABELS, work_dir="out/few_labels")
+        train_one_epoch(FEW_LABELS, "out/stopped_few_labels")
+        ltssl.predict("out/few_labels", "scans").to_csv("out/few_labels_predicted.csv", index=False)
     for name, path in cells.items():
         if name != "simclr_folder":  # a finished cell needs only its records
             (path / "checkpoint.pth").unlink()
