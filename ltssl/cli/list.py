@@ -1,4 +1,4 @@
-"""Show the built-in configs, suites, methods, plug-ins, data sets, backbones, protocols and rules."""
+"""Show the benchmarks, configs, suites, methods, plug-ins, data sets, backbones, protocols and rules."""
 
 import argparse
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from ltssl.catalog import PACKAGES, built_in, docstrings
 from ltssl.cli.flags import add_imports_flag
 
-_KINDS = ("configs", "recipes", "suites", *PACKAGES)
+_KINDS = ("benchmarks", "configs", "recipes", "suites", *PACKAGES)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,6 +26,12 @@ def _registered(kind: str) -> dict[str, str]:
     return {name: entry.__doc__ or "" for name, entry in registry.entries(known).items()}
 
 
+def _benchmarks() -> dict[str, str]:
+    from ltssl.leaderboard.benchmarks import built_in_benchmarks
+
+    return {name: f"{one.title}. {one.question}" for name, one in built_in_benchmarks().items()}
+
+
 def run(args: argparse.Namespace) -> None:
     if args.custom_imports:
         from ltssl.config import import_custom
@@ -34,6 +40,8 @@ def run(args: argparse.Namespace) -> None:
     for kind in [args.kind] if args.kind else _KINDS:
         if kind in PACKAGES:
             docs = _registered(kind) if args.custom_imports else docstrings(kind)
+        elif kind == "benchmarks":
+            docs = _benchmarks()
         else:
             docs = {name: _comment(path) for name, path in built_in(kind.removesuffix("s")).items()}
         print(f"{kind.capitalize()}:")

@@ -27,6 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_pretrained_flag(parser)
     parser.add_argument("--ratios", nargs="+", type=float, metavar="R", help="instead of the suite's")
+    parser.add_argument(
+        "--columns", nargs="+", default=[], metavar="NAME", help="of a benchmark; default: all"
+    )
     parser.add_argument("--seeds", nargs="+", type=int, metavar="N", help="instead of the suite's")
     parser.add_argument(
         "--shard", type=_shard, default=(0, 1), metavar="I/N", help="every Nth cell from I, 0-based"
@@ -52,7 +55,7 @@ def run(args: argparse.Namespace) -> None:
     flags = Overrides(
         args.data_root, epochs=args.epochs, options=cfg_options(args), custom_imports=args.custom_imports
     )
-    chosen = Selection(args.methods, args.plugins, args.ratios, args.seeds, args.shard)
+    chosen = Selection(args.methods, args.plugins, args.ratios, args.seeds, args.shard, args.columns)
     cells = read_suite(args.suite, args.work_dir, starting_from(args.pretrained, flags), chosen)
     if args.dry_run or not cells:
         for path in (path for cell in cells for path in cell.record_paths() if path.exists()):

@@ -44,6 +44,7 @@ class Cell:
     code: Code = field(default_factory=dict)  # as it was when the sweep began
     siblings: tuple[Member, ...] = ()  # the cells that start as it does, itself included
     selecting: bool = False  # its suite chooses among settings, so no test figure is shown on the way
+    column: str = ""  # of its benchmark, if the suite is one
 
     def record_paths(self) -> list[Path]:
         run = Run.planned(self.config, RunFolder(self.path))

@@ -20,6 +20,7 @@ from ltssl.errors import UserError
 from ltssl.evaluation import DEFAULT
 from ltssl.formats.identity import starts_from_weights
 from ltssl.formats.nested import canonical, flatten
+from ltssl.leaderboard.benchmarks import TASK_KEYS, benchmark_of
 from ltssl.leaderboard.names import distinctions, row_name
 from ltssl.nets.pretrained import model_name
 from ltssl.registry import METHODS, PLUGINS, entries, lookup
@@ -63,13 +64,14 @@ class Protocol:
 
 @dataclass(frozen=True)
 class Selection:
-    """Axes that replace the suite's, and the shard (index, count) of its cells to keep."""
+    """Axes that replace the suite's, the shard (index, count) to keep, and a benchmark's columns to run."""
 
     methods: Sequence[Any] | None = None
     plugins: Sequence[Any] | None = None
     ratios: Sequence[float] | None = None
     seeds: Sequence[int] | None = None
     shard: tuple[int, int] = (0, 1)
+    columns: Sequence[str] = ()
 
 
 def read_suite(
@@ -78,7 +80,7 @@ def read_suite(
     overrides: Overrides,
     chosen: Selection,
 ) -> list[Cell]:
-    """The cells, seed by seed, so that a sweep stopped early has whole tables."""
+    """List the cells seed by seed, so that a sweep stopped early has whole tables."""
     index, count = chosen.shard
     if not 0 <= index < count:
         raise UserError(f"There is no shard {index} of {count}. They are numbered from 0, as in --shard 0/4.")
@@ -93,14 +95,27 @@ def read_suite(
     axes = {
         key: np.array(values, dtype=object, ndmin=1).tolist()
         for key, values in vars(chosen).items()
-        if key != "shard" and values is not None
+        if key not in ("shard", "columns") and values is not None
     }
     parts = suite.pop("parts", [{}])
     if not isinstance(parts, list | tuple) or not all(isinstance(part, Mapping) for part in parts):
         raise UserError("`parts` must be a list of dicts, each with keys of a suite.")
-    checked = [Part(**complete(Part, _laid_over(suite, part) | axes, "")) for part in parts]
+    columns = _columns(suite, file, chosen.columns, axes.get("ratios"))
+    if suite.pop("benchmark", None):
+        del suite["columns"]
+        axes.pop("ratios", None)
+        if "methods" in axes or "backbone" in overrides.options or "backbone.checkpoint" in overrides.options:
+            parts = [{}]  # an entry is one row, in place of the benchmark's own
+    checked = [
+        (name, Part(**complete(Part, _laid_over(_laid_over(suite, column), part) | axes, "")))
+        for name, column in columns.items()
+        for part in parts
+    ]
+    planned = [
+        replace(cell, column=name) for name, part in checked for cell in _cells(part, file.parent, overrides)
+    ]
     cells: dict[Path, Cell] = {}
-    for cell in placed([cell for part in checked for cell in _cells(part, file.parent, overrides)], root):
+    for cell in placed(planned, root):
         kept = cells.setdefault(cell.path, replace(cell, evaluations=[])).evaluations
         kept += (asked for asked in cell.evaluations if asked not in kept)
     for name in {_plugin_of(key) for key in overrides.options} - {None}:
@@ -111,7 +126,26 @@ def read_suite(
     whole = [replace(cell, code=code_of(cell)) for cell in cells.values()]
     check_code(whole)
     ordered = sorted(_told_apart(whole), key=lambda cell: cell.config["seed"])
-    return (_with_siblings(ordered) if all(part.shared_start for part in checked) else ordered)[index::count]
+    if all(part.shared_start for _, part in checked):
+        ordered = _with_siblings(ordered)
+    return ordered[index::count]
+
+
+def _columns(suite: Config, file: Path, names: Sequence[str], ratios: list[float] | None) -> Config:
+    """Return the keys that each chosen column of a benchmark adds. Any other suite has one empty column."""
+    if (benchmark := benchmark_of(suite, file)) is None:
+        if names:
+            raise UserError(
+                f"{file.stem} is no benchmark, so it has no columns. See `ltssl list benchmarks`."
+            )
+        return {"": {}}
+    kept = [name for name, task in benchmark.only(names).tasks.items() if not ratios or task.ratio in ratios]
+    if not kept:
+        raise UserError(f"No column of {file.stem} has that ratio. It has {', '.join(benchmark.tasks)}.")
+    return {
+        name: {key: value for key, value in suite["columns"][name].items() if key not in TASK_KEYS}
+        for name in kept
+    }
 
 
 def _with_siblings(cells: list[Cell]) -> list[Cell]:
