@@ -54,6 +54,7 @@ class Runtime:
     tensorboard: bool = False
     winograd: bool = True  # faster 3x3 convolutions in fp32 on a CPU
     keep_memory: bool = True  # reuse freed memory on a CPU
+    benchmark: str | None = None  # the benchmark that a sweep entered this run in
 
 
 # The sections whose keys are the arguments of one class.

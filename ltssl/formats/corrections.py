@@ -11,6 +11,7 @@ _CIFAR10 = {"mean": (0.4914, 0.4822, 0.4465), "std": (0.2023, 0.1994, 0.2010)}
 _PRESETS: dict[str, list[Any]] = {
     "augment.mean": [(0, 0, 0), _CIFAR10["mean"]],
     "augment.std": [(1, 1, 1), _CIFAR10["std"]],
+    "augment.square": ["crop"],
     "backbone.init": ["uniform"],
     "optimizer.trust_after_momentum": [False],
     "optimizer.adapt_norms_and_biases": [False],
