@@ -10,6 +10,7 @@ import torch
 from PIL.Image import Image
 from torch import Tensor, nn
 from torchvision.transforms import InterpolationMode, v2
+from torchvision.transforms.functional import pil_to_tensor
 
 from ltssl.config import Overrides
 from ltssl.data.decode import FULL_DEPTH, upright_rgb
@@ -18,6 +19,7 @@ from ltssl.errors import UserError
 from ltssl.files import check_output, explaining_write
 from ltssl.formats.models import SUFFIX
 from ltssl.formats.own_files import is_export
+from ltssl.ops.squares import border_colour, fitted, padded
 from ltssl.runs import RunFolder, load_any
 from ltssl.runs.classifiers import is_evaluation, load_scored
 from ltssl.runs.model import Model, about_network
@@ -76,17 +78,27 @@ def load_classifier(path: str | Path) -> tuple[nn.Module, Transform, list[str]]:
 
 
 def _transform(steps: Mapping[str, Any]) -> Transform:
+    interpolation = InterpolationMode(steps["interpolation"])
+    resize = v2.Resize(steps["resize"], interpolation)
+    squaring = {
+        "crop": [_middle, resize, v2.CenterCrop(steps["crop"])],
+        "pad": [partial(_padded, size=steps["resize"], interpolation=interpolation)],
+        "squash": [resize],
+    }
     return v2.Compose(
         [
             partial(upright_rgb, bit_depth=steps.get("bit_depth", FULL_DEPTH)),
-            *([_middle] if isinstance(steps["resize"], int) else []),
-            v2.Resize(steps["resize"], InterpolationMode(steps["interpolation"])),
-            v2.CenterCrop(steps["crop"]),
+            *squaring[steps["square"]],
             v2.ToImage(),
             v2.ToDtype(torch.float32, scale=True),
             v2.Normalize(steps["mean"], steps["std"]),
         ]
     )
+
+
+def _padded(image: Image, size: int, interpolation: InterpolationMode) -> Tensor:
+    small = v2.Resize(fitted(image.height, image.width, size), interpolation)(image)
+    return padded(pil_to_tensor(small), border_colour(pil_to_tensor(image)))
 
 
 def _middle(image: Image) -> Image:

@@ -4,6 +4,7 @@ epochs = 200
 batch_size = 128
 data = dict(type="folder")
 backbone = dict(type="timm", name="resnet18")
+augment = dict(square="squash")  # a crop would lose the ends of an elongated image
 optimizer = dict(lr=0.25)
 schedule = dict(warmup=0.05)
 

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from ltssl.augment.rows import needs_static_shapes, on_rows
+from ltssl.ops.squares import border_colour
 
 
 def grey(x: Tensor) -> Tensor:
@@ -18,6 +19,11 @@ def brightness(x: Tensor, factor: Tensor) -> Tensor:
 
 def contrast(x: Tensor, factor: Tensor) -> Tensor:
     return _blend(x, _luma(x).mean((2, 3), keepdim=True), factor)
+
+
+def object_contrast(x: Tensor, factor: Tensor) -> Tensor:
+    """Scale each pixel's difference from the border's colour, so that a plain background stays as it is."""
+    return _blend(x, border_colour(x), factor)
 
 
 def saturation(x: Tensor, factor: Tensor) -> Tensor:

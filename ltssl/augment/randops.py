@@ -7,8 +7,9 @@ from ltssl.arguments import Count
 from ltssl.augment import colour, levels
 from ltssl.augment.draws import integer
 from ltssl.augment.rows import on_rows
-from ltssl.augment.warps import centred_matrix, warp_nearest
+from ltssl.augment.warps import Fill, centred_matrix, warp_nearest
 from ltssl.errors import UserError
+from ltssl.ops.squares import border_colour
 
 WARPS = ("shear_x", "shear_y", "translate_x", "translate_y", "rotate")
 OPERATIONS = (
@@ -20,13 +21,13 @@ CUTOUT_COLOUR = (125, 123, 114)
 
 
 class RandOps(nn.Module):
-    """Each row draws `count` of the 15 operations uniformly, with replacement."""
+    """Each row draws `count` of the 15 operations uniformly, with replacement. `fill` is as in `Augment`."""
 
-    def __init__(self, count: Count = 1) -> None:
+    def __init__(self, count: Count = 1, fill: Fill = "black") -> None:
         super().__init__()
         if count < 1:
             raise UserError(f"The number of random operations cannot be {count}. Use 1 or more.")
-        self.count = count
+        self.count, self.fill = count, fill
 
     def forward(self, x: Tensor, probability: Tensor, magnitude: Tensor) -> Tensor:
         """Apply each operation of a row with its `probability [N]`, at its `magnitude [N,count]`.
@@ -38,11 +39,11 @@ class RandOps(nn.Module):
         for turn in range(self.count):
             number = integer(noise[turn, :, 0], len(OPERATIONS))
             number = torch.where(noise[turn, :, 1] < probability, number, -1)
-            x = operate(x, number, magnitude[:, turn].float(), noise[turn, :, 2:])
+            x = operate(x, number, magnitude[:, turn].float(), noise[turn, :, 2:], self.fill)
         return x
 
 
-def operate(x: Tensor, number: Tensor, magnitude: Tensor, noise: Tensor) -> Tensor:
+def operate(x: Tensor, number: Tensor, magnitude: Tensor, noise: Tensor, fill: Fill = "black") -> Tensor:
     """Apply `OPERATIONS[number]` to each row, or nothing where `number` is -1. `x` may be overwritten.
 
     `noise [N,2]` gives the cutout's centre; its first column below 0.5 makes a warp negative.
@@ -51,7 +52,8 @@ def operate(x: Tensor, number: Tensor, magnitude: Tensor, noise: Tensor) -> Tens
     signed = torch.where(noise[:, 0] < 0.5, -magnitude, magnitude)
     matrix = _warp_matrix(x.shape[-1], *(signed * chosen[name] for name in WARPS))
     factor = 0.1 + 1.8 * magnitude
-    x = on_rows(x, (number >= 0) & (number < len(WARPS)), warp_nearest, matrix)
+    warp = (matrix, border_colour(x)) if fill == "border" else (matrix,)
+    x = on_rows(x, (number >= 0) & (number < len(WARPS)), warp_nearest, *warp)
     x = on_rows(x, chosen["autocontrast"], levels.autocontrast)
     x = on_rows(x, chosen["invert"], levels.invert)
     x = on_rows(x, chosen["equalize"], levels.equalize)

@@ -3,7 +3,7 @@
 import math
 from functools import partial
 from itertools import permutations
-from typing import Any
+from typing import Any, get_args
 
 import torch
 from torch import Tensor, nn
@@ -13,19 +13,24 @@ from ltssl.augment import colour
 from ltssl.augment.draws import CROP_DRAWS, crop_box, integer, log_uniform, uniform
 from ltssl.augment.filters import Interpolation, gaussian_blur, resize, resized_crop
 from ltssl.augment.rows import on_rows
-from ltssl.augment.warps import centred_matrix, warp_bilinear, warp_nearest
+from ltssl.augment.warps import Fill, centred_matrix, stretched, warp_bilinear, warp_nearest
 from ltssl.errors import UserError, unknown
+from ltssl.ops.squares import Square, border_colour, padded
 
 # Columns of the noise table. A stage keeps its columns when it is off, so the others draw the same.
 COLUMNS = {"crop": CROP_DRAWS, "flip": 1, "affine": 5, "gamma": 1, "jitter": 6, "grey": 1, "blur": 2}
 
 
 class Augment(nn.Module):
-    """Crop, flip, affine, gamma, colour jitter, grey, blur, solarisation and normalisation, in that order.
+    """Crop, flip, affine, contrast, gamma, jitter, grey, blur, solarisation and normalisation, in that order.
 
     `flip`, `jitter`, `grey`, `blur` and `solarise` are probabilities. `jitter_strength` is (brightness,
     contrast, saturation, hue). `rotate` and `shear` are in degrees and `translate` is a share of the side,
-    each drawn within plus or minus its value. `crop_area=None` uses the whole image.
+    each drawn within plus or minus its value. `crop_area=None` takes no random crop.
+
+    `square` is how an image becomes square, in evaluation too: by a `crop`, a `pad` of its border's colour,
+    or a `squash`. `fill` is the colour of what the affine stage leaves bare, and `stretch` is the largest
+    share by which that stage changes the aspect. `object_contrast` scales differences from the border.
     """
 
     orders: Tensor
@@ -54,10 +59,19 @@ class Augment(nn.Module):
         shear: NonNegative = 0.0,
         gamma: tuple[Positive, Positive] = (1.0, 1.0),
         solarise: Added[Fraction] = 0.0,
+        square: Added[Square] = "crop",
+        fill: Added[Fill] = "black",
+        stretch: Added[NonNegative] = 0.0,
+        object_contrast: Added[tuple[Positive, Positive]] = (1.0, 1.0),
     ) -> None:
         super().__init__()
-        if interpolation not in ("bilinear", "bicubic"):
-            raise unknown("interpolation", interpolation, ("bilinear", "bicubic"))
+        for name, word, kind in (
+            ("interpolation", interpolation, Interpolation),
+            ("square", square, Square),
+            ("fill", fill, Fill),
+        ):
+            if word not in get_args(kind):
+                raise unknown(name, word, get_args(kind))
         _require(size >= 1, "size", size, "1 pixel or more")
         shares = {"flip": flip, "jitter": jitter, "grey": grey, "blur": blur, "translate": translate}
         for name, share in (shares | {"solarise": solarise}).items():
@@ -81,6 +95,8 @@ class Augment(nn.Module):
         self.mean, self.std = tuple(mean), tuple(std)
         self.rotate, self.translate, self.shear = rotate, translate, shear
         self.scale, self.gamma = _range("scale", scale), _range("gamma", gamma)
+        self.square, self.fill, self.stretch = square, fill, stretch
+        self.object_contrast = _range("object_contrast", object_contrast)
         self.register_buffer("orders", torch.tensor(list(permutations(range(4)))), persistent=False)
         for name, values in (("channel_mean", mean), ("channel_std", std)):
             self.register_buffer(name, torch.tensor(values).float()[:, None, None], persistent=False)
@@ -105,18 +121,23 @@ class Augment(nn.Module):
             images = images.expand(2 if views is None else views, -1, -1, -1, -1)
         elif images.dim() == 5:
             self._check_crops(images, views)
-        x = _unit(images).flatten(0, 1)
+        x = self._uncut(images).flatten(0, 1)
         table = torch.rand(x.shape[0], sum(COLUMNS.values()), device=x.device, dtype=torch.float32)
         noise = dict(zip(COLUMNS, table.split(list(COLUMNS.values()), 1), strict=True))
         if whole and self.crop_area is not None:
-            box = crop_box(noise["crop"], x.shape[-2], x.shape[-1], self.crop_area, self.crop_aspect)
+            height, width = x.shape[-2:]
+            squash = width / height if self.square == "squash" else 1
+            aspect = self.crop_aspect[0] * squash, self.crop_aspect[1] * squash
+            box = crop_box(noise["crop"], height, width, self.crop_area, aspect)
             x = resized_crop(x, box, self.size, self.interpolation)
         else:
             x = resize(x, self.size, self.interpolation)
         if self.flip:
             x = on_rows(x, noise["flip"][:, 0] < self.flip, _mirror)
-        if self.rotate or self.translate or self.shear or self.scale != (1, 1):
-            x = warp_bilinear(x, self._affine_matrix(noise["affine"]))
+        if self.rotate or self.translate or self.shear or self.stretch or self.scale != (1, 1):
+            x = warp_bilinear(x, self._affine_matrix(noise["affine"]), self._fill_of(x))
+        if self.object_contrast != (1, 1):
+            x = colour.object_contrast(x, uniform(_draw(x), *self.object_contrast))
         if self.gamma != (1, 1):
             x = colour.gamma(x, log_uniform(noise["gamma"][:, 0], *self.gamma))
         if self.jitter:
@@ -127,8 +148,8 @@ class Augment(nn.Module):
             blur = partial(gaussian_blur, radius=math.ceil(3 * self.blur_sigma[1]))
             sigma = uniform(noise["blur"][:, 1], *self.blur_sigma)
             x = on_rows(x, noise["blur"][:, 0] < self.blur, blur, sigma)
-        if self.solarise:  # its draw is not in the table, whose width decides every stored run's views
-            x = on_rows(x, torch.rand(x.shape[0], device=x.device) < self.solarise, colour.solarise)
+        if self.solarise:
+            x = on_rows(x, _draw(x) < self.solarise, colour.solarise)
         return x.unflatten(0, images.shape[:2])
 
     def _check_crops(self, images: Tensor, views: int | None) -> None:
@@ -147,29 +168,42 @@ class Augment(nn.Module):
 
     def plain(self, images: Tensor) -> Tensor:
         """Uint8 `[b,3,H,W]` as normalised `[b,3,S,S]`, with no randomness."""
-        return self.normalize(resize(_unit(images), self.size, self.interpolation))
+        return self.normalize(resize(self._uncut(images), self.size, self.interpolation))
 
     def light(self, images: Tensor, noise: Tensor, pad: int, flip: bool) -> Tensor:
-        """`plain`, but cropped out of a black border of `pad` pixels and, if `flip`, mirrored half the time.
+        """`plain`, but cropped out of a border of `pad` pixels and, if `flip`, mirrored half the time.
 
         Uniform `noise [b,3]` decides the crop's top, its left and the flip. No generator is touched.
         """
-        x = resize(_unit(images), self.size, self.interpolation)
+        x = resize(self._uncut(images), self.size, self.interpolation)
         noise = noise.to(x.device)
         top, left = (integer(noise[:, :2], 2 * pad + 1) - pad).float().unbind(1)
         zero = torch.zeros_like(top)
-        x = warp_nearest(x, torch.stack([zero + 1, zero, left, zero, zero + 1, top], 1))
+        x = warp_nearest(x, torch.stack([zero + 1, zero, left, zero, zero + 1, top], 1), self._fill_of(x))
         if flip:
             x = on_rows(x, noise[:, 2] < 0.5, _mirror)
         return self.normalize(x)
 
+    def _uncut(self, images: Tensor) -> Tensor:
+        """Uint8 `images` in [0, 1], padded if they are to be. Resizing squashes those that are not."""
+        x = _unit(images)
+        return padded(x, border_colour(x)) if self.square == "pad" and x.shape[-2] != x.shape[-1] else x
+
+    def _fill_of(self, x: Tensor) -> Tensor | None:
+        return border_colour(x) if self.fill == "border" else None
+
     def _affine_matrix(self, noise: Tensor) -> Tensor:
-        return centred_matrix(
+        matrix = centred_matrix(
             self.size,
             angle=uniform(noise[:, 0], -self.rotate, self.rotate),
             shift=uniform(noise[:, 1:3], -self.translate, self.translate) * self.size,
             scale=uniform(noise[:, 3], *self.scale),
             shear=uniform(noise[:, 4], -self.shear, self.shear),
+        )
+        if not self.stretch:
+            return matrix
+        return stretched(
+            matrix, self.size, log_uniform(_draw(noise), 1 / (1 + self.stretch), 1 + self.stretch)
         )
 
     def _jitter(self, x: Tensor, noise: Tensor) -> Tensor:
@@ -188,6 +222,11 @@ def _unit(images: Tensor) -> Tensor:
             f"{list(images.shape)}. Pass RGB levels from 0 to 255, channels first."
         )
     return images.to(torch.float32, memory_format=torch.contiguous_format).div_(255)
+
+
+def _draw(rows: Tensor) -> Tensor:
+    """Noise for a stage that has no column in the table, whose width decides every stored run's views."""
+    return torch.rand(rows.shape[0], device=rows.device, dtype=torch.float32)
 
 
 def _mirror(x: Tensor) -> Tensor:

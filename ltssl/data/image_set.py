@@ -4,7 +4,7 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from ltssl.data.decode import FULL_DEPTH
 from ltssl.data.digests import digest_of
 from ltssl.errors import UserError
+from ltssl.ops.squares import Square
 
 Integers = NDArray[np.int64]
 Indices = Sequence[int] | Integers | torch.Tensor
@@ -22,8 +23,10 @@ Indices = Sequence[int] | Integers | torch.Tensor
 class Crop:
     """What a streamed source cuts from each image.
 
-    With `area`, one random resized crop per view. Without, the evaluation view: the shorter side
-    resized to size * 256 / 224, then the centre. The crops in `further` are cut from the same decoded image.
+    With `area`, one random resized crop per view. Without, the evaluation view, which is the whole image
+    unless `square` is "crop": then the shorter side is resized to size * 256 / 224, and the centre is cut.
+    The crops in `further` are cut from the same decoded image. `every_epoch` says that the images will be
+    asked for again, so that a source may keep what is not random.
     """
 
     size: int
@@ -32,6 +35,14 @@ class Crop:
     aspect: tuple[float, float] = (3 / 4, 4 / 3)
     interpolation: str = "bilinear"
     further: tuple["Crop", ...] = ()
+    square: Square = "crop"
+    every_epoch: bool = False
+
+    @classmethod
+    def of(cls, augment: Any, views: int = 1) -> Self:
+        """The crops from which an `Augment` makes its views."""
+        box = augment.crop_area, augment.crop_aspect
+        return cls(augment.size, views, *box, augment.interpolation, square=augment.square)
 
 
 class Source(Protocol):

@@ -32,10 +32,6 @@ def epoch_order(images: int, batch_size: int, seed: int, epoch: int) -> Tensor:
     return order[: images - images % batch_size].view(-1, batch_size)
 
 
-def crop_of(augment: Augment, views: int) -> Crop:
-    return Crop(augment.size, views, augment.crop_area, augment.crop_aspect, augment.interpolation)
-
-
 def _mark_augments(method: Method, main: list[Crop]) -> None:
     """An `Augment` that a method made for itself can only be handed the main crops."""
     groups = method.view_groups
@@ -51,14 +47,15 @@ class Feed:
     def __init__(self, images: ImageSet, method: Method, batch_size: int, seed: int, at: Placement) -> None:
         self.dataset, self.batch_size, self.seed, self.device = images, batch_size, seed, at.device
         main, named = (
-            [crop_of(views.augment, views.count) for views in groups]
+            [Crop.of(views.augment, views.count) for views in groups]
             for groups in (method.view_groups.main, method.view_groups.named)
         )
-        main = main or [crop_of(method.augment, method.num_views)]
+        main = main or [Crop.of(method.augment, method.num_views)]
         if not images.resident:
             _mark_augments(method, main)
         self._main, self._further = len(main) - 1, (*main[1:], *named)
-        self.source = images.source(replace(main[0], further=self._further), at.device, at.workers)
+        crop = replace(main[0], further=self._further, every_epoch=True)
+        self.source = images.source(crop, at.device, at.workers)
         self.chosen = torch.arange(len(images))  # the index of the coming epoch's images
         self.waited = 0.0
 

@@ -10,7 +10,6 @@ from torchvision.utils import make_grid
 from ltssl.augment import Augment
 from ltssl.config import Config
 from ltssl.data import Crop, Splits
-from ltssl.engine.feed import crop_of
 from ltssl.formats.figures import save_sheet
 
 _IMAGES, _VIEWS = 8, 7
@@ -27,10 +26,10 @@ def draw_views(config: Config, splits: Splits, path: Path) -> None:
         with closing(splits.train.source(crop, torch.device("cpu"), 0)) as source:
             return next(source.batches(rows, len(rows), config["seed"]))[0]
 
-    whole = load(Crop(augment.size, area=None, interpolation=augment.interpolation))
+    whole = load(Crop.of(augment.but(crop_area=None)))
     mean, std = (torch.tensor(values).view(3, 1, 1) for values in (augment.mean, augment.std))
     plain = augment.plain(whole[0] if whole.dim() == 5 else whole) * std + mean
-    crop = crop_of(augment, _VIEWS)
+    crop = Crop.of(augment, _VIEWS)
     cells = torch.cat([plain[None], augment.distort(load(crop), _VIEWS)]).transpose(0, 1).flatten(0, 1)
     cells = torch.nn.functional.interpolate(cells, scale_factor=max(_SIDE // augment.size, 1))
     grid = make_grid(cells, nrow=_VIEWS + 1, padding=4, pad_value=1).mul(255).round().clamp(0, 255)

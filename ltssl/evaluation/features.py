@@ -28,7 +28,7 @@ _CPU_PIXELS = 4 * 224 * 224  # in one pass, whose activations then stay in the p
 
 @dataclass(frozen=True, kw_only=True)
 class View:
-    """The light augmentation of evaluation: a random resized crop, or else a crop from a black border."""
+    """The light augmentation of evaluation: a random resized crop, or else a crop from a border."""
 
     crop_area: tuple[Positive, Fraction] | None = None
     pad: Natural = 4
@@ -52,6 +52,8 @@ class Viewer:
             size=like.size,
             crop_area=view.crop_area,
             interpolation=like.interpolation,
+            square=like.square,
+            fill=like.fill,
             flip=view.flip / 2,
             jitter=0,
             grey=0,
@@ -60,8 +62,7 @@ class Viewer:
         ).to(placement.device)
 
     def source(self, images: ImageSet) -> Source:
-        crop = Crop(self.augment.size, area=self.view.crop_area, interpolation=self.augment.interpolation)
-        return images.source(crop, self.placement.device, self.placement.workers)
+        return images.source(Crop.of(self.augment), self.placement.device, self.placement.workers)
 
     def __call__(self, images: Tensor) -> Tensor:
         whole = images[0] if images.dim() == 5 else images
@@ -155,6 +156,7 @@ class Embedder:
     def _preprocessing(self, images: ImageSet, view: View) -> list[Any]:
         like, random = self.augment, [view.crop_area and tuple(view.crop_area), view.pad, view.flip]
         pixels = [images.resident, images.decode, images.bit_depth, like.size, like.interpolation]
+        pixels += [like.square, like.fill]
         device = self.placement.device.type + " bf16" * self.bf16
         return [self.code, device, *pixels, like.mean, like.std, random]
 

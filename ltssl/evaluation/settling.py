@@ -29,6 +29,5 @@ def settle(
     order, augment = torch.randperm(len(images))[:_MOST_IMAGES], augment.to(at.device)
     batch_size = min(batch_size, len(order))
     order = order[: len(order) - len(order) % batch_size]
-    crop = Crop(augment.size, 1, augment.crop_area, augment.crop_aspect, augment.interpolation)
-    with closing(images.source(crop, at.device, at.workers)) as source:
+    with closing(images.source(Crop.of(augment), at.device, at.workers)) as source:
         update_bn((augment(batch, 1)[0] for batch, _ in source.batches(order, batch_size, seed)), backbone)

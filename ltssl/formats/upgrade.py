@@ -77,6 +77,20 @@ def _backbone_2(about: Document) -> Document:
     return about  # version 2 can also hold a classifier
 
 
+def _backbone_3(about: Document) -> Document:
+    """Name the squaring. Only images in memory were resized whole, and fine-tuning left no mark."""
+    steps = about["preprocess"]
+    whole = {"square": "squash", "stored": steps["resize"]}
+    return about | {
+        "uses_labels": True,
+        "preprocess": ({"square": "crop"} if isinstance(steps["resize"], int) else whole) | steps,
+    }
+
+
+def _classifiers_2(about: Document) -> Document:
+    return about | {"network": _backbone_3(about["network"])}
+
+
 # Each kind of file, with the steps that lead to its version 2, 3 and so on. A step may change its argument.
 STEPS: dict[str, list[Callable[[Document], Document]]] = {
     "record": [_record_2],
@@ -86,8 +100,9 @@ STEPS: dict[str, list[Callable[[Document], Document]]] = {
     "reported": [],
     "embedding": [],
     "finetuning": [],
-    "backbone": [_backbone_2],
-    "classifiers": [],
+    "index": [],
+    "backbone": [_backbone_2, _backbone_3],
+    "classifiers": [_classifiers_2],
 }
 
 

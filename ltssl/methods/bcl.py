@@ -30,7 +30,7 @@ class BCL(SimCLR):
         super().__init__(setup, **kwargs)
         self.momentum, self.operations = momentum, operations
         self.min_magnitude, self.random_magnitude = min_magnitude, random_magnitude
-        self.boost = RandOps(count=operations)
+        self.boost = RandOps(operations, self.augment.fill)
         self.losses = SampleState(setup.num_samples)
         self.register_buffer("score", torch.zeros(setup.num_samples), persistent=False)
 

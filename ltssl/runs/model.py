@@ -8,6 +8,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
+from ltssl.augment import Augment
 from ltssl.data import ArraySet, ImageSet, open_images
 from ltssl.data.pool import in_memory
 from ltssl.data.readers.image_files import FoundFiles
@@ -23,6 +24,7 @@ from ltssl.runs.images import bit_depth_of
 from ltssl.runs.run import Run
 
 _HEAD = "ltssl_head."  # the classifier's keys, where timm has no place for it
+_TIMM_MODES = {"crop": "center", "pad": "border", "squash": "squash"}
 
 
 def about_network(
@@ -32,21 +34,31 @@ def about_network(
     augment, training = run.config["augment"], run.training
     data = data or (training["data"] if training else None)
     depth = bit_depth_of(data) if data else run.config["data"].get("bit_depth")
-    # Images in memory are resized whole, and others are cropped in the centre.
-    whole = bool(training and training["resident"]) if like is None else like.resident
+    resident = bool(training and training["resident"]) if like is None else like.resident
     return {
         "timm": getattr(backbone, "timm_call", None),
         "preprocess": {
             "decode": "RGB, upright by EXIF, transparency on white",
-            **({"stored": list(like.images.shape[2:])} if isinstance(like, ArraySet) else {}),
-            "resize": [augment["size"]] * 2 if whole else round(augment["size"] * 256 / 224),
-            "crop": augment["size"],
+            **_squaring(Augment(**augment), resident, like),
             **{key: augment[key] for key in ("interpolation", "mean", "std")},
             **({"bit_depth": depth} if depth else {}),
         },
         "uses_labels": run.uses_labels,
         "config": run.shared_config | ({"runtime": training["shared_config"]["runtime"]} if training else {}),
     }
+
+
+def _squaring(augment: Augment, resident: bool, like: ImageSet | None) -> dict[str, Any]:
+    """How an image gets the network's size. `resize` is the shorter side, both sides, or the longer side."""
+    size = augment.size
+    if augment.square == "pad":
+        return {"square": "pad", "resize": size, "crop": size}
+    if augment.square == "crop" and not resident:
+        return {"square": "crop", "resize": round(size * 256 / 224), "crop": size}
+    steps = {"square": "squash", "resize": [size, size], "crop": size}
+    if resident:  # images in memory are never cropped
+        steps["stored"] = list(like.images.shape[2:]) if isinstance(like, ArraySet) else [size, size]
+    return steps
 
 
 def open_for(about: Mapping[str, Any], path: str | Path, bit_depth: int | None = None) -> StreamedSet:
@@ -67,9 +79,9 @@ def open_for(about: Mapping[str, Any], path: str | Path, bit_depth: int | None =
 def as_known(about: Mapping[str, Any], images: StreamedSet) -> ImageSet:
     """`images`, held as the network's own were, so that they are resized and cropped alike."""
     steps = about["preprocess"]
-    if isinstance(steps["resize"], int):
+    if "stored" not in steps:
         return images
-    height, width = steps.get("stored", steps["resize"])
+    height, width = steps["stored"]
     return in_memory(images, height, width, steps["interpolation"])
 
 
@@ -106,12 +118,12 @@ class Model:
         write_model(path, "backbone", tensors, about)
 
     def _timm_arguments(self) -> dict[str, Any]:
-        """With these, `timm.data` makes the right transform for the model."""
+        """With these, `timm.data` makes the model's transform, except that it pads with the mean colour."""
         steps = self.about["preprocess"]
-        size, whole = steps["crop"], not isinstance(steps["resize"], int)
+        size, whole = steps["crop"], steps["square"] != "crop"
         overlay = {key: steps[key] for key in ("interpolation", "mean", "std")} | {
             "input_size": [3, size, size],
-            "crop_mode": "squash" if whole else "center",
+            "crop_mode": _TIMM_MODES[steps["square"]],
             "crop_pct": 1.0 if whole else size / (steps["resize"] + 0.01),  # timm rounds the resize down
             "label_names": self.class_names,
         }

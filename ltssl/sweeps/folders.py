@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ltssl.config import merged
 from ltssl.config.shared import measured_by, without_added
 from ltssl.errors import UserError
 from ltssl.formats import read_record
@@ -14,6 +15,7 @@ from ltssl.formats.checkpoint import read_checkpoint
 from ltssl.formats.identity import cell_of, check_same_code
 from ltssl.formats.nested import digest
 from ltssl.formats.scrub import scrub
+from ltssl.logs import warn_once
 from ltssl.runs import RunFolder
 from ltssl.sweeps.cell import Cell
 
@@ -21,6 +23,30 @@ _DIGITS = 6
 
 
 def placed(cells: list[Cell], root: Path) -> list[Cell]:
+    """Give each cell its folder. One that began before `augment.square` existed keeps its crop."""
+    cells = _in_folders(cells, root)
+    taken = {cell.path.parent for cell in cells}
+    new = {
+        place: replace(cell, config=merged(cell.config, {"augment": {"square": "crop"}}))
+        for place, cell in enumerate(cells)
+        if cell.config["augment"]["square"] == "squash" and not cell.path.parent.exists()
+    }
+    for place, cropped in zip(new, _in_folders(list(new.values()), root), strict=True):
+        if (seeds := cropped.path.parent) not in taken and _predates_square(seeds):
+            warn_once(f"{seeds} keeps the crop that it began with. To squash, sweep into another --work-dir.")
+            cells[place] = cropped
+    return cells
+
+
+def _predates_square(seeds: Path) -> bool:
+    for folder in map(RunFolder, sorted(seeds.glob("seed*"))):
+        with suppress(UserError):
+            if "square" not in read_checkpoint(folder.checkpoint)["config"]["augment"]:
+                return True
+    return False
+
+
+def _in_folders(cells: list[Cell], root: Path) -> list[Cell]:
     """Each in `NAME-DIGEST/seedN`. A stored cell is found by what it holds, whatever its digest is today."""
     new = [_folder_name(cell) for cell in cells]
     stored: dict[str, str] = {}

@@ -94,7 +94,7 @@ def turns(monkeypatch):
     seen = []
 
     def spy(x, *drawn):
-        seen.append(drawn)
+        seen.append(drawn[:3])
         return operate(x, *drawn)
 
     monkeypatch.setattr(randops, "operate", spy)

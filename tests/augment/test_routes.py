@@ -11,6 +11,7 @@ from ltssl.augment import Augment, RandOps, rows
 from ltssl.augment.randops import operate
 
 EVERY_STAGE = {"size": 16, "interpolation": "bicubic", "blur": 0.5, "rotate": 20, "shear": 5, "gamma": (1, 2)}
+EVERY_STAGE |= {"square": "pad", "fill": "border", "stretch": 0.1, "object_contrast": (0.7, 1.3)}
 
 
 def from_seed(function, *arguments):
@@ -49,26 +50,26 @@ def test_both_routes_give_the_same_operations(monkeypatch):
 
 
 def test_views_and_operations_compile_as_one_graph_with_the_eager_pixels(pictures):
-    augment, operations = Augment(**EVERY_STAGE), RandOps(1)
+    augment, operations = Augment(**EVERY_STAGE), RandOps(1, "border")
 
     def step(images, probability, magnitude):
         return augment.normalize(operations(augment.distort(images).flatten(0, 1), probability, magnitude))
 
-    arguments = pictures.repeat(2, 1, 1, 1), torch.ones(64), torch.rand(64, 1)
+    arguments = pictures.repeat(2, 1, 1, 1)[..., :20], torch.ones(64), torch.rand(64, 1)
     compiled = torch.compile(step, fullgraph=True, backend="aot_eager")
     torch.testing.assert_close(from_seed(compiled, *arguments), from_seed(step, *arguments))
 
 
-def test_a_device_sees_one_draw_per_call_and_nothing_from_or_for_the_host(pictures, monkeypatch):
+def test_a_device_sees_only_whole_draws_and_nothing_from_or_for_the_host(pictures, monkeypatch):
     monkeypatch.setattr(torch, "autocast", lambda *args, **kwargs: nullcontext())
     # The meta device holds no values, so reading one or making a shape depend on one raises.
     augment, images = Augment(**EVERY_STAGE).to("meta"), pictures.to("meta")
     arguments = [tensor.to("meta") for tensor in bcl_arguments()]
-    for call in (lambda: augment(images), lambda: RandOps(2)(*arguments)):
+    for call, count in ((lambda: augment(images), 3), (lambda: RandOps(2, "border")(*arguments), 1)):
         with Recorder() as recorder:
             call()
         draws = [op for op in recorder.operators if torch.Tag.nondeterministic_seeded in op.tags]
-        assert draws == [torch.ops.aten.rand.default]
+        assert draws == [torch.ops.aten.rand.default] * count
         assert torch.ops.aten.lift_fresh.default not in recorder.operators
 
 

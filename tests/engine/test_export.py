@@ -63,9 +63,9 @@ def test_mistakes(cli, finished):
     assert "holds no checkpoint.pth" in cli("export", ".", status=1).err
     tensors = load_file(ltssl.export(finished, "b.safetensors"))
     save_file(tensors, "foreign.safetensors")
-    save_file(tensors, "newer.safetensors", {"ltssl-backbone": '{"version": 3}'})
+    save_file(tensors, "newer.safetensors", {"ltssl-backbone": '{"version": 99}'})
     Path("cut.safetensors").write_bytes(Path("b.safetensors").read_bytes()[:100])
-    for name, said in (("foreign", "not written by"), ("newer", "version 3"), ("cut", "damaged")):
+    for name, said in (("foreign", "not written by"), ("newer", "version 99"), ("cut", "damaged")):
         with pytest.raises(ltssl.UserError, match=said):
             ltssl.load_backbone(f"{name}.safetensors")
 

@@ -8,6 +8,7 @@ from torch.nn.functional import interpolate
 
 from ltssl.data.decode import Picture
 from ltssl.data.image_set import Crop
+from ltssl.ops.squares import border_colour, fitted, padded
 
 DECODE = "Pillow RGB, upright, transparency on white; reduced-size JPEG decode; antialiased uint8 resize"
 """Goes into the protocol hash: reword it whenever this file or ../decode.py gives other pixels."""
@@ -30,28 +31,49 @@ def cut_views(picture: Picture, crop: Crop, seed: int, index: int, *out: torch.T
     """
     (width, height), crops = picture.size, (crop, *crop.further)
     rng = np.random.default_rng([seed % 2**64, index])
-    boxes = [
-        [random_box(width, height, each.area, each.aspect, rng) for _ in range(each.views)]
-        if each.area
-        else []
-        for each in crops
-    ]
+    boxes = [_boxes(width, height, each, rng) for each in crops]
     image = _decode(picture, min(_spare(picture.size, *pair) for pair in zip(crops, boxes, strict=True)))
     scale_y, scale_x = image.shape[2] / height, image.shape[3] / width
     for each, own, views in zip(crops, boxes, out, strict=True):
-        if each.area is None:
+        if each.area is None and each.square == "crop":
             views[:] = _centre(image, picture.size, each)
-        for view, (x, y, w, h) in enumerate(own):
-            rows = slice(int(y * scale_y + 0.5), int((y + h) * scale_y + 0.5))
-            columns = slice(int(x * scale_x + 0.5), int((x + w) * scale_x + 0.5))
-            views[view] = _resize(image[..., rows, columns], (each.size, each.size), each.interpolation)[0]
+        elif each.area is None:
+            views[:] = _squared(image, image, picture.size, each)
+        else:
+            for view, (x, y, w, h) in enumerate(own):
+                rows = slice(int(y * scale_y + 0.5), int((y + h) * scale_y + 0.5))
+                columns = slice(int(x * scale_x + 0.5), int((x + w) * scale_x + 0.5))
+                views[view] = _squared(image[..., rows, columns], image, picture.size, each)[0]
 
 
-def _spare(size: tuple[int, int], crop: Crop, boxes: list[Box]) -> float:
+def _boxes(width: int, height: int, crop: Crop, rng: np.random.Generator) -> list[Box]:
+    """The part of the image that each view shows.
+
+    Unless `square` is "crop", the aspect counts relative to the image's own, so a box can cover all of it.
+    """
+    if crop.area is None:
+        return [(0, 0, width, height)]
+    own = 1 if crop.square == "crop" else width / height
+    aspect = crop.aspect[0] * own, crop.aspect[1] * own
+    return [random_box(width, height, crop.area, aspect, rng) for _ in range(crop.views)]
+
+
+def _shape(full: tuple[int, int], crop: Crop) -> tuple[int, int]:
+    """The height and width that a box is resized to."""
+    return fitted(full[1], full[0], crop.size) if crop.square == "pad" else (crop.size, crop.size)
+
+
+def _squared(part: torch.Tensor, image: torch.Tensor, full: tuple[int, int], crop: Crop) -> torch.Tensor:
+    view = _resize(part, _shape(full, crop), crop.interpolation)
+    return view if view.shape[-2] == view.shape[-1] else padded(view, border_colour(image))
+
+
+def _spare(full: tuple[int, int], crop: Crop, boxes: list[Box]) -> float:
     """How many times the resolution that `crop` needs the image has."""
-    if crop.area is not None:
-        return min(min(w, h) for _, _, w, h in boxes) / crop.size
-    return 1 if any(middle(*size)[:2]) else min(size) / round(crop.size * 256 / 224)
+    if crop.area is None and crop.square == "crop":
+        return 1 if any(middle(*full)[:2]) else min(full) / round(crop.size * 256 / 224)
+    height, width = _shape(full, crop)
+    return min(min(w / width, h / height) for _, _, w, h in boxes)
 
 
 def _centre(image: torch.Tensor, full: tuple[int, int], crop: Crop) -> torch.Tensor:

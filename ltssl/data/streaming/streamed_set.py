@@ -4,7 +4,8 @@ import copy
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Protocol, Self
 
 import numpy as np
@@ -22,6 +23,7 @@ from ltssl.formats import old_images
 
 _INTERPOLATIONS = ("bilinear", "bicubic")
 _CHECK_CHUNK = 128
+_KEPT_BYTES = 2**29  # 14,000 images of 112 px
 
 
 class Store(Protocol):
@@ -125,6 +127,10 @@ class StreamedSet(ImageSet):
     def source(self, crop: Crop, device: torch.device, workers: int) -> Source:
         if crop.interpolation not in _INTERPOLATIONS:
             raise unknown("interpolation", crop.interpolation, _INTERPOLATIONS)
+        crops = crop, *crop.further
+        fixed = all(each.area is None for each in crops)
+        if crop.every_epoch and fixed and len(self) * sum(3 * each.size**2 for each in crops) <= _KEPT_BYTES:
+            return _KeptSource(self, crops, torch.device(device), workers)
         return _StreamedSource(self, crop, torch.device(device), workers)
 
     def unreadable(self, workers: int) -> dict[int, str]:
@@ -169,6 +175,38 @@ class _StreamedSource:
 
     def close(self) -> None:
         self.workers.close()
+
+
+class _KeptSource:
+    """Crops that are the same in every epoch. It decodes them once, and keeps them on the device."""
+
+    def __init__(
+        self, images: StreamedSet, crops: tuple[Crop, ...], device: torch.device, workers: int
+    ) -> None:
+        self.images, self.crops, self.device, self.workers = images, crops, device, workers
+
+    @cached_property
+    def kept(self) -> list[torch.Tensor]:
+        first, *further = (replace(crop, views=1) for crop in self.crops)
+        shapes = ((len(self.images), 3, crop.size, crop.size) for crop in self.crops)
+        kept = [torch.empty(shape, dtype=torch.uint8, device=self.device) for shape in shapes]
+        once = replace(first, further=tuple(further))
+        with closing(_StreamedSource(self.images, once, self.device, self.workers)) as source:
+            for main, index, *others in source.batches(torch.arange(len(self.images)), _CHECK_CHUNK, 0):
+                for held, batch in zip(kept, (main, *others), strict=True):
+                    held[index] = batch[0]
+        return kept
+
+    def batches(self, order: torch.Tensor, batch_size: int, seed: int) -> Iterator[tuple[torch.Tensor, ...]]:
+        order = order.to(self.device)
+        for start in range(0, len(order), batch_size):
+            index = order[start : start + batch_size]
+            pairs = zip(self.kept, self.crops, strict=True)
+            main, *others = (held[index.expand(crop.views, -1)] for held, crop in pairs)
+            yield main, index, *others
+
+    def close(self) -> None:
+        vars(self).pop("kept", None)
 
 
 def _earlier_copies(indices: Integers) -> Integers:
