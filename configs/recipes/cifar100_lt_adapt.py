@@ -7,3 +7,4 @@ augment = dict(size=56, crop_area=(0.4, 1.0), grey=0.1)
 adapt = dict(blocks=12, lr=3e-5)
 evaluation = dict(logistic=dict(labels="train"), probe=dict(pad=0, flip=False), knn=dict(k=10))
 runtime = dict(knn_every=0, cpu_fallback=True)
+method_presets = dict(sdclr=dict(arguments=dict(prune_linear=True)))  # a ViT has hardly any convolutions
