@@ -13,6 +13,7 @@ from ltssl.device.compiling import Compiled, compiler_problem
 from ltssl.device.cpu.attention import unfuse_for_training
 from ltssl.device.cpu.heap import can_keep_memory, kept_memory
 from ltssl.device.cpu.onednn_workaround import guard_narrow
+from ltssl.device.cpu.small_maps import multiply_small_maps
 from ltssl.device.cpu.winograd import set_winograd
 from ltssl.device.recompute import checkpoint_blocks
 from ltssl.device.scaling import LossScale
@@ -68,7 +69,8 @@ class Placement:
                 parameter.data = parameter.data.contiguous(memory_format=torch.channels_last)
         if self.device.type == "cpu":
             guard_narrow(module)
-            if self.bf16 and not self.compile:
+            if self.bf16:
+                multiply_small_maps(module)
                 unfuse_for_training(module)
         set_winograd(module, self.winograd and self.precision == "fp32")
         if self.activation_checkpointing and not checkpoint_blocks(module):
