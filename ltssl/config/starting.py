@@ -18,8 +18,10 @@ from ltssl.formats.identity import starts_from_weights
 from ltssl.formats.nested import flatten
 from ltssl.logs import log
 from ltssl.nets.adapting import Adapt
+from ltssl.nets.model_names import FILES, section_of
 from ltssl.nets.patches import loses_edges
-from ltssl.nets.pretrained import FILES, about_timm_model, section_of, stated
+from ltssl.nets.pretrained import stated
+from ltssl.nets.timm_models import about_timm_model
 from ltssl.registry import BACKBONES, METHODS, entries
 
 ORIGIN = "the starting weights"
@@ -60,7 +62,7 @@ def with_weights(laid: Traced, user: Traced, recipe: Recipe) -> Traced:
     """`user` over what `recipe` has `laid`. A recipe that was written for weights keeps its values."""
     backbone, said = _backbone(laid.config, user.config)
     if starts_from_weights({"backbone": backbone}):
-        augment = {key: value for key, value in said.get("augment", {}).items() if key != "size"}
+        augment = said.get("augment", {})
         _tell_overridden(augment, user.config)
         layer = _gentle(merged(laid.config, user.config), user.config) | {"augment": augment}
         files, gentle = tuple(f" {file}" for file in _written_for_weights(recipe)), laid.under(layer, ORIGIN)
@@ -168,8 +170,6 @@ def _backbone(recipe: Config, user: Config) -> tuple[Config, Config]:
         backbone["options"] = merged(options, backbone.get("options") or {})
     if backbone.get("checkpoint") and backbone["type"] == "transformers":
         backbone["pretrained"] = False
-    if "num_heads" in options and "num_heads" not in (own.get("options") or {}):
-        _say_once(f"The weights were saved with num_heads={options['num_heads']}, which is used.")
     return backbone, said
 
 

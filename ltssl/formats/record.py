@@ -39,6 +39,7 @@ def make_record(
     code: Code | None = None,
     label_free_weights: bool = False,
     relative_steps: float = 1,
+    model: Mapping[str, str] | None = None,
     declared: Mapping[str, Metric] = FIRST_METRICS,
 ) -> Record:
     """A validated record with its hashes and without local paths. The arguments are not changed."""
@@ -51,6 +52,7 @@ def make_record(
         "uses_labels": uses_labels,
         **({"label_free_weights": True} if label_free_weights else {}),
         **({} if relative_steps == 1 else {"relative_steps": relative_steps}),
+        **({"model": dict(model)} if model else {}),
         "data": plain(data),
         "evaluator": plain(evaluator),
         "metrics": {name: value for name, value in plain(metrics).items() if value is not None},

@@ -12,8 +12,8 @@ from torch import nn
 
 from ltssl.arguments import Added, Count, not_taken
 from ltssl.errors import UserError, unknown
-from ltssl.nets.hub import WEIGHTS
-from ltssl.nets.pretrained import is_model_folder, is_timm_name
+from ltssl.nets.hub import WEIGHTS, folder_of
+from ltssl.nets.timm_models import create_model, is_timm_name
 from ltssl.nets.transformers_model import TransformersModel
 from ltssl.nets.weights import load_weights
 from ltssl.registry import BACKBONES, entries, lookup
@@ -31,7 +31,7 @@ class AnyBackbone:
 
 
 def about_weights(section: Mapping[str, Any]) -> dict[str, Any]:
-    """The keys of `AnyBackbone` that a resolved `backbone` section sets."""
+    """Return the keys of `AnyBackbone` that a resolved `backbone` section sets."""
     kind = entries(BACKBONES).get(section["type"])
     return not_taken(AnyBackbone, kind, section) if kind else {}
 
@@ -58,15 +58,26 @@ def ltssl_cifar_resnet(
 
 
 @BACKBONES.register_module("timm")
-def timm_model(name: str, pretrained: bool = False, options: dict[str, Any] | None = None) -> nn.Module:
-    """Any timm model, without its classifier. `options` go to `timm.create_model`."""
+def timm_model(
+    name: str,
+    pretrained: bool = False,
+    options: dict[str, Any] | None = None,
+    pool: Added[str | None] = None,
+    activation: Added[str | None] = None,
+) -> nn.Module:
+    """Any timm model, without its classifier. `options` go to `timm.create_model`.
+
+    `pool` and `activation` are timm's `global_pool` and `act_layer`. Pretrained weights set them where their
+    authors' differ from timm's, and None takes timm's.
+    """
     if not is_timm_name(name):
         raise unknown("timm model", name, timm.list_models())
-    arguments = {"num_classes": 0, **(options or {})}
+    published = {key: value for key, value in (("global_pool", pool), ("act_layer", activation)) if value}
+    arguments = {"num_classes": 0, **published, **(options or {})}
     if (channels := arguments.pop("in_chans", 3)) not in (1, 3):  # grey weights are spread over three
         raise UserError(f"ltssl gives a backbone images of three channels, not {channels}.")
     try:
-        net = timm.create_model(name, pretrained=pretrained, **arguments)
+        net = create_model({"model_name": name, "pretrained": pretrained, **arguments})
     except Exception as error:  # each model checks its options its own way, and the Hub's client has its own
         raise UserError(f"timm cannot build {name!r}: {error!r}\nCheck the `backbone` section.") from None
     net.timm_call = {"model_name": name, **arguments}
@@ -118,14 +129,14 @@ def small_vit(
 
 
 def for_any_size(config: Mapping[str, Any], backbone: nn.Module) -> dict[str, Any] | None:
-    """If timm built `backbone` for one image size, and can lift that limit: the section that does."""
+    """Return the section that builds `backbone` for any size, if timm built it for one and can lift that."""
     if config["type"] != "timm" or getattr(backbone, "dynamic_img_size", True):
         return None
     return {**config, "options": {**(config["options"] or {}), "dynamic_img_size": True}}
 
 
 def build_backbone(config: Mapping[str, Any], weights: bool = True) -> nn.Module:
-    """The backbone of a resolved `backbone` section, and unless `weights` is False, those that it names."""
+    """Build a resolved `backbone` section. Unless `weights` is False, load those that it names."""
     about = about_weights(config)
     arguments = {key: value for key, value in config.items() if key not in ("type", "checkpoint", *about)}
     if not weights and "pretrained" in arguments:
@@ -133,7 +144,7 @@ def build_backbone(config: Mapping[str, Any], weights: bool = True) -> nn.Module
     backbone = lookup(BACKBONES, config["type"])(**arguments)
     if weights and config.get("checkpoint"):
         path = Path(config["checkpoint"])
-        if isinstance(backbone, TransformersModel) and path.name in WEIGHTS and is_model_folder(path.parent):
+        if isinstance(backbone, TransformersModel) and path.name in WEIGHTS and folder_of(path):
             backbone.load(path.parent)
         else:
             load_weights(backbone, path, about.get("prefix"))

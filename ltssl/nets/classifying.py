@@ -3,21 +3,22 @@
 from collections.abc import Mapping
 from typing import Any
 
-import timm
 import torch
 from torch import Tensor, nn
+
+from ltssl.nets.timm_models import create_model
 
 
 def as_timm_head(
     call: Mapping[str, Any], backbone: nn.Module, head: nn.Linear, size: int
 ) -> dict[str, Tensor] | None:
-    """The tensors that the model of `call` needs beside the backbone's, to give the logits of `head`.
+    """Return the tensors that the model of `call` needs beside the backbone's, to give `head`'s logits.
 
     None if it cannot, as when timm puts a hidden layer before its classifier.
     """
     own = backbone.state_dict()
     with torch.no_grad(), torch.random.fork_rng([]):
-        model = timm.create_model(**call).eval()
+        model = create_model(call).eval()
         state = model.state_dict()
         if any(key not in state or state[key].shape != tensor.shape for key, tensor in own.items()):
             return None

@@ -1,6 +1,5 @@
-"""What the name of a model stands for, and what pretrained weights say of themselves."""
+"""The settings that pretrained weights ask for: their architecture, pooling and input."""
 
-import json
 import re
 from collections.abc import Mapping
 from functools import lru_cache
@@ -9,148 +8,101 @@ from typing import Any
 
 import numpy as np
 import timm
-from safetensors import safe_open
-from timm.models import parse_model_name, split_model_name_tag
+from timm.models import parse_model_name
 
-from ltssl.errors import UserError, unknown
+from ltssl.files import is_foreign
+from ltssl.formats.identity import starts_from_weights
+from ltssl.formats.models import read_about
 from ltssl.formats.nested import flatten
+from ltssl.formats.own_files import is_export
 from ltssl.formats.scrub import file_digest
 from ltssl.formats.tensors import read_tensors
+from ltssl.logs import log
 from ltssl.nets import hub
-from ltssl.nets.transformers_model import architecture_in
+from ltssl.nets.hub import is_model_folder as is_model_folder
+from ltssl.nets.model_names import architecture_of
+from ltssl.nets.open_clip import image_input
+from ltssl.nets.timm_models import about_timm_weights, as_published
+from ltssl.nets.transformers_input import processor_input
 from ltssl.nets.weights import teacher_in, tensors_in
 
-Layer = dict[str, Any]
-FILES = (".pth", ".pt", ".ckpt", ".safetensors", ".bin", ".tar")
-_PILLOW = {2: "bilinear", 3: "bicubic"}
+Settings = dict[str, Any]
 
 
-def is_timm_name(name: str) -> bool:
-    return name.startswith(("hf-hub:", "hf_hub:")) or ("/" not in name and timm.is_model(name))
-
-
-def is_model_folder(path: Path) -> bool:
-    """A run's folder may hold a config.json of its user's."""
-    return (path / "config.json").is_file() and not (path / "checkpoint.pth").exists()
-
-
-def is_repository(name: str) -> bool:
-    """Whether `name` has the form of OWNER/MODEL, and is no mistyped path."""
-    file = name.endswith(FILES)
-    return bool(re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name)) and not file and not Path(name).parent.exists()
-
-
-def section_of(name: str) -> Layer | None:
-    """The `backbone` keys that the name of a model or of its folder stands for, if it is one."""
-    if is_model_folder(folder := Path(name).expanduser().absolute()):
-        return {"checkpoint": str(hub.weights_file(str(folder)))} | _architecture(str(folder))
-    if is_timm_name(own := name.removeprefix("timm/")):
-        tagged = own != name or "." in own or ":" in own  # such a name is one of weights
-        return {"type": "timm", "name": own} | ({"pretrained": True} if tagged else {})
-    if is_repository(name):
-        found = _architecture(name)
-        section = {"type": "timm", "name": f"hf-hub:{name}"} if found["type"] == "timm" else found
-        return section | {"pretrained": True}
-    return None
-
-
-def model_name(backbone: Mapping[str, Any]) -> str:
-    """A word for the starting weights of a resolved `backbone` section."""
-    if not backbone.get("checkpoint"):
-        return re.split("[:/]", backbone.get("name", backbone["type"]))[-1]
-    path = Path(backbone["checkpoint"])
-    return path.parent.name if path.name in hub.WEIGHTS and is_model_folder(path.parent) else path.stem
-
-
-def stated(backbone: Mapping[str, Any]) -> Layer:
-    """The config that the starting weights of a `backbone` section ask for."""
-    if file := backbone.get("checkpoint"):
-        path = Path(str(file)).expanduser().absolute()
-        said = _stated_in(path, path.stat().st_mtime_ns) if path.is_file() else {}
-        if "augment" not in said and path.name in hub.WEIGHTS and is_model_folder(path.parent):
-            return {"backbone": _architecture(str(path.parent)), "augment": _input_of(str(path.parent))}
-        return said
+def stated(backbone: Mapping[str, Any]) -> Settings:
+    """Return the `backbone` and `augment` keys that the starting weights of a `backbone` section ask for."""
+    if backbone.get("checkpoint"):
+        return _of_a_path(
+            Path(str(backbone["checkpoint"])).expanduser().absolute(), str(backbone.get("name"))
+        )
     if not backbone.get("pretrained") or backbone.get("type") not in ("timm", "transformers"):
         return {}
     name = str(backbone.get("name"))
     if backbone["type"] == "transformers" or parse_model_name(name)[0]:
         source, file = name.partition(":")[2] or name, None
-        augment = _input_of(source)
+        own, augment = _of_a_saved_model(source)
     else:
-        about = _known_to_timm(name)
-        source, file, augment = about["hf_hub_id"], about["hf_hub_filename"], _input_in(about)
-    if not source:  # a few of timm's weights come from their authors' sites
-        return {"augment": augment}
-    files = [Path(file).with_suffix(".safetensors").name, file] if file else []
-    weights = hub.weights_file(source, [*files, *hub.WEIGHTS])
-    return {"backbone": {"digest": file_digest(weights)}, "augment": augment}
+        about = about_timm_weights(name)
+        source, file = about["hf_hub_id"], about["hf_hub_filename"]
+        own, augment = as_published(f"{name.partition('.')[0]}.{about['tag']}", {}), _input_in(about)
+    if source:  # a few of timm's weights come from their authors' sites
+        files = [Path(file).with_suffix(".safetensors").name, file] if file else []
+        own["digest"] = file_digest(hub.weights_file(source, [*files, *hub.WEIGHTS]))
+    return {"backbone": own, "augment": augment}
 
 
-def about_timm_model(name: str) -> Mapping[str, Any]:
-    """timm's description of a model's weights and input, if it has one."""
-    if parse_model_name(name)[0]:
-        config = hub.settings_in(name.partition(":")[2], "config.json", needed=True)
-        return config.get("pretrained_cfg", config)
-    found = timm.get_pretrained_cfg(split_model_name_tag(name)[0]) if timm.is_model(name) else None
-    return vars(found) if found else {}
+def _of_a_path(path: Path, architecture: str) -> Settings:
+    said = _of_a_file(path, path.stat().st_mtime_ns) if path.is_file() else {"backbone": {}}
+    if "augment" not in said and (folder := hub.folder_of(path)):
+        own, augment = _of_a_saved_model(str(folder))
+        return {"backbone": architecture_of(str(folder)) | own, "augment": augment}
+    if "type" in said["backbone"]:
+        return said
+    return {"backbone": as_published(architecture, {}) | said["backbone"]}
 
 
-def _known_to_timm(name: str) -> dict[str, Any]:
-    architecture, tag = split_model_name_tag(name)
-    tagged = timm.list_pretrained(f"{architecture}.*")
-    if not timm.is_model(architecture) or (tag and name not in tagged):
-        raise unknown("timm model", name, tagged or timm.list_models())
-    if not timm.is_model_pretrained(name):
-        raise UserError(f"timm has no pretrained weights for {name}. Name a file with `backbone.checkpoint`.")
-    return vars(timm.get_pretrained_cfg(name))
-
-
-def _architecture(source: str) -> Layer:
-    config = hub.settings_in(source, "config.json", needed=True)
-    if "architecture" in config:
-        options = {key: value for key, value in config.get("model_args", {}).items() if key != "num_classes"}
-        return {"type": "timm", "name": config["architecture"], "options": options or None}
-    if "model_type" in config:
-        name = Path(source).name if Path(source).is_absolute() else source
-        return {"type": "transformers", "name": name, "options": architecture_in(config)}
-    return {}
-
-
-def _input_of(source: str) -> Layer:
+def _of_a_saved_model(source: str) -> tuple[Settings, Settings]:
+    """The keys of `backbone` beyond the architecture, and those of `augment`, for a folder or repository."""
+    if hub.is_open_clip(source):
+        return {}, _input_in(image_input(hub.settings_in(source, hub.OPEN_CLIP)))
     config = hub.settings_in(source, "config.json", needed=True)
     if "model_type" not in config:
-        return _input_in(config.get("pretrained_cfg", config))
-    steps = hub.settings_in(source, "preprocessor_config.json")
-    found = {"mean": steps.get("image_mean"), "std": steps.get("image_std")}
-    if steps.get("do_normalize") is False:
-        found = {"mean": [0.0], "std": [1.0]}
-    return _input_in(found | {"interpolation": _PILLOW.get(steps.get("resample", 0))})
+        about = config.get("pretrained_cfg", config)
+        return as_published(f"{config.get('architecture')}.{about.get('tag')}", config), _input_in(about)
+    steps = processor_input(source)
+    own: Settings = {"bgr": True} if steps.get("bgr") else {}
+    if config["model_type"] == "deit":
+        own["pool"] = "distilled"
+    if config["model_type"] == "data2vec-vision" and config.get("use_mean_pooling", True):
+        own["pool"] = "avg"
+    return own, _input_in(steps)
 
 
-def _input_in(about: Mapping[str, Any]) -> Layer:
+def _input_in(about: Mapping[str, Any]) -> Settings:
     """The keys of `augment`. The statistics of one grey channel hold for all three."""
-    found: Layer = {key: np.resize(about[key], 3).tolist() for key in ("mean", "std") if about.get(key)}
-    if about.get("interpolation") in _PILLOW.values():
+    found: Settings = {key: np.resize(about[key], 3).tolist() for key in ("mean", "std") if about.get(key)}
+    if about.get("interpolation") in ("bilinear", "bicubic"):
         found["interpolation"] = about["interpolation"]
     return found
 
 
 @lru_cache
-def _stated_in(path: Path, modified: int) -> Layer:
+def _of_a_file(path: Path, modified: int) -> Settings:
     content = read_tensors(path)
-    if path.suffix.lower() == ".safetensors":
-        with safe_open(path, "pt") as file:
-            if export := (file.metadata() or {}).get("ltssl-backbone"):
-                return _stated_by_ltssl(json.loads(export)["config"])
+    if path.suffix.lower() == ".safetensors" and not is_foreign(path, is_export):
+        about = read_about(path, "backbone")
+        return _of_our_own(about["config"], not about["uses_labels"])
     if not isinstance(content, dict):
-        return {}
+        return {"backbone": {}}
     if content.get("format") == "ltssl-checkpoint":
-        return _stated_by_ltssl(content["shared_config"])
+        config = content["config"]
+        clean_start = not starts_from_weights(config) or config["backbone"].get("label_free", False)
+        return _of_our_own(content["shared_config"], clean_start and not content["uses_labels"])
     keys = [key for key, _ in tensors_in(content)]
     flags = flatten(
         {key: getattr(value, "__dict__", value) for key, value in content.items() if key == "args"}
     )
-    backbone: Layer = {"prefix": teacher} if (teacher := teacher_in(keys)) else {}
+    backbone: Settings = {"prefix": teacher} if (teacher := teacher_in(keys)) else {}
     arch = str(content.get("arch", flags.get("args.arch")))
     for name in (arch, f"{arch}_patch{flags.get('args.patch_size', 16)}_224"):
         if timm.is_model(name) and not any(key.endswith("ls1.gamma") for key in keys):
@@ -158,13 +110,22 @@ def _stated_in(path: Path, modified: int) -> Layer:
     # MoCo v3 gives its ViT-S twice the usual attention heads, which the tensors' shapes do not show.
     if arch == "vit_small" and any("base_encoder." in key for key in keys):
         backbone["options"] = {"num_heads": 12}
+        log.info(f"{path.name} is MoCo v3's ViT-S, whose num_heads is 12.")
+    # Before it is fine-tuned, BEiT has one table of relative positions for all blocks.
+    if any(re.fullmatch(r"(\w+\.)?rel_pos_bias\.relative_position_bias_table", key) for key in keys):
+        backbone["options"] = {"use_shared_rel_pos_bias": True, "use_rel_pos_bias": False}
     return {"backbone": backbone}
 
 
-def _stated_by_ltssl(config: Mapping[str, Any]) -> Layer:
+def _of_our_own(config: Mapping[str, Any], label_free: bool) -> Settings:
+    """For a checkpoint or an export of ltssl's. Only these state a size and a way to become square."""
     own_start = ("checkpoint", "pretrained", "digest", "prefix", "label_free")
     backbone = {key: value for key, value in config["backbone"].items() if key not in own_start}
+    seen = {"size": config["augment"]["size"]}
+    if "square" in config["augment"] or config["data"]["type"] == "folder":
+        seen["square"] = config["augment"].get("square", "crop")
     return {
-        "backbone": backbone,
-        "augment": _input_in(config["augment"]) | {"size": config["augment"]["size"]},
+        "backbone": backbone | ({"label_free": True} if label_free else {}),
+        "augment": _input_in(config["augment"]),
+        "trained_on": seen,
     }

@@ -2,55 +2,72 @@
 
 import inspect
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 
+from ltssl.arguments import Added
 from ltssl.errors import UserError, some
 from ltssl.registry import BACKBONES
 
 
 @BACKBONES.register_module("transformers")
 class TransformersModel(nn.Module):
-    """An image model of transformers, without its head. `options` are the keys of its config.json."""
+    """An image model of transformers, without its head. `options` are the keys of its config.json.
 
-    def __init__(self, name: str, pretrained: bool = True, options: dict[str, Any] | None = None) -> None:
+    `pool` takes a vision transformer's class token, the mean of its patches, or the mean of DeiT's two
+    tokens. None takes the library's pooled output. Pretrained weights set it where their authors' differs,
+    and set `bgr` if they take blue first.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        pretrained: bool = True,
+        options: dict[str, Any] | None = None,
+        pool: Added[Literal["token", "avg", "distilled"] | None] = None,
+        bgr: Added[bool] = False,
+    ) -> None:
         super().__init__()
-        self.name, library = name, _library()
+        self.name, self.pool, self.bgr = name, pool, bgr
+        transformers = library()
         given = {key: value for key, value in (options or {}).items() if _of_the_architecture(key)}
-        if given.get("model_type") not in library.CONFIG_MAPPING:
+        if given.get("model_type") not in transformers.CONFIG_MAPPING:
             raise UserError(
-                f"{name} is a {given.get('model_type')!r} model, which transformers {library.__version__} "
-                "does not know. ltssl never runs code that comes with a model. Upgrade transformers, or "
-                "register the network as a backbone of your own."
+                f"{name} is a {given.get('model_type')!r} model, which transformers "
+                f"{transformers.__version__} does not know. ltssl never runs code that comes with a model. "
+                "Upgrade transformers, or register the network as a backbone of your own."
             )
-        self.config = library.AutoConfig.for_model(**given)
+        self.config = transformers.AutoConfig.for_model(**given)
         if hasattr(self.config, "mask_ratio"):  # MAE would hide most of each image
             self.config.mask_ratio = 0.0
         if pretrained:
             self.load(name)
         else:
-            self._keep(library.AutoModel.from_config(self.config, trust_remote_code=False))
+            self._keep(transformers.AutoModel.from_config(self.config, trust_remote_code=False))
 
     def load(self, source: str | Path) -> None:
         """Take the weights of a repository or folder, if they are all there and all used."""
-        library = _library()
-        library.logging.set_verbosity_error()  # it would list the head as unexpected
-        library.logging.disable_progress_bar()
+        transformers = library()
+        transformers.logging.set_verbosity_error()  # it would list the head as unexpected
+        transformers.logging.disable_progress_bar()
         try:
-            model, report = library.AutoModel.from_pretrained(
+            model, report = transformers.AutoModel.from_pretrained(
                 source,
                 config=self.config,
                 dtype=torch.float32,
                 trust_remote_code=False,
+                use_kernels=False,  # they are code from the Hub
                 output_loading_info=True,
             )
         except Exception as error:  # a damaged file can fail in any way
             raise UserError(f"transformers cannot load {source}: {error}") from None
         self._keep(model)
+        # Self-supervised BEiT has a norm before its head, and none after the pooling. That one starts plain.
         trained = {name for name, tensor in model.named_parameters() if tensor.requires_grad}
-        stages = tuple(f"{name}." for name, _ in model.named_children())
+        trained -= {"pooler.layernorm.weight", "pooler.layernorm.bias"} if self._averages else set()
+        stages = tuple(f"{name}." for name, stage in model.named_children() if type(stage) is not nn.Identity)
         unused = [key.removeprefix(f"{model.base_model_prefix}.") for key in report["unexpected_keys"]]
         wrong = [key for key in report["missing_keys"] if key in trained]
         wrong += [key for key in unused if key.startswith(stages)]
@@ -68,23 +85,41 @@ class TransformersModel(nn.Module):
         self._any_size = {"interpolate_pos_encoding": True} if "interpolate_pos_encoding" in takes else {}
         if hasattr(getattr(model, "pooler", None), "dense"):  # a head, which most files do not hold
             model.pooler = None
+        self._averages = getattr(model.config, "use_mean_pooling", False) and model.pooler is not None
         self._has_token = False
         for key, tensor in model.named_parameters():
             tensor.requires_grad_(not key.endswith("mask_token"))
-            self._has_token |= key.endswith("cls_token")
+            self._has_token |= key.endswith(("cls_token", "class_embedding"))
+        if self.pool and not self._has_token:
+            raise UserError(f"{self.name} has no class token, so it has one pooling. Remove `backbone.pool`.")
+
+    @property
+    def pooling(self) -> str:
+        """The pooling in effect, as timm would call it."""
+        if self.pool:
+            return self.pool
+        if hasattr(self.model, "head"):
+            return "map"
+        gives_a_map = self.config.model_type == "cvt"  # though it has a class token
+        return "token" if self._has_token and not (self._averages or gives_a_map) else "avg"
 
     def forward(self, images: Tensor) -> Tensor:
-        out = self.model(pixel_values=images, **self._any_size)
-        if getattr(out, "pooler_output", None) is not None:
+        out = self.model(pixel_values=images.flip(1) if self.bgr else images, **self._any_size)
+        if not self.pool and getattr(out, "pooler_output", None) is not None:
             return out.pooler_output.flatten(1)
         last = out.last_hidden_state
         if last.dim() == 4:
             return last.mean((2, 3))
+        if self.pool == "distilled":
+            return last[:, :2].mean(1)
+        if self.pool == "avg":
+            tokens = 1 + getattr(self.config, "num_register_tokens", 0) + (self.config.model_type == "deit")
+            return last[:, tokens:].mean(1)
         return last[:, 0] if self._has_token else last.mean(1)
 
 
 def architecture_in(config: dict[str, Any]) -> dict[str, Any]:
-    """The keys of a config.json that say how to build the network."""
+    """Return the keys of a config.json that say how to build the network."""
     return {
         key: architecture_in(value) if isinstance(value, dict) else value
         for key, value in config.items()
@@ -98,7 +133,8 @@ def _of_the_architecture(key: str) -> bool:
     return key not in others and not key.startswith("_") and not key.endswith(("dtype", "implementation"))
 
 
-def _library() -> Any:
+def library() -> Any:
+    """Import transformers, which is optional."""
     try:
         import transformers
     except ImportError:

@@ -20,7 +20,7 @@ Tensors = dict[str, Tensor]
 
 
 def tensors_in(content: Any, prefix: str = "") -> Iterator[tuple[str, Tensor]]:
-    """Each tensor of nested dicts, under its dotted key."""
+    """Yield each tensor of nested dicts, under its dotted key."""
     if isinstance(content, Mapping):
         for key, value in content.items():
             if isinstance(value, Tensor):
@@ -30,7 +30,7 @@ def tensors_in(content: Any, prefix: str = "") -> Iterator[tuple[str, Tensor]]:
 
 
 def teacher_in(keys: Iterable[str]) -> str | None:
-    """The prefix of the teacher, if the keys have one beside a student."""
+    """Return the prefix of the teacher, if the keys have one beside a student."""
     found: dict[str, Counter[str]] = {"teacher": Counter(), "student": Counter()}
     for key in keys:
         if match := re.match(r"(?:[^.]*\.)*?[^.]*(teacher|student)[^.]*", key, re.IGNORECASE):
@@ -50,7 +50,8 @@ def load_weights(backbone: nn.Module, path: Path, prefix: str | None = None) -> 
         raise UserError(
             f"{path} does not fit the backbone: {faults}.\nThe file holds {len(stored):,} tensors: "
             f"{some([f'{key} {list(value.shape)}' for key, value in stored.items()], 4)}\n"
-            "Set `backbone` to the architecture that was saved."
+            "Set `backbone` to the architecture that was saved. If its authors pass arguments to timm, put "
+            "those in `backbone.options`, as in backbone.options.mlp_layer=SwiGLUPacked."
         )
     wanted = (prefix or teacher_in(stored) or "").strip(".")
     chosen = [name for name in copies if f"{name}.".startswith(f"{wanted}.") or not wanted]
@@ -73,7 +74,7 @@ def load_weights(backbone: nn.Module, path: Path, prefix: str | None = None) -> 
 
 
 def find_copies(backbone: nn.Module, stored: Tensors) -> tuple[dict[str, Tensors], str]:
-    """Each whole copy of `backbone` by its prefix, and what is wrong with the nearest miss."""
+    """Return each whole copy of `backbone` by its prefix, and what is wrong with the nearest miss."""
     own = backbone.state_dict()
     needed = [key for key in own if not key.endswith("num_batches_tracked")]
     sizes = Counter(key[: dot.end()] for key in stored for dot in re.finditer(r"^|\.", key))
@@ -101,7 +102,7 @@ def find_copies(backbone: nn.Module, stored: Tensors) -> tuple[dict[str, Tensors
 
 
 def _spellings(backbone: nn.Module, tensors: Tensors) -> Iterator[Tensors]:
-    """`tensors` as they are, and then as each known way of saving them would be in the backbone's terms."""
+    """Yield `tensors` as they are, and then renamed from each known way of saving them."""
     renamings: tuple[Callable[[str], str], ...] = (
         str,
         lambda key: re.sub(r"^blocks\.\d+\.(?=\d+\.)", "blocks.", key),  # DINOv2 trains its blocks in chunks
@@ -114,20 +115,23 @@ def _spellings(backbone: nn.Module, tensors: Tensors) -> Iterator[Tensors]:
 
 
 def _child_by_number(backbone: nn.Module, key: str) -> str:
-    """`nn.Sequential(*network.children())` numbers the children, which is how lightly's users cut a head."""
+    """Name the child that `nn.Sequential(*network.children())` has numbered, as lightly's users do."""
     number, dot, rest = key.partition(".")
     children = {str(number): name for number, (name, _) in enumerate(backbone.named_children())}
     return children.get(number, number) + dot + rest
 
 
 def _converted(backbone: nn.Module, tensors: Tensors) -> Tensors:
-    """Through timm's converter for the backbone's family, which renames and resamples position tables."""
+    """Apply timm's converter for the backbone's family, which renames and resamples position tables."""
     shapes = {tensor.shape for tensor in tensors.values()}
     # timm knows these two by a key that a file of the backbone alone may lack.
     if "class_embedding" in tensors:
         tensors = {f"visual.{key}": value for key, value in tensors.items()}
     if "register_tokens" in tensors:
         tensors["mask_token"] = torch.empty(0)
+    if "lm_head.weight" in tensors:  # self-supervised BEiT: the norm after its pooling starts plain
+        tensors |= {key: value for key, value in backbone.state_dict().items() if key.startswith("fc_norm.")}
+        tensors = {key: value for key, value in tensors.items() if not key.startswith("norm.")}
     if convert := getattr(sys.modules[type(backbone).__module__], "checkpoint_filter_fn", None):
         tensors = convert(tensors, backbone)
     for key in {f"{name}.weight" for name in _named_by_timm(backbone, "first_conv")} & tensors.keys():
@@ -139,7 +143,7 @@ def _converted(backbone: nn.Module, tensors: Tensors) -> Tensors:
 
 
 def _unused(backbone: nn.Module, found: Tensors) -> list[str]:
-    """The keys that belong to a network of the backbone's kind, and not to this one. Heads are no such."""
+    """Return the keys of backbone layers that this backbone lacks. Those of heads are ignored."""
     known = backbone.state_dict().keys() | dict(backbone.named_buffers()).keys()
     classifiers = _named_by_timm(backbone, "classifier") or ["fc", "head", "classifier"]
     emptied = [name for name, module in backbone.named_modules() if isinstance(module, nn.Identity)]

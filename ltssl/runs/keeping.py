@@ -39,7 +39,8 @@ def _keep_classifiers(
         if network is backbone and run.home and run.home.path == run.folder.path:
             return {"digest": digest, "file": None}  # the checkpoint holds it
         file = f"{'backbone' if network is backbone else 'finetuned'}-{digest[:8]}{SUFFIX}"
-        Model(network, about).save(run.folder.evaluations / file)
+        tuned = {} if network is backbone else {"uses_labels": True}
+        Model(network, about | tuned).save(run.folder.evaluations / file)
         return {"digest": digest, "file": file}
 
     tensors: dict[str, Tensor] = {}

@@ -23,8 +23,10 @@ from ltssl.formats.identity import check_same_code, starts_from_weights
 from ltssl.formats.nested import flatten
 from ltssl.nets import build_backbone
 from ltssl.nets.backbones import about_weights
+from ltssl.nets.hub import is_model_folder
+from ltssl.nets.model_names import model_name
 from ltssl.nets.patches import check_whole_patches
-from ltssl.nets.pretrained import is_model_folder, model_name, stated
+from ltssl.nets.pretrained import stated
 from ltssl.runs.folder import RunFolder
 from ltssl.runs.run import Run, training_of
 
@@ -110,17 +112,19 @@ def changed_sections(config: Config, overrides: Overrides) -> Config:
 def outside_config(given: str | Path, source: Any, overrides: Overrides) -> Config:
     """For a model's name or folder, a file of weights or `untrained`."""
     path = Path(given).expanduser()
-    if source is None and path.is_file() and (size := _trained_size(path)):
-        overrides = replace(overrides, options={"augment.size": size, **overrides.options})
+    if source is None and path.is_file():
+        overrides = replace(
+            overrides, options={**flatten({"augment": _trained_on(path)}), **overrides.options}
+        )
     config = load_config(
         source or _OWN_IMAGES, starting_from(None if given == UNTRAINED else given, overrides)
     )
     return frozen_config(config) | ({"name": config["name"]} if "name" in overrides.options else {})
 
 
-def _trained_size(file: str | Path | None) -> int | None:
-    """Only ltssl's own checkpoints and exports state one."""
-    return stated({"checkpoint": file}).get("augment", {}).get("size")
+def _trained_on(file: str | Path | None) -> Config:
+    """Return the `size` and `square` of a file's training, which only ltssl's own files state."""
+    return stated({"checkpoint": file}).get("trained_on", {})
 
 
 def frozen_config(config: Config) -> Config:
@@ -147,7 +151,7 @@ def load_outside(config: Config, label_free: bool = False, of_a_run: bool = Fals
     set_random_seed(config["seed"])
     backbone = build_backbone(config["backbone"])
     feature_width(backbone, size := config["augment"]["size"])
-    if not of_a_run and size != _trained_size(config["backbone"]["checkpoint"]):
+    if not of_a_run and size != _trained_on(config["backbone"]["checkpoint"]).get("size"):
         check_whole_patches(backbone, size)
     label_free = label_free or about_weights(config["backbone"]).get("label_free", False)
     uses_labels = config["method"]["type"] != UNTRAINED and not label_free

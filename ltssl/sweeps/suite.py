@@ -22,7 +22,7 @@ from ltssl.formats.identity import starts_from_weights
 from ltssl.formats.nested import canonical, flatten
 from ltssl.leaderboard.benchmarks import TASK_KEYS, benchmark_of
 from ltssl.leaderboard.names import distinctions, row_name
-from ltssl.nets.pretrained import model_name
+from ltssl.nets.model_names import model_name
 from ltssl.registry import METHODS, PLUGINS, entries, lookup
 from ltssl.runs import Request
 from ltssl.runs.opening import UNTRAINED, changed_sections, without_training

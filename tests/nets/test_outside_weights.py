@@ -84,7 +84,7 @@ def test_an_export_gives_its_architecture_and_normalisation(cli):
     for weights in (ltssl.export("a", "own.safetensors"), "a/checkpoint.pth"):
         ours = load_config("simclr_folder", starting_from(weights, Overrides("images")))
         assert ours["augment"]["mean"] == [0.1, 0.2, 0.3]
-        assert ours["backbone"] | {"checkpoint": None} == theirs["backbone"]
+        assert ours["backbone"] | {"checkpoint": None} == theirs["backbone"] | {"label_free": True}
     own = Overrides("images", options={"augment.mean": [0, 0, 0]})
     assert load_config("simclr_folder", starting_from(weights, own))["augment"]["mean"] == [0, 0, 0]
 

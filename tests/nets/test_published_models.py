@@ -1,0 +1,193 @@
+"""A model gives its authors' features, whichever library saved it."""
+
+import json
+from pathlib import Path
+
+import pytest
+import timm
+import tiny
+import torch
+from PIL import Image
+from safetensors.torch import save_file
+
+import ltssl
+from ltssl.config import Overrides, load_config
+from ltssl.config.shared import shared
+from ltssl.errors import UserError
+from ltssl.nets import build_backbone, hub
+from ltssl.nets.description import describe_model
+from ltssl.nets.model_names import model_name
+
+pytestmark = pytest.mark.usefixtures("cli")
+
+SHORT = {key: value for key, value in tiny.CONFIG.items() if key != "backbone"} | {"epochs": 1}
+SHAPE = dict(hidden_size=16, num_hidden_layers=1, num_attention_heads=2, patch_size=8, image_size=32)
+IMAGES = torch.randn(2, 3, 32, 32, generator=torch.Generator().manual_seed(0))
+
+
+def configured(backbone, **options):
+    return load_config(
+        "simclr_folder", Overrides(options={"backbone": backbone, "augment.size": 32, **options})
+    )
+
+
+def check(config, expected, pooling):
+    ours = build_backbone(config["backbone"]).eval()
+    torch.testing.assert_close(ours(IMAGES), expected)
+    assert describe_model(config["backbone"], ours)["pooling"] == pooling
+
+
+def saved_by_timm(name, layers=None, classes=0, **arguments):
+    arguments |= {"depth": 1, "embed_dim": 24, "num_heads": 2, "img_size": 32}
+    net = timm.create_model(name, num_classes=classes, **arguments, **layers or {}).eval()
+    architecture, _, tag = name.partition(".")
+    about = {"architecture": architecture, "num_classes": classes, "pretrained_cfg": {"tag": tag}}
+    Path("net").mkdir()
+    save_file(net.state_dict(), "net/model.safetensors")
+    Path("net/config.json").write_text(json.dumps(about | {"model_args": arguments}))
+    return net
+
+
+def test_dinov3_gives_its_class_token_and_an_earlier_record_keeps_the_mean():
+    tokens = saved_by_timm("vit_small_patch16_dinov3.lvd1689m", init_values=1.0).forward_features(IMAGES)
+    check(configured("net"), tokens[:, 0], "class token")
+    earlier = configured("net", **{"backbone.pool": None})
+    check(earlier, tokens[:, 5:].mean(1), "mean")
+    assert "pool" not in shared(earlier)["backbone"]
+
+
+def test_a_model_with_a_classifier_of_its_own_is_built_as_it_was_trained():
+    net = saved_by_timm("vit_small_patch16_dinov3.lvd1689m", classes=7)
+    check(configured("net"), net.forward_features(IMAGES)[:, 5:].mean(1), "mean")
+
+
+def test_openais_clip_has_its_quick_gelu(monkeypatch):
+    net = saved_by_timm("vit_base_patch16_clip_224.openai", {"act_layer": "quick_gelu"})
+    check(configured("net"), net(IMAGES), "class token")
+    monkeypatch.setattr(hub, "_downloaded", lambda _, name: Path("net/model.safetensors"))
+    for tag, expected in ("openai", "quick_gelu"), ("openai_ft_in1k", None), ("laion2b", None):
+        assert configured(f"vit_base_patch16_clip_224.{tag}")["backbone"]["activation"] == expected
+
+
+@pytest.mark.parametrize("names", [("SwiGLUPacked", "silu"), ("timm.layers.SwiGLUPacked", "torch.nn.SiLU")])
+def test_options_name_timms_layers(names):
+    layers = {"mlp_layer": timm.layers.SwiGLUPacked, "act_layer": torch.nn.SiLU}
+    net = saved_by_timm("vit_tiny_patch16_224", layers, global_pool="")
+    with pytest.raises(UserError, match="backbone.options.mlp_layer"):
+        build_backbone(configured("net")["backbone"])
+    options = {"backbone.options": dict(zip(layers, names, strict=True))}
+    check(configured("net", **options), net(IMAGES)[:, 0], "class token")
+
+
+def test_an_open_clip_folder_or_repository_equals_a_plain_transformer(monkeypatch):
+    def quick_gelu(x):
+        return x * torch.sigmoid(1.702 * x)
+
+    torch.manual_seed(0)
+    block = torch.nn.TransformerEncoderLayer(32, 4, 128, 0.0, quick_gelu, batch_first=True, norm_first=True)
+    names = {
+        "self_attn": "attn",
+        "linear1": "mlp.c_fc",
+        "linear2": "mlp.c_proj",
+        "norm1": "ln_1",
+        "norm2": "ln_2",
+    }
+    own = {
+        "class_embedding": [32],
+        "positional_embedding": [17, 32],
+        "conv1.weight": [32, 3, 8, 8],
+        "proj": [32, 4],
+    }
+    own |= {f"ln_{place}.{part}": [32] for place in ("pre", "post") for part in ("weight", "bias")}
+    own = {key: torch.randn(shape) for key, shape in own.items()}
+    for key, tensor in block.state_dict().items():
+        layer, _, rest = key.partition(".")
+        own[f"transformer.resblocks.0.{names[layer]}.{rest}"] = tensor
+    folder = Path("models--lab--species/snapshots/abc").absolute()
+    folder.mkdir(parents=True)
+    save_file({f"visual.{key}": value for key, value in own.items()}, folder / "open_clip_model.safetensors")
+    tower = {"image_size": 32, "layers": 1, "width": 32, "head_width": 8, "patch_size": 8}
+    about = {"model_cfg": {"quick_gelu": True, "vision_cfg": tower}, "preprocess_cfg": {"mean": [0.1] * 3}}
+    (folder / hub.OPEN_CLIP).write_text(json.dumps(about))
+
+    def norm(x, place):
+        return torch.nn.functional.layer_norm(x, [32], own[f"ln_{place}.weight"], own[f"ln_{place}.bias"])
+
+    patches = torch.nn.functional.conv2d(IMAGES, own["conv1.weight"], stride=8).flatten(2).mT
+    tokens = torch.cat([own["class_embedding"].expand(2, 1, -1), patches], 1) + own["positional_embedding"]
+    expected = norm(block(norm(tokens, "pre")), "post")[:, 0]
+    monkeypatch.setattr(hub, "_downloaded", lambda _, name: hub.file_in(str(folder), name))
+    for name in str(folder), "lab/species", "hf-hub:lab/species":
+        check(config := configured(name), expected, "class token")
+        assert (config["augment"]["mean"], model_name(config["backbone"])) == ([0.1] * 3, "species")
+
+
+def test_beits_own_self_supervised_file_loads():
+    shape = {"depth": 1, "embed_dim": 24, "num_heads": 2, "img_size": 32}
+    shared_table = {"use_shared_rel_pos_bias": True, "use_rel_pos_bias": False}
+    net = timm.create_model("beit_base_patch16_224", num_classes=0, **shape, **shared_table).eval()
+    tensors = {key.replace("fc_norm", "norm"): value for key, value in net.state_dict().items()}
+    torch.save(
+        {"model": tensors | {"lm_head.weight": torch.ones(8, 24), "mask_token": torch.ones(24)}}, "a.pth"
+    )
+    section = {"type": "beit_base_patch16_224", "checkpoint": "a.pth", "options": shape}
+    check(configured(section), net(IMAGES), "mean")
+
+
+def pooled(out):
+    return out.pooler_output.flatten(1)
+
+
+@pytest.mark.parametrize(
+    ("family", "model", "options", "feature", "pooling"),
+    [
+        ("DINOv3ViT", "DINOv3ViTModel", {}, pooled, "class token"),
+        ("CLIPVision", "CLIPVisionModel", {}, pooled, "class token"),
+        ("SiglipVision", "SiglipVisionModel", {}, pooled, "attention"),
+        ("Beit", "BeitForMaskedImageModeling", {"use_mask_token": True, "vocab_size": 8}, pooled, "mean"),
+        ("Data2VecVision", "Data2VecVisionModel", {}, lambda out: out[0][:, 1:].mean(1), "mean"),
+        ("DeiT", "DeiTModel", {}, lambda out: out[0][:, :2].mean(1), "class and distillation tokens"),
+    ],
+)
+def test_a_family_of_transformers(family, model, options, feature, pooling):
+    transformers = pytest.importorskip("transformers")
+    getattr(transformers, model)(
+        getattr(transformers, f"{family}Config")(**SHAPE, **options)
+    ).save_pretrained("net")
+    transformers.ViTImageProcessor().save_pretrained("net")
+    theirs = transformers.AutoModel.from_pretrained("net", use_kernels=False)
+    check(config := configured("net"), feature(theirs(pixel_values=IMAGES)), pooling)
+    assert not any(getattr(m, "use_kernels", False) for m in build_backbone(config["backbone"]).modules())
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        ("SiglipImageProcessor", {}),
+        ("EfficientNetImageProcessor", {"image_std": [0.47, 0.48, 0.49], "rescale_offset": True}),
+        ("ViTImageProcessor", {"do_normalize": False, "do_rescale": False}),
+        ("MobileViTImageProcessor", {}),
+    ],
+)
+@pytest.mark.parametrize("nested", [False, True])
+def test_pixels_reach_a_transformers_model_as_from_its_processor(kind, options, nested):
+    transformers = pytest.importorskip("transformers")
+    transformers.ViTModel(transformers.ViTConfig(**SHAPE)).save_pretrained("net")
+    (processor := getattr(transformers, kind)(**options)).save_pretrained("net")
+    if nested:
+        steps = Path("net/preprocessor_config.json").rename("net/processor_config.json")
+        steps.write_text(json.dumps({"image_processor": json.loads(steps.read_text())}))
+    image, seen = Image.new("RGB", (300, 300), (200, 100, 30)), []
+    backbone, transform = ltssl.load_backbone(ltssl.export("net", cfg_options={"augment.size": 32}))
+    backbone.model.embeddings.register_forward_pre_hook(lambda _, given: seen.append(given[0]))
+    backbone(transform(image)[None])
+    expected = processor(images=image, return_tensors="pt").pixel_values[0, :, 5, 5].float()
+    torch.testing.assert_close(seen[0][0, :, 5, 5], expected, atol=1e-3, rtol=1e-3)
+
+
+def test_the_folders_of_weights_name_no_user():
+    for path, expected in (
+        (Path.home() / "a.pth", {}),
+        ("/lab/runs/dino/seed0/a.pth", {"folder": "dino/seed0"}),
+    ):
+        assert describe_model({"checkpoint": str(path)}, torch.nn.Identity()) == expected
