@@ -25,7 +25,7 @@ def create_model(call: Mapping[str, Any]) -> nn.Module:
 def _layer(name: Any) -> Any:
     last = str(name).rpartition(".")[2]
     found = getattr(timm.layers, last, None) or getattr(nn, last, None)
-    return found if isinstance(found, type) else name
+    return found if callable(found) else name
 
 
 def about_timm_model(name: str) -> Mapping[str, Any]:

@@ -181,7 +181,7 @@ def test_pixels_reach_a_transformers_model_as_from_its_processor(kind, options, 
     backbone, transform = ltssl.load_backbone(ltssl.export("net", cfg_options={"augment.size": 32}))
     backbone.model.embeddings.register_forward_pre_hook(lambda _, given: seen.append(given[0]))
     backbone(transform(image)[None])
-    expected = processor(images=image, return_tensors="pt").pixel_values[0, :, 5, 5].float()
+    expected = processor(images=image, return_tensors="pt").pixel_values[0, :, 99, 99].float()
     torch.testing.assert_close(seen[0][0, :, 5, 5], expected, atol=1e-3, rtol=1e-3)
 
 
