@@ -1,6 +1,9 @@
 """Figures and sheets of images. They name ltssl as their maker, so that it can tell them from a user's."""
 
 import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +11,7 @@ from PIL import ExifTags, Image
 
 from ltssl.errors import UserError
 from ltssl.files import atomic, check_output, explaining_write
+from ltssl.logs import warn_once
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -39,8 +43,24 @@ def save_figure(figure: "Figure", path: Path, **options: Any) -> None:
     mark: dict[str, Any] = (
         {"metadata": {"Creator": _MAKER}} if suffix in VECTOR else {"pil_kwargs": {"exif": _exif()}}
     )
-    with explaining_write(path), atomic(path) as partial:
+    with explaining_write(path), atomic(path) as partial, _explaining_glyphs():
         figure.savefig(partial, format=suffix[1:], **mark, **options)
+
+
+@contextmanager
+def _explaining_glyphs() -> Iterator[None]:
+    """Replace Matplotlib's warning for each character that no font has with one plain sentence."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        yield
+    for it in caught:
+        if re.match("Glyph |Matplotlib currently does not support", str(it.message)):
+            warn_once(
+                "Some names have characters that the font lacks, so figures show boxes for them. Name a font "
+                "that has them under `font.family` in your matplotlibrc."
+            )
+        else:
+            warnings.warn_explicit(it.message, it.category, it.filename, it.lineno)
 
 
 def save_sheet(image: Image.Image, path: Path) -> None:

@@ -172,6 +172,15 @@ class HeldOut(Part):
     train: list[str] | None = None
 
 
+class Listed(Part):
+    record: str
+    data: dict[str, Any]
+
+
+class Index(Part):
+    evaluations: list[Listed]
+
+
 class Figure(Part):
     table: int | str
     metric: str

@@ -1,6 +1,5 @@
 """How one evaluation did on each class."""
 
-import shlex
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ltssl.errors import UserError, some
+from ltssl.errors import UserError
 from ltssl.formats.identity import starts_from_weights
-from ltssl.formats.loading import Warn, find, no_records
-from ltssl.formats.nested import canonical
-from ltssl.formats.predictions import Predictions, predictions_path, read_predictions
+from ltssl.formats.index import Evaluation, evaluations_in, last_of
+from ltssl.formats.loading import Warn
+from ltssl.formats.predictions import Predictions, read_predictions
 from ltssl.formats.record import Record
 from ltssl.leaderboard.metrics import Metric, metrics_named, metrics_of
 from ltssl.leaderboard.names import data_name, is_own_data, run_name, tested_data
@@ -37,6 +36,7 @@ class Scored:
     metric: Metric
     predictions: Predictions | None
     file: Path
+    section: dict[str, Any] | None = None  # the `data` keys, as the folder's index has them
 
     @property
     def title(self) -> str:
@@ -96,66 +96,29 @@ def scored_in(
     path: str | Path,
     metric: str | None = None,
     warn: Warn = warnings.warn,
-    needs: Callable[[Path], bool] = lambda _: True,
-    only: Callable[[Record], bool] = lambda _: True,
+    needs: Callable[[Evaluation], bool] = lambda _: True,
+    only: Callable[[Evaluation], bool] = lambda _: True,
 ) -> Scored:
-    """`path` is a record, or the folder of one run or model.
+    """The accuracy of a record, or of the last evaluation in the folder of one run or model.
 
-    Of the records that have what the caller `needs`, the default evaluation goes first. An evaluation that
-    was repeated, as with more labels, counts as it was last.
+    It considers `only` some evaluations, and of these, if there are any, those with what the caller `needs`.
     """
     path = Path(path).expanduser()
-    found = find(path, warn)
-    if not found.records:
-        raise no_records(path)
-    known = [one for one in metrics_of(found.records) if one.of_test_images]
+    if not (evaluations := list(filter(only, evaluations_in(path, warn)))):
+        raise UserError(f"{path} holds evaluations of other weights by that name. Evaluate these first.")
+    known = [one for one in metrics_of(it.record for it in evaluations) if one.of_test_images]
     if not known:
         raise UserError(
             f"{path} has no accuracy, so there is nothing to report. Evaluate on labelled images."
         )
     wanted = metrics_named([metric], known, warn) if metric else known
-    fitting = {
-        found.files[id(r)]: r for r in filter(only, found.records) if any(one.value(r) for one in wanted)
-    }
-    if not fitting:
-        raise UserError(f"{path} holds evaluations of other weights by that name. Evaluate these first.")
-
-    asked = {file: _asked(record) for file, record in fitting.items()}
-    defaults = {it for file, it in asked.items() if file.name == "result.json"}
-
-    def merit(file: Path) -> tuple[bool, ...]:
-        default, first = fitting[file]["evaluator"]["name"] == "probe", asked[file] in defaults
-        return (
-            fitting[file]["config"]["epochs"] > 0,
-            needs(file),
-            default,
-            predictions_path(file).is_file(),
-            first,
-        )
-
-    homes = {file.parent.parent if file.parent.name == "evaluations" else file.parent for file in fitting}
-    best = max(map(merit, fitting))
-    rivals = (file for file in fitting if len(homes) > 1 or merit(file) == best)
-    file, *others = sorted(rivals, key=lambda file: -file.stat().st_mtime_ns)
-    if len(homes) > 1 or any(asked[other] != asked[file] for other in others):
-        listed = some(sorted(shlex.quote(str(other)) for other in (file, *others)))
-        raise UserError(
-            f"{path} holds {len(fitting)} evaluations. Name one run's folder or one file: {listed}"
-        )
-    record = fitting[file]
-    chosen = next(
-        one for one in metrics_of([record]) if one.of_test_images and one.key in [w.key for w in wanted]
-    )
-    predictions = read_predictions(record, file)
+    fitting = [it for it in evaluations if any(one.value(it.record) for one in wanted)]
+    last = last_of(evaluations, list(filter(needs, fitting)) or fitting)
+    keys = [one.key for one in wanted]
+    chosen = next(one for one in metrics_of([last.record]) if one.of_test_images and one.key in keys)
+    predictions = read_predictions(last.record, last.file)
     predicted = predictions if predictions and chosen.key in predictions.predicted else None
-    return Scored(record, chosen, predicted, file)
-
-
-def _asked(record: Record) -> str:
-    """What was measured and how, apart from the images that were found."""
-    config, evaluator = record["config"], record["evaluator"]
-    target = evaluator.get("target", {}).get("name")
-    return canonical([config | {"runtime": None}, record["data"]["name"], evaluator["name"], target])
+    return Scored(last.record, chosen, predicted, last.file, last.section)
 
 
 def report(run: str | Path, metric: str | None = None) -> "pd.DataFrame":

@@ -32,7 +32,7 @@ def confusion(scored: Scored) -> Figure:
         left, right = figure.subplots(1, 2, width_ratios=(3, 2))
         _binned(left, truth, guess, np.asarray(scored.counts)[order])
         _pairs(right, scored)
-    figure.suptitle(style.wrap(scored.title, int(11 * figure.get_figwidth())), fontsize=10)
+    figure.suptitle(style.wrap(scored.title, int(8 * figure.get_figwidth())), fontsize=10)
     return figure
 
 

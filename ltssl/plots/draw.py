@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from ltssl.errors import UserError, unknown
 from ltssl.formats.figures import check_figure, save_figure
 from ltssl.formats.gap import derive_gaps
-from ltssl.formats.loading import Found, Paths, Warn, as_paths, find
+from ltssl.formats.loading import Paths, Warn, as_paths, find
 from ltssl.leaderboard.budget import is_budget
-from ltssl.leaderboard.by_class import Scored
-from ltssl.leaderboard.metrics import HEADLINE, TIME, Metric, metrics_named, metrics_of, wants_gaps
+from ltssl.leaderboard.by_class import scored_in
+from ltssl.leaderboard.metrics import HEADLINE, TIME, metrics_named, metrics_of, wants_gaps
 from ltssl.plots import style
 from ltssl.plots.budget import label_budget
 from ltssl.plots.confusion import confusion
@@ -49,8 +49,7 @@ def plot(
     if "sweep" in only and not keys:
         raise UserError("The sweep figure needs the swept key. Add --key, as in --key plugins.s2la.tau.")
     paths, warn = as_paths(paths), cache(warn)  # a broken record is met twice, and named once
-    found = find(paths, warn)
-    records = found.records
+    records = find(paths, warn).records
     runs = find_runs([path for path in paths if path.is_dir()], warn)
     where = ", ".join(map(str, paths))
     if not runs and not records:
@@ -67,7 +66,7 @@ def plot(
         *(("sweep", "_" + re.sub(r"\W", "_", key), partial(sweep, records, key, shown)) for key in keys),
         ("curves", "", lambda: curves(runs, TRAINING)),
         ("per_class", "", lambda: per_class(records, shown, warn)),
-        ("confusion", "", lambda: _confusion(found, shown, warn if only else lambda problem: None)),
+        ("confusion", "", lambda: _confusion(paths, metric, warn if only else lambda problem: None)),
         ("prior", "", lambda: prior(runs, warn)),
         ("nmi", "", lambda: curves(runs, GEOMETRY)),
         ("embedding", "", lambda: embedding(runs, warn)),
@@ -94,12 +93,13 @@ def plot(
     return written
 
 
-def _confusion(found: Found, metric: Metric, warn: Warn) -> Figure | None:
-    """Only where it is plain which record is meant."""
-    scored = [record for record in found.records if metric.of_test_images and metric.value(record)]
-    if len(scored) > 1:
-        warn(f"A confusion matrix is of one evaluation, and these runs have {len(scored)}. Name one.")
-    test = found.predictions(scored[0], warn)["predictions"]() if len(scored) == 1 else None
-    if not (test and metric.key in test.predicted):
+def _confusion(paths: Sequence[Path], metric: str | None, warn: Warn) -> Figure | None:
+    """The matrix of the evaluation that `ltssl report` takes, if `paths` are one run or record."""
+    try:
+        if len(paths) > 1:
+            raise UserError("A confusion matrix is of one evaluation. Name one run or record.")
+        scored = scored_in(paths[0], metric, warn)
+    except UserError as error:
+        warn(str(error))
         return None
-    return confusion(Scored(scored[0], metric, test, found.files[id(scored[0])]))
+    return confusion(scored) if scored.predictions else None

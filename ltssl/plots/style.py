@@ -44,7 +44,9 @@ def applied() -> Iterator[None]:
     """Figures drawn in the block have the style, and one pen for each label."""
     token = _taken.set({})
     try:
-        with matplotlib.style.context(["default", STYLE]):
+        # The user's own fonts supply the characters that the first one lacks.
+        fonts = {"font.family": ["DejaVu Sans", *matplotlib.rcParams["font.family"]]}
+        with matplotlib.style.context(["default", STYLE, fonts]):
             yield
     finally:
         _taken.reset(token)

@@ -8,6 +8,7 @@ from ltssl.config.shared import shared
 from ltssl.errors import UserError
 from ltssl.evaluation.cache import weights_digest
 from ltssl.files import is_foreign
+from ltssl.formats.index import home_of
 from ltssl.formats.models import SUFFIX, classifiers_path, read_about
 from ltssl.formats.own_files import is_export
 from ltssl.formats.predictions import owner
@@ -15,7 +16,7 @@ from ltssl.formats.tensors import read_tensors
 from ltssl.leaderboard.by_class import Scored, scored_in
 from ltssl.leaderboard.placing import weights_of
 from ltssl.logs import log
-from ltssl.nets.pretrained import is_model_folder
+from ltssl.nets.hub import is_model_folder
 from ltssl.runs.folder import RunFolder
 from ltssl.runs.model import Model, linear
 from ltssl.runs.opening import load_run, outside_config
@@ -48,8 +49,8 @@ def load_scored(source: str | Path, metric: str | None = None, custom_imports: t
         path,
         metric,
         log.warning,
-        needs=lambda file: classifiers_path(file).is_file(),
-        only=lambda record: weights in (None, weights_of(record)),
+        needs=lambda it: classifiers_path(it.file).is_file(),
+        only=lambda it: weights in (None, weights_of(it.record)),
     )
     model = _kept(scored, overrides)
     log.info(f"Using the classifier of {scored.file}: {scored.title}.")
@@ -58,9 +59,7 @@ def load_scored(source: str | Path, metric: str | None = None, custom_imports: t
 
 def _kept(scored: Scored, overrides: Overrides) -> Model:
     file, key = classifiers_path(scored.file), scored.metric.key
-    folder = RunFolder(scored.file.parent)
-    if scored.file.absolute().parent.name == folder.evaluations.name and scored.file != folder.result:
-        folder = RunFolder(scored.file.absolute().parents[1])
+    folder = RunFolder(home_of(scored.file))
     again = "To fit one, run `ltssl evaluate` with `--protocol logistic`."
     if not file.is_file() or (about := read_about(file, "classifiers"))["record"] != owner(scored.record):
         raise UserError(f"{scored.file} has no classifier beside it. {again}")
@@ -70,7 +69,11 @@ def _kept(scored: Scored, overrides: Overrides) -> Model:
         )
     network = about["networks"][key]
     source = folder.evaluations / Path(network["file"]).name if network["file"] else folder.checkpoint
-    backbone = Model.load(source).backbone if network["file"] else load_run(folder.path, overrides)[1]
+    if network["file"]:  # a fine-tuned network's own file says that it used labels
+        stored = Model.load(source)
+        backbone, described = stored.backbone, about["network"] | {"uses_labels": stored.about["uses_labels"]}
+    else:
+        backbone, described = load_run(folder.path, overrides)[1], about["network"]
     if weights_digest(backbone, by_name=True) != network["digest"]:
         raise UserError(f"{source} no longer holds the network that {scored.file} scored. {again}")
-    return Model(backbone, about["network"], linear(read_tensors(file), f"{key}."), scored.names, key)
+    return Model(backbone, described, linear(read_tensors(file), f"{key}."), scored.names, key)

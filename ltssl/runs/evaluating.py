@@ -23,7 +23,8 @@ from ltssl.errors import UserError
 from ltssl.evaluation import Measurement, Subject, measure
 from ltssl.evaluation.protocol import NOTHING, unlabelled
 from ltssl.formats import Record, make_record, read_record, write_record
-from ltssl.formats.identity import check_same_code
+from ltssl.formats.identity import check_same_code, starts_from_weights
+from ltssl.formats.index import add_to_index, read_index
 from ltssl.formats.predictions import owner
 from ltssl.formats.record import Stored
 from ltssl.logs import log
@@ -95,6 +96,12 @@ def evaluate_run(
         def keep() -> Record:
             record = _record(run, found, data, seconds, environment(embed.placement))
             _write(run, backbone, record, file := run.place_of(record, request), found)
+            try:
+                add_to_index(run.folder.path, file, request.transfer_section() or config["data"])
+            except OSError as error:  # a read-only run can still repeat its result
+                log.warning(
+                    f"Cannot note this as the last evaluation of {run.folder.path}: {error.strerror}."
+                )
             return Stored(record, file)
 
         return on_first_rank(keep)
@@ -112,6 +119,7 @@ def _check_place(run: Run, path: Path, request: Request) -> None:
         check_same_code(read_record(path).get("code", {}), protocol_code(request.protocol), path)
     if path != run.folder.result or not path.exists():
         run.folder.check_writable(path.parent)
+    read_index(run.folder.path)
 
 
 def _described(splits: Splits, run: Run) -> dict[str, Any]:

@@ -127,8 +127,8 @@ def test_the_finetuned_network_is_kept_and_a_moved_run_predicts(cli, study):
     run, test = Path("run").rename("moved"), study[1] / "test"
     assert labels(ltssl.predict(run, test, metric="finetune")) == expected
     assert by_timm(ltssl.export(run, classifier=True, metric="finetune"), test) == expected
-    assert "result.json" in cli("predict", run, "--images", test).err
-    tuned, frozen = (ltssl.load_backbone(ltssl.export(run, metric=it))[0] for it in ("finetune", None))
+    assert "finetune-" in cli("predict", run, "--images", test).err
+    tuned, frozen = (ltssl.load_backbone(ltssl.export(run, metric=it))[0] for it in ("finetune", "logistic"))
     assert not torch.equal(next(tuned.parameters()), next(frozen.parameters()))
 
 

@@ -1,5 +1,7 @@
 """A run and its classifier, while its user corrects and adds to the labels."""
 
+import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +11,7 @@ from PIL import Image
 
 import ltssl
 from ltssl.errors import UserError
+from ltssl.leaderboard.by_class import scored_in
 
 SMALL = {
     "augment.size": 16,
@@ -51,6 +54,62 @@ def test_corrected_labels_keep_the_test_images_and_give_the_classifier():
     ltssl.evaluate("run")
     assert set(ltssl.report("run")["class"]) == {"dark", "bright"}
     assert set(ltssl.predict("run", "images")["label"]) <= {"dark", "bright"}
+
+
+def evaluate(root="images", protocol="logistic"):
+    return ltssl.evaluate("untrained", protocol=protocol, data_root=root, work_dir="w", cfg_options=SMALL)
+
+
+def test_the_last_evaluation_counts_whatever_the_times_of_the_files():
+    right = evaluate()
+    label(ROWS.assign(label=["light", "dark"] * 15))
+    faulty = evaluate()
+    label(ROWS)
+    assert evaluate().file == right.file != faulty.file
+    os.utime(right.file, (0, 0))
+    moved = Path("w").rename("moved")
+    assert scored_in(moved).file.name == right.file.name
+    found = ltssl.predict(moved, "images").merge(ROWS, on="path")
+    assert (found["label_x"] == found["label_y"]).mean() > 0.7
+
+
+def test_a_classifier_is_not_taken_once_a_later_evaluation_has_other_labels():
+    fitted = evaluate()
+    evaluate(protocol="knn")
+    assert "knn" in scored_in("w").file.name and len(ltssl.predict("w", "images")) == 30
+    label(ROWS.assign(label=["light", "dark"] * 15))
+    evaluate(protocol="knn")
+    with pytest.raises(UserError, match=f"other images or labels.*{fitted.file.name}"):
+        ltssl.predict("w", "images")
+
+
+def test_two_data_sets_in_one_folder_are_asked_about_and_a_moved_one_is_not():
+    evaluate()
+    Path("elsewhere").mkdir()
+    Path("images").rename("elsewhere/images")
+    evaluate("elsewhere/images", "knn")
+    ROWS.replace("light", "bright").to_csv("elsewhere/images/labels.csv", index=False)
+    assert scored_in("w").file != (renamed := evaluate("elsewhere/images").file) == scored_in("w").file
+    Path("other").mkdir()
+    paint("other/images", 2)
+    ROWS.to_csv("other/images/labels.csv", index=False)
+    evaluate("other/images")
+    for use in (ltssl.report, lambda run: ltssl.predict(run, "other/images")):
+        with pytest.raises(UserError, match=r"(?s)2 data sets.*other/images.*elsewhere/images"):
+            use("w")
+    assert set(ltssl.report(renamed)["class"]) == {"dark", "bright"}
+
+
+def test_an_index_of_version_1_opens_and_a_later_one_is_refused():
+    first = evaluate().file
+    evaluate(protocol="knn")
+    entry = {"record": f"evaluations/{first.name}", "data": {"type": "folder", "root": "/gone"}}
+    document = {"format": "ltssl-index", "version": 1, "evaluations": [entry]}
+    Path("w/evaluations.index").write_text(json.dumps(document))
+    assert scored_in("w").file == first
+    Path("w/evaluations.index").write_text(json.dumps(document | {"version": 99}))
+    with pytest.raises(UserError, match="Upgrade ltssl"):
+        evaluate()
 
 
 def test_a_run_on_the_labels_is_not_scored_on_patients_that_it_saw():

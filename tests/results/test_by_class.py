@@ -14,6 +14,7 @@ import ltssl
 from ltssl.errors import UserError
 from ltssl.formats import read_record
 from ltssl.leaderboard.by_class import scored_in
+from ltssl.logs import warn_once
 from ltssl.plots import style
 from ltssl.plots.confusion import confusion
 from ltssl.runs import summary
@@ -45,7 +46,6 @@ def test_the_report_agrees_with_scikit_learn(run):
     assert found["mistaken_for"][0] == HOSTILE[matrix[0].argmax()]
 
 
-@pytest.mark.filterwarnings("ignore:Glyph")
 def test_files_keep_names_as_text_and_replace_only_their_own(run, tmp_path):
     files = [tmp_path / name for name in ("report.csv", "report.md", "matrix.png")]
     command("report", run, "--out", *files)
@@ -61,9 +61,10 @@ def test_an_old_record_gives_recall_and_several_runs_are_not_guessed(tmp_path, c
     save([record(), record(seed=1)], tmp_path)
     command("report", tmp_path / "run0", "--metric", "knn")
     assert "45.0" in (out := capsys.readouterr().out) and "no predictions" in out
-    for words, message in (([], "holds 2 evaluations"), (["--metric", "nmi"], "Valid: knn, linear")):
-        with pytest.raises(UserError, match=message):
-            command("report", tmp_path, *words)
+    with pytest.raises(UserError, match="holds 2 evaluations"):
+        command("report", tmp_path)
+    with pytest.raises(UserError, match="Valid: knn, linear"):
+        command("report", tmp_path / "run0", "--metric", "nmi")
     with pytest.raises(UserError, match="needs the record's predictions"):
         command("report", tmp_path / "run0", "--out", tmp_path / "matrix.png")
 
@@ -74,10 +75,27 @@ def test_the_matrix_of_few_classes_is_whole(run):
     np.testing.assert_allclose(shown, 100 * metrics.confusion_matrix(LABELS, PREDICTED, normalize="true"))
 
 
-@pytest.mark.filterwarnings("ignore:Glyph")
-def test_plot_draws_the_matrix_of_a_single_record(run):
-    command("plot", run, "--only", "confusion")
-    assert (run / "plots/confusion.png").is_file()
+@pytest.mark.filterwarnings("error")
+def test_plot_draws_the_matrix_of_a_run_beside_its_start_and_says_once_what_the_font_lacks(tmp_path, capsys):
+    names = {"data.class_names": list("魚鳥虫犬猫馬牛")}
+    save_tested(tmp_path, "simclr", PREDICTED, LABELS, edits=names)
+    save_tested(tmp_path / "evaluations", "external", LABELS, LABELS, config={"epochs": 0}, edits=names)
+    (tmp_path / "evaluations/result.json").rename(tmp_path / "evaluations/start.json")
+    warn_once.cache_clear()
+    command("plot", tmp_path, "--only", "confusion")
+    assert (tmp_path / "plots/confusion.png").is_file() and capsys.readouterr().err.count("font lacks") == 1
+
+
+@pytest.mark.parametrize("classes", [3, 40])
+def test_a_long_title_stays_inside_the_figure(tmp_path, classes):
+    labels = np.repeat(np.arange(classes), 2)
+    start = {"backbone.name": "W" * 30 + "vit_small_patch14_dinov2.lvd142m" * 3, "backbone.pretrained": True}
+    with style.applied():
+        figure = confusion(scored_in(save_tested(tmp_path, "simclr", labels[::-1], labels, config=start)))
+        figure.draw_without_rendering()
+        for title in [*figure.texts, *(axes.title for axes in figure.axes)]:
+            box = title.get_window_extent()
+            assert box.x0 >= 0 and box.x1 <= figure.bbox.x1 and box.y1 <= figure.bbox.y1
 
 
 def test_the_pages_bars_are_the_intervals_and_it_says_so(run, capsys):
