@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="extend",
         default=[],
         metavar="FIGURE",
-        help="any of curves, per_class, confusion, prior, nmi, sweep, embedding, label_budget",
+        help="any of curves, per_class, confusion, prior, nmi, sweep, embedding, label_budget, geometry",
     )
 
 

@@ -82,15 +82,20 @@ def _pool(plan: Plan, splits: Splits) -> ImageSet | None:
     return splits.pool() if users and splits.pool else None
 
 
-def build_learner(config: Config, splits: Splits, placement: Placement, resumed: bool = False) -> Learner:
-    """The untrained learner, on its device. The seed alone decides its weights, on every rank."""
+def build_learner(
+    config: Config, splits: Splits, placement: Placement, resumed: bool = False, weights: bool = True
+) -> Learner:
+    """The untrained learner, on its device. The seed alone decides its weights, on every rank.
+
+    Without `weights`, those that the backbone starts from are not read.
+    """
     plan = Plan.of(config)
     extra = len(_pool(plan, splits) or ())
     facts = Setup(0, len(splits.train) + extra, plan.epochs, plan.seed, None, extra, resumed)
 
     def built(section: Mapping[str, Any]) -> tuple[nn.Module, Method]:
         set_random_seed(plan.seed)
-        backbone, augment = build_backbone(section), Augment(**plan.augment)
+        backbone, augment = build_backbone(section, weights), Augment(**plan.augment)
         known = replace(facts, dim=feature_width(backbone, augment.size))
         if plan.adapt:
             plan.adapt.freeze(backbone, augment.size)

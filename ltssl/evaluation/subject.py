@@ -1,6 +1,6 @@
 """What a protocol is given: a backbone, its data, and the ways to embed and to score."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from ltssl.data import ImageSet, Splits
 from ltssl.errors import UserError, unknown
 from ltssl.evaluation.features import PLAIN, Embedder, View
+from ltssl.evaluation.views import view_features
 from ltssl.formats import accuracy_summary
 from ltssl.ops.ranks import anywhere
 
@@ -73,7 +74,8 @@ class Subject:
     """What is measured, and on what. `settings` is the config's `evaluation` section.
 
     A long measurement keeps its progress in `folder`, if there is one. `own_images` says that the data is
-    a user's folder. `pretraining` says how ltssl trained the backbone on `splits.train`, if it did.
+    a user's folder, and `pretrained` that the weights began elsewhere. `pretraining` says how ltssl trained
+    the backbone on `splits.train`, if it did. `embedding_network` then builds it with its projector.
     """
 
     backbone: nn.Module
@@ -83,7 +85,9 @@ class Subject:
     seed: int
     folder: Path | None = None
     own_images: bool = False
+    pretrained: bool = False
     pretraining: Literal["without labels", "with labels"] | None = None
+    embedding_network: Callable[[], nn.Module] | None = None
     kept: Kept = field(default_factory=Kept)
 
     @property
@@ -118,6 +122,12 @@ class Subject:
         """The same, with features that the backbone computes at `precision`."""
         return replace(self, embed=replace(self.embed, bf16=precision == "bf16"))
 
+    def projected(self) -> "Subject":
+        """The same, with the features that the method's loss saw: those after its projector."""
+        if self.embedding_network is None:
+            raise UserError("Only a run that ltssl trained has a projector. Measure the backbone instead.")
+        return replace(self, backbone=self.embedding_network())
+
     def split(self, name: str) -> ImageSet:
         splits = self.splits.parts
         splits = splits | ({"validation": self.splits.validation} if self.splits.validation else {})
@@ -141,6 +151,10 @@ class Subject:
                 "The backbone's features are not finite. Train it again with a lower `optimizer.lr`."
             )
         return features
+
+    def views(self, images: ImageSet, count: int = 2) -> Tensor:
+        """The features [count, n, D] of random views of `images`, made as the run's `augment` makes them."""
+        return view_features(self.backbone, images, self.embed, count)
 
     def accuracy(self, predictions: Any, images: ImageSet | Tested | None = None) -> Accuracy:
         """The accuracy summary of a predicted class for each test image, or for each of `images`."""

@@ -148,6 +148,7 @@ class Record(Part):
     uses_labels: bool
     label_free_weights: bool = False
     relative_steps: Annotated[float, Field(gt=0)] = 1
+    model: dict[str, str] = {}
     data: Data
     evaluator: Evaluator
     metrics: Metrics

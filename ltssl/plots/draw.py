@@ -20,12 +20,13 @@ from ltssl.plots.budget import label_budget
 from ltssl.plots.confusion import confusion
 from ltssl.plots.curves import GEOMETRY, TRAINING, curves
 from ltssl.plots.embedding import embedding
+from ltssl.plots.geometry import geometry
 from ltssl.plots.per_class import per_class
 from ltssl.plots.prior import prior
 from ltssl.plots.runs import find_runs
 from ltssl.plots.sweep import sweep
 
-KINDS = ("sweep", "curves", "per_class", "confusion", "prior", "nmi", "embedding", "label_budget")
+KINDS = ("sweep", "curves", "per_class", "confusion", "prior", "nmi", "embedding", "label_budget", "geometry")
 
 
 def plot(
@@ -71,6 +72,7 @@ def plot(
         ("nmi", "", lambda: curves(runs, GEOMETRY)),
         ("embedding", "", lambda: embedding(runs, warn)),
         ("label_budget", "", lambda: label_budget(records, warn)),
+        ("geometry", "", lambda: geometry(records)),
     ]
     chosen = [
         (kind, draw, [Path(out).expanduser() / f"{kind}{suffix}.{format}" for format in ("png", "pdf")])

@@ -3,6 +3,7 @@
 import time
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal
@@ -28,8 +29,9 @@ from ltssl.formats.index import add_to_index, read_index
 from ltssl.formats.predictions import owner
 from ltssl.formats.record import Stored
 from ltssl.logs import log
+from ltssl.nets.description import describe_model
 from ltssl.runs.evaluation_request import Request
-from ltssl.runs.features import embedder_of
+from ltssl.runs.features import embedder_of, embedding_network
 from ltssl.runs.images import Load, trained_on
 from ltssl.runs.keeping import keep_beside
 from ltssl.runs.run import Run, Training
@@ -88,13 +90,15 @@ def evaluate_run(
             config["seed"],
             run.folder.evaluations,
             own_images=config["data"]["type"] == "folder",
+            pretrained=starts_from_weights(config),
             pretraining=_pretraining(run),
+            embedding_network=partial(embedding_network, run, load, embed.placement) if run.home else None,
         )
         found = unlabelled(subject) if nothing else measure(request.protocol, subject)
         seconds = time.perf_counter() - started
 
         def keep() -> Record:
-            record = _record(run, found, data, seconds, environment(embed.placement))
+            record = _record(run, backbone, found, data, seconds, environment(embed.placement))
             _write(run, backbone, record, file := run.place_of(record, request), found)
             try:
                 add_to_index(run.folder.path, file, request.transfer_section() or config["data"])
@@ -139,7 +143,12 @@ def _described(splits: Splits, run: Run) -> dict[str, Any]:
 
 
 def _record(
-    run: Run, found: Measurement, data: dict[str, Any], seconds: float, machine: dict[str, Any]
+    run: Run,
+    backbone: nn.Module,
+    found: Measurement,
+    data: dict[str, Any],
+    seconds: float,
+    machine: dict[str, Any],
 ) -> Record:
     training, config, settings = run.training, run.shared_config, found.evaluator["settings"]
     last = training["history"][-1] if training and "geometric_nmi" in found.declared else {}
@@ -155,6 +164,7 @@ def _record(
         code=run.code | (protocol_code(name) if (name := found.evaluator["name"]) != NOTHING else {}),
         uses_labels=run.uses_labels,
         label_free_weights=run.label_free_weights,
+        model=describe_model(run.config["backbone"], backbone),
         data=data,
         evaluator=found.evaluator | {"settings": shared({"evaluation": settings})["evaluation"]},
         metrics=found.metrics | {"geometric_nmi": nmis[-1]},

@@ -10,11 +10,14 @@ from ltssl.config import Config
 from ltssl.data import Splits
 from ltssl.data.loading import load_splits
 from ltssl.data.streaming.workers import explaining_workers
-from ltssl.device import joined, place
-from ltssl.engine.building import suited
+from ltssl.device import Placement, joined, place
+from ltssl.engine.building import build_learner, suited
+from ltssl.errors import UserError
 from ltssl.evaluation import Embedder, Subject
 from ltssl.evaluation.settling import settle
+from ltssl.formats.checkpoint import read_checkpoint
 from ltssl.registry import BACKBONES, lookup, revision_of
+from ltssl.runs.images import Load
 from ltssl.runs.model import about_network, as_known, open_for
 from ltssl.runs.run import Run
 from ltssl.source import code_digest
@@ -36,6 +39,17 @@ def embedder_of(run: Run, backbone: nn.Module, splits: Splits | None = None) -> 
         train, augment = (splits or run.images(load_splits)).train, Augment(**config["augment"])
         settle(backbone, train, augment, config["batch_size"], config["seed"], embed.placement)
     return embed
+
+
+def embedding_network(run: Run, load: Load, placement: Placement) -> nn.Module:
+    """Build a trained run's method again, and give its backbone with its projector."""
+    assert run.home is not None
+    learner = build_learner(run.config, run.images(load), placement, resumed=True, weights=False)
+    try:
+        learner.load_state_dict(read_checkpoint(run.home.checkpoint)["state_dict"])
+    except RuntimeError as error:
+        raise UserError(f"{run.home.path} does not fit its method, whose code has changed: {error}") from None
+    return learner.method.embedding_network()
 
 
 @explaining_workers()

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 from ltssl.formats import Record
 from ltssl.formats.accuracy import is_unbalanced
+from ltssl.formats.geometry import GROUPS, MEASURES, geometry_in
+from ltssl.formats.identity import starts_from_weights
 from ltssl.formats.loading import find
 from ltssl.formats.predictions import Predictions, read_predictions
 from ltssl.formats.record import Stored
@@ -15,6 +17,7 @@ from ltssl.leaderboard.metrics import ACCURACY, GAP, TIME, Metric, Stat, main_st
 from ltssl.leaderboard.names import capitalised, data_name, is_own_data, run_name, tested_data
 from ltssl.leaderboard.outputs import render
 from ltssl.leaderboard.uncertainty import by_class_group, hits, paired_change
+from ltssl.plots.labels import labels
 
 _VERDICTS = {1: "helped", -1: "hurt", 0: "cannot tell"}
 
@@ -23,6 +26,8 @@ def summary(*records: Record) -> str:
     """The scores of one or more evaluations of the same backbone. Of two, the first one's count."""
     if budget := budget_tables(records):
         return render(budget).rstrip()
+    if geometry_in(records[0]):
+        return geometry_table(records)
     first = records[0]
     held: dict[Metric, Record] = {}
     for record in records:
@@ -39,6 +44,8 @@ def summary(*records: Record) -> str:
     ]
     lines += [", ".join(numbers)] * bool(numbers)
     lines += dict.fromkeys(note for metric, record in held.items() for note in metric.notes(record))
+    if starts_from_weights(first["config"]) and (pooling := first.get("model", {}).get("pooling")):
+        lines.append(f"Pooling of the features: {pooling}.")
     if any(map(is_unbalanced, records)):
         lines.append("The test set is unbalanced, so Avg favours its large classes. Compare class means.")
     if not held:
@@ -51,11 +58,29 @@ def summary(*records: Record) -> str:
 
 def comparison(records: Sequence[Record]) -> str:
     """The leading metric of several stored evaluations, in one table, and where each lies."""
+    if geometry_in(records[0]):
+        return geometry_table(records)
     files = [record.file for record in records if isinstance(record, Stored)]
     leading = [metric.key for metric in metrics_of(records) if metric != TIME][:1]
     tables = budget_tables(records) or make_tables(find(files), leading, layout=Layout(compare=True))
     listing = "".join(f"\n  {shlex.quote(str(file))}" for file in files)
     return f"{render(tables).rstrip()}\n\nGive these to `ltssl leaderboard`, `report` or `predict`:{listing}"
+
+
+def geometry_table(records: Sequence[Record]) -> str:
+    """The measures of the `geometry` protocol, with a row for each class group and run."""
+    names = labels(records)
+    if len(set(names)) < len(names):
+        names = [f"{name}, seed {it['config']['seed']}" for name, it in zip(names, records, strict=True)]
+    arrows = {"higher": "↑", "lower": "↓", None: ""}
+    grid = [["", *(f"{capitalised(it.title)} {arrows[it.better]}" for it in MEASURES.values())]]
+    for group in GROUPS:
+        for name, record in zip(names, records, strict=True):
+            if values := geometry_in(record).get(group):
+                cells = (f"{values[measure]:.{it.digits}f}" for measure, it in MEASURES.items())
+                grid.append([f"{group.capitalize()}: {name}", *cells])
+    notes = dict.fromkeys(it["note"] for record in records for it in record["declared"].values())
+    return "\n".join([*_aligned(grid), *notes])
 
 
 def verdict(start: Record, run: Record) -> str:

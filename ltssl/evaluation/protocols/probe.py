@@ -30,7 +30,7 @@ from ltssl.registry import EVALUATORS
 @dataclass(frozen=True, kw_only=True)
 class Probe(View, Protocol):
     """The linear probe, kNN and NMI, on frozen features. On unbalanced data, also a class-balanced probe.
-    `logistic` comes first on `folder` data, and wherever the config has `evaluation.logistic`.
+    `logistic` comes first on `folder` data, for pretrained weights, and if the config has `evaluation.logistic`.
 
     Adam trains on features that are extracted once, with a rate that decays exponentially by epoch.
     """
@@ -94,7 +94,7 @@ class Probe(View, Protocol):
 def _lead(subject: Subject) -> Sections:
     """The settings of the logistic regression, if it comes first. A user's protocol may have its name."""
     given = sections_of("probe", subject.settings).get("logistic")
-    if given is None and not subject.own_images:
+    if given is None and not (subject.own_images or subject.pretrained):
         return {}
     return {"logistic": complete(Logistic, given or {}, "evaluation.logistic")}
 

@@ -1,0 +1,33 @@
+"""The measures of the `geometry` protocol by class group, with the runs side by side."""
+
+from collections.abc import Sequence
+
+from matplotlib.figure import Figure
+
+from ltssl.formats.geometry import GROUPS, MEASURES, geometry_in
+from ltssl.formats.record import Record
+from ltssl.plots import style
+from ltssl.plots.labels import labels
+
+
+def geometry(records: Sequence[Record]) -> Figure | None:
+    """A panel for each measure. Seeds of one config share a colour, and each has its own marks."""
+    if not (records := [record for record in records if geometry_in(record)]):
+        return None
+    pens = style.pens(names := labels(records))
+    figure, panels = style.panels(len(MEASURES))
+    handles = {}
+    for axes, (measure, metric) in zip(panels, MEASURES.items(), strict=True):
+        for name, record in zip(names, records, strict=True):
+            aside = 0.6 * ((list(pens).index(name) + 0.5) / len(pens) - 0.5)
+            found = geometry_in(record)
+            places = [GROUPS.index(group) + aside for group in found]
+            values = [own[measure] for own in found.values()]
+            handles[name] = axes.plot(places, values, **pens[name] | {"linestyle": "none"})[0]
+        axes.set_xticks(range(len(GROUPS)), [group.capitalize() for group in GROUPS])
+        axes.set(
+            title=f"{metric.title.capitalize()} ({metric.better} is better)", xlim=(-0.5, len(GROUPS) - 0.5)
+        )
+        axes.grid(False, axis="x")
+    style.legend(figure, handles)
+    return figure
