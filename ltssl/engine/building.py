@@ -18,6 +18,7 @@ from ltssl.data.loading import check_validation_unseen
 from ltssl.device import Placement
 from ltssl.device.global_norm import synchronise_norms
 from ltssl.engine.learner import Learner
+from ltssl.engine.stems import check_stem
 from ltssl.engine.trial_pass import (
     TRIAL,
     check_crop_size,
@@ -105,6 +106,7 @@ def build_learner(
     backbone, method = built(plan.backbone)
     size = plan.augment["size"]
     if not resumed:
+        check_stem(config, backbone)
         check_whole_patches(backbone, size)
     others = {views.augment.size for views in method.view_groups.named} - {size}
     if others and (section := for_any_size(plan.backbone, backbone)):

@@ -15,6 +15,7 @@ from ltssl.config.recipes import recipe_name
 from ltssl.config.resolve import evaluation_section
 from ltssl.config.sections import Runtime
 from ltssl.config.starting import starting_from
+from ltssl.engine.stems import check_stem
 from ltssl.engine.trial_pass import feature_width
 from ltssl.errors import UserError
 from ltssl.evaluation.settling import has_statistics
@@ -151,6 +152,7 @@ def load_outside(config: Config, label_free: bool = False, of_a_run: bool = Fals
     set_random_seed(config["seed"])
     backbone = build_backbone(config["backbone"])
     feature_width(backbone, size := config["augment"]["size"])
+    check_stem(config, backbone)
     if not of_a_run and size != _trained_on(config["backbone"]["checkpoint"]).get("size"):
         check_whole_patches(backbone, size)
     label_free = label_free or about_weights(config["backbone"]).get("label_free", False)
