@@ -1,4 +1,4 @@
-"""Report a config's images, classes and unreadable files."""
+"""Report a config's images, classes, sizes and unreadable files."""
 
 import argparse
 from pathlib import Path
@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> None:
     config = load_config(args.config, flags)
     splits, workers = load_splits(config["data"]), config["runtime"]["workers"]
     with explaining_workers():
-        found = report(splits, usable_cores() if workers == "auto" else workers)
+        found = report(splits, usable_cores() if workers == "auto" else workers, config["augment"]["square"])
     print(found.text)
     if args.histogram:
         draw_histogram(splits, args.histogram, overwrite=args.overwrite)

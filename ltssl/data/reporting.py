@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ltssl.data.image_set import ImageSet
+from ltssl.data.image_set import ArraySet, ImageSet, Integers
 from ltssl.data.splits import Splits
-from ltssl.data.streaming.streamed_set import StreamedSet
+from ltssl.data.streaming.streamed_set import Size, StreamedSet
 from ltssl.errors import some
+from ltssl.ops.squares import Square
 
 _NOTABLE = 0.01  # of the test images. Published sets such as CIFAR hold a few copies
+_ELONGATED = 0.05  # the share of images that a crop may halve without a warning
 
 
 @dataclass(frozen=True)
@@ -20,16 +22,54 @@ class Report:
     unreadable: list[str]
 
 
-def report(splits: Splits, workers: int = 0) -> Report:
-    """Count the images and classes, and decode every image once."""
-    parts = [part for part in _all_parts(splits).values() if part is not None and not part.resident]
-    unreadable: list[str] = []
-    for part in {part.fingerprint(): part for part in parts}.values():
-        unreadable = list(dict.fromkeys([*unreadable, *part.unreadable(workers).values()]))
+def report(splits: Splits, workers: int = 0, square: Square | None = None) -> Report:
+    """Count the images and classes, and decode every image once. `square` is that of the config."""
+    parts = {role: part for role, part in _all_parts(splits).items() if part is not None}
+    distinct = {part.fingerprint(): part for part in parts.values()}
+    found = {mark: _inspect(part, workers) for mark, part in distinct.items()}
+    unreadable = list(dict.fromkeys(line for problems, _ in found.values() for line in problems.values()))
     lines, warnings = overview(splits, thorough=True)
+    for role in ("train", "test"):
+        if role in parts and (sizes := found[parts[role].fingerprint()][1]):
+            lines += _size_lines(role, np.array(sizes))
+            if square == "crop" and not parts[role].resident:
+                warnings += _lost_to_the_crop(role, np.array(sizes))
     lines = [f"Data set: {splits.name}", *lines, *(f"Warning: {warning}" for warning in warnings)]
     lines += [f"Unreadable images: {len(unreadable):,}", *(f"  {line}" for line in unreadable)]
     return Report("\n".join(lines), unreadable)
+
+
+def _inspect(images: ImageSet, workers: int) -> tuple[dict[int, str], list[Size]]:
+    if isinstance(images, StreamedSet):
+        return images.inspect(workers)
+    if isinstance(images, ArraySet):
+        return {}, [(images.images.shape[3], images.images.shape[2])]
+    return images.unreadable(workers), []
+
+
+def _size_lines(role: str, sizes: Integers) -> list[str]:
+    """`sizes` has a row of width and height for each image."""
+    width, height = np.median(sizes, 0).round().astype(int)
+    if (sizes == sizes[0]).all():
+        return [f"{role.capitalize()} sizes: all {width} x {height} px"]
+    longer, aspect = sizes.max(1), sizes[:, 0] / sizes[:, 1]
+    wide, tall = (aspect > 3 / 2).mean(), (aspect < 2 / 3).mean()
+    return [
+        f"{role.capitalize()} sizes: median {width} x {height} px; the longer side has {longer.min():,} to "
+        f"{longer.max():,}",
+        f"{role.capitalize()} shapes: {wide:.0%} wide and {tall:.0%} tall (beyond 3:2); the most elongated "
+        f"is {(longer / sizes.min(1)).max():.1f}:1",
+    ]
+
+
+def _lost_to_the_crop(role: str, sizes: Integers) -> list[str]:
+    share = (sizes.min(1) * 224 / 256 < sizes.max(1) / 2).mean()
+    if share < _ELONGATED:
+        return []
+    return [
+        f"A centre crop cuts over half the length from {share:.0%} of the {role} images. To keep them whole, "
+        "set augment.square=squash or augment.square=pad."
+    ]
 
 
 def _all_parts(splits: Splits) -> dict[str, ImageSet | None]:

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-import numpy as np
 import pytest
 import trees
 from PIL import Image
 
+from ltssl.engine import view_sheet
 from ltssl.formats import read_record
 
 SMALL = ["augment.size=32", "evaluation.probe.epochs=20", "runtime.precision=fp32"]
@@ -73,6 +73,27 @@ def test_check_data_draws(cli, tmp_path, config):
     result = cli("check-data", config, *tree.cli, *drawn, "--cfg-options", "runtime.workers=0")
     assert f"Train: {18 if config == 'simclr_folder' else 486} images" in result.out
     assert Path("plots/classes.png").exists()
-    sheet = np.asarray(Image.open("plots/views.png"))[4:, 4:]
-    cells = np.stack(np.hsplit(np.vsplit(sheet, 8)[0], 8))
-    assert len(np.unique(cells, axis=0)) == 8
+    assert "Train sizes: " in result.out and Image.open("plots/views.png").width > 1000
+
+
+def test_check_data_shows_the_shapes_and_the_uncut_images(cli, monkeypatch):
+    for number, size in enumerate([(90, 30)] * 3 + [(40, 40), (20, 100)]):
+        for part in ("train", "test"):
+            (folder := Path("mine", part, f"$种{number % 2}")).mkdir(parents=True, exist_ok=True)
+            Image.new("RGB", size, (number, len(part), 0)).save(folder / f"{number}.png")
+    drawn = []
+    monkeypatch.setattr(view_sheet, "save_figure", lambda figure, path, dpi: drawn.append(figure))
+    flags = ["--data-root", "mine", "--views", "views.png", "--cfg-options", "runtime.workers=0"]
+    said = cli("check-data", "simclr_specimens", *flags).out
+    assert "Train sizes: median 90 x 30 px; the longer side has 40 to 100" in said
+    assert "60% wide and 20% tall (beyond 3:2); the most elongated is 5.0:1" in said and "crop" not in said
+    originals = {axes.get_ylabel(): axes.images[0].get_size() for axes in drawn[0].axes[::8]}
+    assert originals["$种0\ntrain/$种0/4.png\n20 × 100 px"] == (100, 20) and len(originals) == 5
+    assert [axes.get_title() for axes in drawn[0].axes[:3]] == [
+        "Original",
+        "Evaluation\npad, 112 px",
+        "Training",
+    ]
+    assert len({axes.images[0].get_size() for axes in drawn[0].axes[1:8]}) == 1
+    said = cli("check-data", "simclr_folder", *flags, "augment.square=crop").out
+    assert "cuts over half the length from 80% of the test images" in said

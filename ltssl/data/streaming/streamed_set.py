@@ -25,6 +25,8 @@ _INTERPOLATIONS = ("bilinear", "bicubic")
 _CHECK_CHUNK = 128
 _KEPT_BYTES = 2**29  # 14,000 images of 112 px
 
+Size = tuple[int, int]  # width and height
+
 
 class Store(Protocol):
     """Encoded images by row. Workers share one, so it holds arrays and no Python object per image."""
@@ -134,18 +136,24 @@ class StreamedSet(ImageSet):
         return _StreamedSource(self, crop, torch.device(device), workers)
 
     def unreadable(self, workers: int) -> dict[int, str]:
+        return self.inspect(workers)[0]
+
+    def inspect(self, workers: int) -> tuple[dict[int, str], list[Size]]:
+        """Decode every image. Returns what `unreadable` does, and the sizes of the other images."""
         chunks = [
             range(len(self))[start : start + _CHECK_CHUNK] for start in range(0, len(self), _CHECK_CHUNK)
         ]
         problems: dict[int, str] = {}
+        sizes: list[Size] = []
         with (
             closing(Workers(partial(_inspect, self), workers)) as pool,
             tqdm(total=len(self), desc="Reading", unit=" images", leave=False, disable=None) as bar,
         ):
-            for chunk, found in zip(chunks, pool.map(chunks), strict=True):
-                problems |= found
-                bar.update(len(chunk))
-        return problems
+            for broken, sound in pool.map(chunks):
+                problems |= broken
+                sizes += sound
+                bar.update(len(broken) + len(sound))
+        return problems, sizes
 
 
 class _StreamedSource:
@@ -241,12 +249,13 @@ def _sendable(tensor: torch.Tensor) -> torch.Tensor:
         ) from None
 
 
-def _inspect(images: StreamedSet, indices: range) -> dict[int, str]:
-    problems = {}
+def _inspect(images: StreamedSet, indices: range) -> tuple[dict[int, str], list[Size]]:
+    problems, sizes = {}, []
     for index in indices:
         try:
             with opened(images.store, int(images.rows[index]), images.bit_depth) as picture:
                 picture.pixels(spare=8)
+            sizes.append(picture.size)
         except UnreadableImage as error:
             problems[index] = error.problem
-    return problems
+    return problems, sizes
