@@ -16,7 +16,7 @@ from ltssl.evaluation.views import view_features
 from ltssl.formats import accuracy_summary
 from ltssl.ops.ranks import anywhere
 
-Precision = Literal["fp32", "bf16"]
+Precision = Literal["fp32", "bf16", "auto"]  # auto: bf16 where training would use it
 _SKEWED = 2  # the largest class over the smallest, from which a probe set counts as unbalanced
 
 
@@ -120,7 +120,8 @@ class Subject:
 
     def at(self, precision: Precision) -> "Subject":
         """The same, with features that the backbone computes at `precision`."""
-        return replace(self, embed=replace(self.embed, bf16=precision == "bf16"))
+        bf16 = self.embed.placement.bf16 if precision == "auto" else precision == "bf16"
+        return replace(self, embed=replace(self.embed, bf16=bf16))
 
     def projected(self) -> "Subject":
         """The same, with the features that the method's loss saw: those after its projector."""

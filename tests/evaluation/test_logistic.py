@@ -4,6 +4,8 @@ import torch
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
 
+from ltssl.device import Placement
+from ltssl.evaluation import Embedder, Subject
 from ltssl.evaluation.protocols.knn import Knn, knn_predict
 from ltssl.evaluation.regression import PUBLISHED, _Fits, _held_out, fit_logistic
 
@@ -102,3 +104,9 @@ def test_common_classes_do_not_outvote_rare_ones_in_knn():
     (bank, labels), (queries, truth) = blobs([200, 4, 3, 2], 0.2), blobs([10] * 4, 0.2, seed=1)
     plain, balanced = (knn_predict(bank, labels, queries, 4, Knn(), balanced=it) for it in (False, True))
     assert (plain == 0).all() and torch.equal(balanced, truth)
+
+
+@pytest.mark.parametrize("has_bf16", [False, True])
+def test_auto_precision_follows_the_hardware(has_bf16):
+    subject = Subject(None, None, Embedder(placement=Placement(bf16=has_bf16), augment=None), {}, 0)
+    assert [subject.at(it).embed.bf16 for it in ("auto", "fp32", "bf16")] == [has_bf16, False, True]

@@ -30,7 +30,7 @@ from ltssl.registry import EVALUATORS
 @dataclass(frozen=True, kw_only=True)
 class Probe(View, Protocol):
     """The linear probe, kNN and NMI, on frozen features. On unbalanced data, also a class-balanced probe.
-    `logistic` comes first on `folder` data, for pretrained weights, and if the config has `evaluation.logistic`.
+    `logistic` comes first on `folder` data, for pretrained weights, and if `evaluation.logistic` is given.
 
     Adam trains on features that are extracted once, with a rate that decays exponentially by epoch.
     """
