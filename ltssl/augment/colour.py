@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 
 from ltssl.augment.rows import needs_static_shapes, on_rows
-from ltssl.ops.squares import border_colour
 
 
 def grey(x: Tensor) -> Tensor:
@@ -21,9 +20,9 @@ def contrast(x: Tensor, factor: Tensor) -> Tensor:
     return _blend(x, _luma(x).mean((2, 3), keepdim=True), factor)
 
 
-def object_contrast(x: Tensor, factor: Tensor) -> Tensor:
-    """Scale each pixel's difference from the border's colour, so that a plain background stays as it is."""
-    return _blend(x, border_colour(x), factor)
+def object_contrast(x: Tensor, background: Tensor, factor: Tensor) -> Tensor:
+    """Scale each pixel's difference from the colour `background [N,3,1,1]`, which stays as it is."""
+    return _blend(x, background, factor)
 
 
 def saturation(x: Tensor, factor: Tensor) -> Tensor:

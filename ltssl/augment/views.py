@@ -134,10 +134,11 @@ class Augment(nn.Module):
             x = resize(x, self.size, self.interpolation)
         if self.flip:
             x = on_rows(x, noise["flip"][:, 0] < self.flip, _mirror)
+        unwarped = x  # afterwards, an enlarged object may cover most of the border
         if self.rotate or self.translate or self.shear or self.stretch or self.scale != (1, 1):
             x = warp_bilinear(x, self._affine_matrix(noise["affine"]), self._fill_of(x))
         if self.object_contrast != (1, 1):
-            x = colour.object_contrast(x, uniform(_draw(x), *self.object_contrast))
+            x = colour.object_contrast(x, border_colour(unwarped), uniform(_draw(x), *self.object_contrast))
         if self.gamma != (1, 1):
             x = colour.gamma(x, log_uniform(noise["gamma"][:, 0], *self.gamma))
         if self.jitter:

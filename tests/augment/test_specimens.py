@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from ltssl.augment import Augment, colour
+from ltssl.augment import Augment
 from ltssl.augment.randops import WARPS, operate
 from ltssl.augment.warps import centred_matrix, stretched, warp_bilinear
 from ltssl.catalog import docstrings
@@ -53,7 +53,10 @@ def test_a_stretch_changes_the_aspect_and_keeps_the_area_and_the_centre():
 
 
 def test_contrast_scales_the_difference_from_the_background():
-    view = colour.object_contrast(on_background((200, 120, 60)) / 255, torch.tensor([0.5]))[0] * 255
+    plain = dict(size=48, crop_area=None, jitter=0, grey=0, object_contrast=(0.5, 0.5))
+    augment = Augment(**plain, scale=(1.5, 1.5))  # the object, a cross, then covers most of the border
+    cross = on_background((200, 120, 60), 24, 40).minimum(on_background((200, 120, 60), 40, 24))
+    view = augment.distort(cross, 1)[0, 0] * 255
     torch.testing.assert_close(view[:, 0, 0], torch.tensor([200.0, 120, 60]))
     torch.testing.assert_close(view[:, 24, 24], torch.tensor([110.0, 70, 40]))
 
