@@ -69,11 +69,14 @@ def load_backbone(path: str | Path) -> tuple[nn.Module, Transform]:
     return model.backbone.eval(), _transform(model.about["preprocess"])
 
 
-def load_classifier(path: str | Path) -> tuple[nn.Module, Transform, list[str]]:
-    """An exported network that gives logits, in evaluation mode, with its transform and its class names."""
+def load_classifier(path: str | Path, *, balanced: bool = False) -> tuple[nn.Module, Transform, list[str]]:
+    """An exported network that gives logits, in evaluation mode, with its transform and its class names.
+
+    Its answer is the `label` of `predict`, or with `balanced` the `balanced_label`.
+    """
     if (model := Model.load(Path(path).expanduser())).head is None:
         raise UserError(f"{path} holds a bare backbone. Export it again with --classifier.")
-    network = nn.Sequential(model.backbone, model.head).eval()
+    network = nn.Sequential(model.backbone, model.head if balanced else model.counting_head).eval()
     return network, _transform(model.about["preprocess"]), model.class_names
 
 

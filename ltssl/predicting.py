@@ -47,7 +47,9 @@ def predict(
 ) -> pd.DataFrame:
     """The `path`, `label` and `confidence` of each image in a folder, by the classifier that `run` scored.
 
+    These follow the frequencies of the labelled images, and `balanced_label` is the answer that was scored.
     `top` adds `label_2`, `confidence_2` and so on. If an image is unreadable, `error` says why.
+    The table's `attrs` have each class's `expected` count, and a sentence on what that `supposes`.
     """
     if type(top) is not int or top < 1:
         raise UserError(f"--top is how many classes to give for each image, so it cannot be {top!r}.")
@@ -79,25 +81,50 @@ def _table(model: Model, images: StreamedSet, top: int, runtime: dict[str, Any])
     head, embed = model.head, embedder_for(model.about["config"] | {"runtime": runtime}, model.backbone)
     problems = on_first_rank(lambda: images.unreadable(embed.placement.workers))
     errors = {row: why.removeprefix(f"{images.store.where(row)}: ") for row, why in problems.items()}
-    top = min(top, len(model.class_names))
+    top, expected = min(top, head.out_features), np.zeros(head.out_features)
+    shift = torch.tensor(model.frequencies.shift if model.frequencies else 0, dtype=torch.float64)
     classes, chances = np.zeros((len(images), top), int), np.full((len(images), top), np.nan)
+    balanced = np.zeros(len(images), int)
     readable = torch.as_tensor(np.setdiff1d(np.arange(len(images)), list(errors)))
     for rows in readable.split(_AT_ONCE) if len(readable) else ():
         features = embed(model.backbone, as_known(model.about, images.subset(rows)))
         for some in torch.arange(len(rows)).split(max(_LOGITS // head.out_features, 1)):
-            logits = head(features[some].to(head.weight.dtype))
+            scored, places = head(features[some].to(head.weight.dtype)), rows[some].numpy()
+            logits = scored.double() + shift
             best = logits.argsort(dim=1, descending=True, stable=True)[:, :top]  # of equals, as argmax does
-            places = rows[some].numpy()
-            classes[places], chances[places] = best, logits.double().softmax(1).gather(1, best)
-    labels = np.where(chances > -1, np.array(model.class_names, object)[classes], np.array(None))
+            probabilities = logits.softmax(1)
+            classes[places], chances[places] = best, probabilities.gather(1, best)
+            balanced[places] = scored.argmax(1)
+            expected += probabilities.nansum(0).numpy()
+    failed = np.isnan(chances[:, 0])
+
+    def named(numbers: np.ndarray) -> np.ndarray:
+        return np.where(failed, np.array(None), np.array(model.class_names, object)[numbers])
+
     columns: dict[str, Any] = {"path": images.names()}
     for place in range(top):
-        suffix = f"_{place + 1}" * (place > 0)
-        columns |= {f"label{suffix}": labels[:, place], f"confidence{suffix}": chances[:, place]}
-    if failed := np.flatnonzero(np.isnan(chances[:, 0])).tolist():
-        columns["error"] = pd.Series({row: errors.get(row, "its features are not finite") for row in failed})
-        log.warning(f"{len(failed):,} of {len(images):,} images got no label. The column `error` says why.")
-    return pd.DataFrame(columns, index=pd.RangeIndex(len(images)))
+        suffix = f"_{place + 1}" if place else ""
+        columns |= {f"label{suffix}": named(classes[:, place]), f"confidence{suffix}": chances[:, place]}
+    table = pd.DataFrame(columns | {"balanced_label": named(balanced)})
+    if failed.any():
+        reasons = {row: errors.get(row, "its features are not finite") for row in np.flatnonzero(failed)}
+        table["error"] = pd.Series(reasons)
+        log.warning(f"{failed.sum():,} of {len(images):,} images got no label. The column `error` says why.")
+    table.attrs["expected"] = dict(zip(model.class_names, expected.tolist(), strict=True))
+    table.attrs["supposes"] = _supposes(model)
+    return table
+
+
+def _supposes(model: Model) -> str:
+    if model.frequencies is None:
+        return (
+            "This export does not say how common its classes are. If it supposes them equally common, as the "
+            "default classifier does, it finds rare classes too often. Export its run again."
+        )
+    return (
+        f"This supposes that the classes are as common here as among {model.frequencies.source}. "
+        "If they are not, as in another season or place, label a random sample of these images."
+    )
 
 
 def _write(table: pd.DataFrame, file: Path) -> None:

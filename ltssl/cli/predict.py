@@ -29,8 +29,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from ltssl.leaderboard.outputs.grid import printable
     from ltssl.predicting import predict
 
     given = {name: getattr(args, name) for name in ("top", "metric", "overwrite", "custom_imports")}
     table = predict(args.source, args.images, args.out, cfg_options=cfg_options(args), **given)
+    called, expected = table["label"].value_counts(), table.attrs["expected"]
+    show(" Expected  As label  Class")
+    for name in sorted(expected, key=expected.get, reverse=True):
+        show(f"{expected[name]:9,.1f} {called.get(name, 0):9,}  {printable(name)}")
+    show(f"To count a class, take Expected, the sum of its probabilities. {table.attrs['supposes']}")
     show(f"Wrote {args.out}: {len(table):,} image{'s' * (len(table) != 1)}.")

@@ -50,11 +50,15 @@ class Accuracy(dict[str, Any]):
     """An accuracy summary that remembers how it came about, so that this can be kept beside the record.
 
     `head` is the classifier that predicted, and `tuned` its backbone where that is not the subject's.
+    `counts` are the class sizes that it was fitted to. For `adjustment`, see `Subject.score`.
     """
 
     predicted: np.ndarray
     images: ImageSet | Tested
+    confidence: np.ndarray | None = None
     head: nn.Linear | None = None
+    counts: list[int]
+    adjustment: float
     tuned: nn.Module | None = None
 
 
@@ -171,11 +175,25 @@ class Subject:
         summary.predicted, summary.images = predicted, images
         return summary
 
-    def score(self, head: nn.Linear, features: Tensor, images: ImageSet | None = None) -> Accuracy:
-        """`accuracy` of the classes that `head` gives to those images' `features`. It is kept to predict."""
+    def score(
+        self,
+        head: nn.Linear,
+        features: Tensor,
+        images: ImageSet | None = None,
+        fitted_to: ImageSet | None = None,
+        adjustment: float = 0,
+    ) -> Accuracy:
+        """`accuracy` of the classes that `head` gives to those images' `features`. It is kept to predict.
+
+        `head` learned from the labels of `fitted_to`, by default the probe's. `adjustment` is 1 if it treats
+        all classes as equally common, and 0 if it follows those labels' frequencies.
+        """
         with torch.no_grad():
-            summary = self.accuracy(head(features.to(head.weight.dtype)).argmax(1), images)
-        summary.head = head
+            logits = head(features.to(head.weight.dtype))
+        summary = self.accuracy(logits.argmax(1), images)
+        summary.confidence = logits.softmax(1).amax(1).float().cpu().numpy()
+        summary.head, summary.adjustment = head, float(adjustment)
+        summary.counts = labels_of(fitted_to or self.probe).bincount(minlength=self.classes).tolist()
         return summary
 
 

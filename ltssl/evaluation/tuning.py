@@ -68,7 +68,8 @@ class Tuning(View, Protocol):
         backbone, head = finetuned(
             subject.backbone, images, subject.classes, self, embed, subject.seed, state
         )
-        accuracy = subject.score(cast(nn.Linear, head).cpu(), embed(backbone, test))
+        features, adjustment = embed(backbone, test), self.plan(len(images)).adjustment
+        accuracy = subject.score(cast(nn.Linear, head).cpu(), features, test, images, adjustment)
         accuracy.tuned = backbone
         return accuracy
 

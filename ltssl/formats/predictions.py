@@ -1,6 +1,6 @@
 """Each test image's predicted class, in a file beside the record."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -24,6 +24,7 @@ class Predictions:
 
     Rows are sorted by image content, so those of two records with the same test images pair by position.
     `rows` is each image's place in the test split. Images of one patient or site share a number in `groups`.
+    `confidence` has the probability of each predicted class, for the accuracies whose classifier gives one.
     """
 
     labels: np.ndarray
@@ -31,6 +32,7 @@ class Predictions:
     rows: np.ndarray
     groups: np.ndarray | None = None
     names: np.ndarray | None = None
+    confidence: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 def predictions_path(record_path: str | Path) -> Path:
@@ -47,6 +49,7 @@ def write_predictions(predictions: Predictions, record: dict[str, Any], record_p
     arrays: dict[str, Any] = {key: getattr(predictions, key) for key in _COLUMNS}
     arrays = {key: array for key, array in arrays.items() if array is not None}
     arrays |= {"metrics": list(predictions.predicted), _PREDICTED: list(predictions.predicted.values())}
+    arrays |= {"confident": list(predictions.confidence), "confidence": list(predictions.confidence.values())}
     with atomic(predictions_path(record_path)) as partial, partial.open("wb") as file:
         np.savez_compressed(file, format=FORMAT, version=VERSION, record=owner(record), **arrays)
 
@@ -62,6 +65,10 @@ def read_predictions(record: dict[str, Any], record_path: str | Path) -> Predict
             if str(file["record"]) != owner(record):
                 return None
             predicted = dict(zip(file["metrics"].tolist(), file[_PREDICTED], strict=True))
-            return Predictions(predicted=predicted, **{key: file[key] for key in _COLUMNS if key in file})
+            confidence = dict(
+                zip(map(str, file.get("confident", ())), file.get("confidence", ()), strict=True)
+            )
+            columns = {key: file[key] for key in _COLUMNS if key in file}
+            return Predictions(predicted=predicted, confidence=confidence, **columns)
     except (OSError, ValueError, KeyError, EOFError, BadZipFile, ZlibError):
         raise UserError(f"{path} is damaged. Evaluate the run again, which writes it anew.") from None

@@ -88,7 +88,15 @@ def _backbone_3(about: Document) -> Document:
 
 
 def _classifiers_2(about: Document) -> Document:
-    return about | {"network": _backbone_3(about["network"])}
+    """Say which classifiers treat all classes as equally common. Their labels were not counted."""
+    settings = about["network"]["config"]["evaluation"]
+    adjustments = {
+        "logistic": settings.get("logistic", {}).get("adjust", True),
+        "linear_balanced": 1,
+        "finetune": settings.get("finetune", {}).get("adjustment", 1),
+    }
+    fits = {name: {"counts": None, "adjustment": adjustments.get(name, 0)} for name in about["networks"]}
+    return about | {"network": _backbone_3(about["network"]), "fits": fits}
 
 
 # Each kind of file, with the steps that lead to its version 2, 3 and so on. A step may change its argument.

@@ -18,6 +18,7 @@ from ltssl.leaderboard.placing import weights_of
 from ltssl.logs import log
 from ltssl.nets.hub import is_model_folder
 from ltssl.runs.folder import RunFolder
+from ltssl.runs.frequencies import frequencies_for
 from ltssl.runs.model import Model, linear
 from ltssl.runs.opening import load_run, outside_config
 
@@ -76,4 +77,8 @@ def _kept(scored: Scored, overrides: Overrides) -> Model:
         backbone, described = load_run(folder.path, overrides)[1], about["network"]
     if weights_digest(backbone, by_name=True) != network["digest"]:
         raise UserError(f"{source} no longer holds the network that {scored.file} scored. {again}")
-    return Model(backbone, described, linear(read_tensors(file), f"{key}."), scored.names, key)
+    head, frequencies = (
+        linear(read_tensors(file), f"{key}."),
+        frequencies_for(scored.record, **about["fits"][key]),
+    )
+    return Model(backbone, described, head, scored.names, key, frequencies)

@@ -49,7 +49,8 @@ def _keep_classifiers(
         bias = head.weight.new_zeros(len(head.weight)) if head.bias is None else head.bias
         tensors |= {f"{name}.weight": head.weight, f"{name}.bias": bias}
     networks = {name: kept(backbone if it.tuned is None else it.tuned) for name, it in fitted.items()}
-    described = {"record": owner(record), "networks": networks, "network": about}
+    fits = {name: {"counts": it.counts, "adjustment": it.adjustment} for name, it in fitted.items()}
+    described = {"record": owner(record), "networks": networks, "network": about, "fits": fits}
     write_model(classifiers_path(path), "classifiers", tensors, described)
 
 
@@ -57,6 +58,8 @@ def _predictions(scored: dict[str, Accuracy]) -> Predictions:
     images = next(iter(scored.values())).images
     tested = images if isinstance(images, Tested) else Tested.of(images)
     rows = tested.order()
-    predicted = {name: value.predicted[rows] for name, value in scored.items() if value.images is images}
+    scored = {name: it for name, it in scored.items() if it.images is images}
+    predicted = {name: it.predicted[rows] for name, it in scored.items()}
+    confidence = {name: it.confidence[rows] for name, it in scored.items() if it.confidence is not None}
     groups, names = (None if column is None else column[rows] for column in (tested.groups, tested.names))
-    return Predictions(tested.labels[rows], predicted, rows, groups, names)
+    return Predictions(tested.labels[rows], predicted, rows, groups, names, confidence)

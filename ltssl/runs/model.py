@@ -1,7 +1,7 @@
 """A network apart from its run: with its preprocessing and, if it has them, its classifier and classes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,6 +20,7 @@ from ltssl.formats.tensors import read_tensors
 from ltssl.logs import log
 from ltssl.nets import build_backbone
 from ltssl.nets.classifying import as_timm_head
+from ltssl.runs.frequencies import Frequencies
 from ltssl.runs.images import bit_depth_of
 from ltssl.runs.run import Run
 
@@ -92,27 +93,42 @@ def linear(tensors: Mapping[str, Tensor], prefix: str) -> nn.Linear:
     return head.requires_grad_(False)
 
 
+def _shifted(head: nn.Linear, shift: list[float]) -> nn.Linear:
+    return linear({"weight": head.weight, "bias": head.bias + head.bias.new_tensor(shift)}, "")
+
+
 @dataclass(frozen=True)
 class Model:
-    """`about` is that of `about_network`. `metric` names the accuracy that `head` scored."""
+    """`about` is that of `about_network`. `metric` names the accuracy that `head` scored.
+
+    A file holds the `counting_head`. Exports of earlier releases have no `frequencies`.
+    """
 
     backbone: nn.Module
     about: dict[str, Any]
     head: nn.Linear | None = None
     class_names: list[str] = field(default_factory=list)
     metric: str = ""
+    frequencies: Frequencies | None = None
+
+    @property
+    def counting_head(self) -> nn.Linear:
+        """The scored classifier, made to follow the classes' frequencies."""
+        assert self.head is not None
+        return _shifted(self.head, self.frequencies.shift) if self.frequencies else self.head
 
     def save(self, path: Path) -> None:
         about, tensors = self.about, dict(self.backbone.state_dict())
         if self.head is not None:
-            call = about["timm"] and about["timm"] | self._timm_arguments()
-            added = call and as_timm_head(call, self.backbone, self.head, about["preprocess"]["crop"])
+            call, head = about["timm"] and about["timm"] | self._timm_arguments(), self.counting_head
+            added = call and as_timm_head(call, self.backbone, head, about["preprocess"]["crop"])
             if not added:
                 if call:
                     log.warning("timm has no place for this classifier. Use `ltssl.load_classifier`.")
-                call, added = None, {_HEAD + key: it.float() for key, it in self.head.state_dict().items()}
+                call, added = None, {_HEAD + key: it.float() for key, it in head.state_dict().items()}
             prefix = next(key for key, tensor in added.items() if tensor.dim() > 1).removesuffix("weight")
             classifier = {"class_names": self.class_names, "metric": self.metric, "prefix": prefix}
+            classifier["frequencies"] = asdict(self.frequencies) if self.frequencies else None
             about = about | {"timm": call, "classifier": classifier | {"tensors": list(added)}}
             tensors |= added
         write_model(path, "backbone", tensors, about)
@@ -144,5 +160,8 @@ class Model:
         about["timm"] = getattr(backbone, "timm_call", None)
         if not classifier:
             return cls(backbone, about)
-        head = linear(tensors, classifier["prefix"])
-        return cls(backbone, about, head, classifier["class_names"], classifier["metric"])
+        head, frequencies = linear(tensors, classifier["prefix"]), None
+        if classifier.get("frequencies"):
+            frequencies = Frequencies(**classifier["frequencies"])
+            head = _shifted(head, [-it for it in frequencies.shift])
+        return cls(backbone, about, head, classifier["class_names"], classifier["metric"], frequencies)

@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import timm
 import tiny
@@ -56,16 +57,17 @@ def scored(record, metric):
     return {name.removeprefix("test/"): names[label] for name, label in pairs}
 
 
-def labels(table):
-    return dict(zip(table["path"], table["label"], strict=True))
+def labels(table, column="balanced_label"):
+    return dict(zip(table["path"], table[column], strict=True))
 
 
-def by_timm(file, folder):
+def by_timm(file, folder, balanced=True):
     with safe_open(file, "pt") as opened:
         about = json.loads(opened.metadata()["ltssl-backbone"])
     model = timm.create_model(**about["timm"], checkpoint_path=str(file)).eval()
     transform = timm.data.create_transform(**timm.data.resolve_data_config(model=model))
-    return classified(model, transform, about["classifier"]["class_names"], folder)
+    shift = torch.tensor(about["classifier"]["frequencies"]["shift"]) if balanced else 0
+    return classified(lambda x: model(x) - shift, transform, about["classifier"]["class_names"], folder)
 
 
 def classified(model, transform, names, folder):
@@ -81,9 +83,9 @@ def test_predictions_reproduce_the_records_accuracy(study, metric):
         read_record(study[0] / "result.json"),
         ltssl.predict(study[0], study[1] / "test", metric=metric),
     )
-    assert list(table) == ["path", "label", "confidence"]
+    assert list(table) == ["path", "label", "confidence", "balanced_label"]
     assert labels(table) == scored(record, metric or "logistic")
-    accuracy = 100 * (table["path"].str.split("/").str[0] == table["label"]).mean()
+    accuracy = 100 * (table["path"].str.split("/").str[0] == table["balanced_label"]).mean()
     assert accuracy == pytest.approx(record["metrics"][metric or "logistic"]["avg"]) and accuracy < 100
 
 
@@ -135,8 +137,12 @@ def test_the_finetuned_network_is_kept_and_a_moved_run_predicts(cli, study):
 def test_an_export_predicts_alike_in_timm_in_python_and_by_command(cli, study):
     expected, test = scored(read_record(study[0] / "result.json"), "logistic"), study[1] / "test"
     assert "load_classifier" in cli("export", study[0], "--classifier", "--out", file := "c.safetensors").out
-    assert by_timm(file, test) == classified(*ltssl.load_classifier(file), test) == expected
-    assert labels(ltssl.predict(file, test)) == expected
+    assert by_timm(file, test) == classified(*ltssl.load_classifier(file, balanced=True), test) == expected
+    pd.testing.assert_frame_equal(
+        table := ltssl.predict(file, test), ltssl.predict(study[0], test), atol=1e-3
+    )
+    counted = classified(*ltssl.load_classifier(file), test)
+    assert by_timm(file, test, balanced=False) == counted == labels(table, "label") != expected
     features = ltssl.features(study[0], images=test)[0]
     assert ltssl.load_backbone(file)[0](torch.zeros(1, 3, 32, 32)).shape[1] == features.shape[1]
     np.testing.assert_array_equal(ltssl.features(file, images=test)[0], features)

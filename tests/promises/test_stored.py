@@ -117,4 +117,6 @@ def test_kept_predictions_and_classifiers_open(cli):
     kept = read_predictions(record, folder / "result.json")
     expected = [record["data"]["class_names"][number] for number in kept.predicted["logistic"]]
     for source in (folder, folder / "classifier.safetensors"):
-        assert ltssl.predict(source, "images").set_index("path")["label"][kept.names].tolist() == expected
+        table = ltssl.predict(source, "images").set_index("path")
+        assert table["balanced_label"][kept.names].tolist() == expected
+        assert ("labelled training images" if source == folder else "Export") in table.attrs["supposes"]

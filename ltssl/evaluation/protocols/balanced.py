@@ -21,7 +21,8 @@ class Balanced(Protocol):
         bank, queries = probe.features(subject)
         if rank() > 0:
             return {}
-        return {"linear_balanced": subject.score(probe.fit(subject, bank, balanced=True), queries)}
+        head = probe.fit(subject, bank, balanced=True)
+        return {"linear_balanced": subject.score(head, queries, adjustment=1)}
 
     def describe(self, subject: Subject, sections: Sections) -> Sections:
         return {"probe": sections["probe"]}

@@ -39,16 +39,19 @@ class CrossValidation(Regression, Protocol):
         if rank() > 0:
             return {}
         labels, predicted = torch.as_tensor(tested.labels), torch.zeros(len(fold), dtype=torch.long)
+        confidence = torch.zeros(len(fold), dtype=torch.float64)
         for number in np.unique(fold):
             log.info(f"Fold {number + 1} of {self.folds}")
             held = fold == number
             groups = None if tested.groups is None else tested.groups[~held]
             head = self.fit(subject, features[~held], labels[~held], groups).head
-            predicted[held] = head(features[held].double()).argmax(1)
+            confidence[held], predicted[held] = head(features[held].double()).softmax(1).max(1)
         spread = np.bincount(np.unique([tested.labels, fold], axis=1)[0])
         if alone := [subject.splits.class_names[c] for c in np.flatnonzero(spread == 1)]:
             log.warning(f"One fold holds all the images of {some(alone)}, so their recall here is 0.")
-        return {"cross_validation": subject.accuracy(predicted, tested)}
+        accuracy = subject.accuracy(predicted, tested)
+        accuracy.confidence = confidence.float().numpy()
+        return {"cross_validation": accuracy}
 
     def _folds(self, tested: Tested) -> np.ndarray:
         """The same for every seed and model, whatever order the images are stored in."""

@@ -72,7 +72,8 @@ class Logistic(Regression, Protocol):
             return {}
         fitted = self.fit(subject, bank, labels_of(images), images.groups)
         log.info(f"Logistic regression on {len(images):,} labels, with C = {fitted.strength:.3g}.")
-        found: dict[str, Any] = {"logistic": subject.score(fitted.head, queries)}
+        scored = subject.score(fitted.head, queries, fitted_to=images, adjustment=self.adjust)
+        found: dict[str, Any] = {"logistic": scored}
         if checks is not None:
             found["validation"] = {"logistic": subject.score(fitted.head, checks, held_out)}
         return found

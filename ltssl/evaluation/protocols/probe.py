@@ -68,7 +68,8 @@ class Probe(View, Protocol):
         if checks is not None:
             found.setdefault("validation", {})["linear"] = subject.score(head, checks, held_out)
         if subject.unbalanced:
-            found["linear_balanced"] = subject.score(self.fit(subject, bank, balanced=True), queries)
+            balanced = self.fit(subject, bank, balanced=True)
+            found["linear_balanced"] = subject.score(balanced, queries, adjustment=1)
         found["knn"] = Knn(**subject.settings["knn"]).score(subject, bank, queries)
         found["nmi"] = cluster_nmi(queries, truth, len(np.union1d(labels_of(subject.probe), truth)))
         rows = sample(len(queries))

@@ -1,0 +1,49 @@
+"""Making a classifier follow how common the classes are, so that its answers can be counted.
+
+By Bayes' rule, a classifier's logits change by the logarithm of the new frequencies over those it supposed.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ltssl.formats import Record
+from ltssl.leaderboard.names import is_own_data, tested_data
+
+_NEVER = -30.0  # the shift of a class that the classifier saw no label of
+
+
+@dataclass(frozen=True)
+class Frequencies:
+    """`shift` is added to the scored classifier's logits. `source` says which images were counted."""
+
+    shift: list[float]
+    source: str
+
+
+def frequencies_for(record: Record, counts: Sequence[int] | None, adjustment: float) -> Frequencies:
+    """Return the shift for a classifier of `record`, which was fitted to `counts` labels of each class.
+
+    `adjustment` is 1 if their frequencies were taken out of its logits, and 0 if they were left in.
+    """
+    data = tested_data(record)
+    fitted = np.array(counts or data["class_counts"])
+    # A built-in data set's long tail may be artificial, so there only the classifier's own labels count.
+    sample = np.array(data["class_counts"]) if is_own_data(record) else fitted
+    source = f"the {sample.sum():,} labelled training images"
+    if drawn := data.get("reading", {}).get("chance_counts"):
+        if any(drawn):
+            sample, source = np.array(drawn), f"the {sum(drawn):,} labelled images that were drawn by chance"
+        else:
+            source += ", which a rule chose and so hold too many rare ones"
+    known, shift = fitted > 0, np.full(len(fitted), _NEVER)
+    ratios = np.log(_filled(sample[known])) - (1 - adjustment) * np.log(fitted[known])
+    shift[known] = ratios - ratios.max()
+    return Frequencies(shift.tolist(), source)
+
+
+def _filled(counts: np.ndarray) -> np.ndarray:
+    """Let the classes that a sample missed share as many images as it met classes once (Good 1953)."""
+    once, missed = np.count_nonzero(counts == 1), np.count_nonzero(counts == 0)
+    return np.where(counts > 0, counts, min(max(once, 1) / max(missed, 1), 1))
