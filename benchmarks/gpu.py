@@ -27,11 +27,10 @@ from ltssl.device.cards import choose_device
 from ltssl.device.environment import hardware
 from ltssl.errors import UserError
 from ltssl.files import write_text
-from ltssl.formats import Record, read_history, read_record
+from ltssl.formats import Record, read_record
 from ltssl.formats.identity import settings_of
 from ltssl.formats.loading import find
 from ltssl.leaderboard import sharing
-from ltssl.runs import RunFolder
 from ltssl.sweeps import Cell, Selection, read_suite
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -86,7 +85,7 @@ class Plan:
         self.timings = self.out / "timings" / re.sub(r"\W+", "-", name.replace("runtime.", ""))
 
     def checks(self) -> Iterator[Stage]:
-        """Leaves the plan on the first path that passes. Records from a path that failed are not shared."""
+        """Leaves the plan on the first path that passes, or else on the fast one, untrusted."""
         paths = {"check": {}, **FALLBACKS}
         for name, fallback in paths.items():  # an earlier call may have found it
             self.use(fallback)
@@ -96,10 +95,12 @@ class Plan:
         for name, fallback in paths.items():
             self.use(fallback)
             yield (stage := self.check(name))
-            if stage.held() or name not in self.started:
-                self.trusted = name == "check" or bool(stage.held())
+            if stage.held():
                 return
-        self.trusted = False
+            if name not in self.started:  # there was no time for it
+                break
+        self.use({})
+        self.trusted = "check" not in self.started
 
     def stages(self) -> Iterator[Stage]:
         main: dict[str, Cell] = {}
@@ -121,7 +122,7 @@ class Plan:
     def check(self, name: str) -> Stage:
         def words(found: Figures) -> str:
             return (
-                f"losses within {found['loss_gap']:.2%} of eager fp32, first update at cosine "
+                f"losses within {found['loss_gap']:.2%} of eager code, first update at cosine "
                 f"{found['cosine']:.3f}. {found['path']}"
             )
 
@@ -217,9 +218,8 @@ class Plan:
 
     def seconds(self, cell: Cell) -> float:
         """For the epochs that are left, and for starting, compiling and evaluating."""
-        config, history = cell.config, RunFolder(cell.path).history
-        epochs = config["epochs"] - (len(read_history(history)["epochs"]) if history.exists() else 0)
-        steps = epochs * (_training_images(json.dumps(config["data"])) // config["batch_size"])
+        config = cell.config
+        steps = cell.epochs_left * (_training_images(json.dumps(config["data"])) // config["batch_size"])
         untimed = config["method"]["type"] not in SECOND
         return 90 + steps * self.pace() * (1.5 if untimed else 1.1)
 
@@ -276,7 +276,7 @@ def main() -> int:
             if args.share:  # not before, or later records would name a changed checkout
                 sharing.update_page(SHARED, ROOT / "docs/benchmarks/results.md")
         if args.share and not plan.trusted:
-            print("No record was shared, because no path passed the check.")
+            print(f"No path passed the check, so no record was shared. They are in {plan.out / 'runs'}.")
     except (UserError, OSError) as error:
         sys.exit(f"Error: {error}\nWithout a GPU, --rehearse runs every stage in miniature.")
     except KeyboardInterrupt:

@@ -1,4 +1,4 @@
-"""Checks that the fast path trains as eager fp32 does, from equal weights. The case and figures are JSON."""
+"""Checks that the fast path trains as eager code of its precision does. The case and figures are JSON."""
 
 import itertools
 import json
@@ -16,8 +16,9 @@ from ltssl.device import Placement, place
 from ltssl.engine.building import build_learner
 from ltssl.engine.loop import EpochLoop
 
-# 16 bits change an untrained network's gradient far more than its loss. See docs/benchmarks/speed.md.
+# Rounding to 16 bits changes an untrained network's gradient far more than its loss.
 MAX_LOSS_GAP, MIN_COSINE = 0.03, 0.7
+ROUNDINGS = 2  # two paths that each round their own way may drift this many times as far as one
 
 
 def first_steps(config: Config, splits: Splits, placement: Placement, steps: int) -> tuple[Tensor, Tensor]:
@@ -42,22 +43,30 @@ def first_steps(config: Config, splits: Splits, placement: Placement, steps: int
 
 
 def compare(case: dict[str, Any]) -> dict[str, Any]:
+    """The fast path beside eager code of its precision, and what that precision alone does to the loss."""
     config = config_of(case)
     splits, fast = load_splits(config["data"]), place(config["runtime"])
-    (expected, wanted), (losses, moved) = (
-        first_steps(config, splits, placement, case["steps"]) for placement in (Placement(fast.device), fast)
+    eager = Placement(fast.device, bf16=fast.bf16, fp16=fast.fp16)
+    (exact, _), (expected, wanted), (losses, moved) = (
+        first_steps(config, splits, placement, case["steps"])
+        for placement in (Placement(fast.device), eager, fast)
     )
     return {
         "loss_gap": float((losses / expected - 1).abs().max()),
+        "rounding_gap": float((expected / exact - 1).abs().max()),
         "cosine": float(torch.cosine_similarity(moved, wanted, dim=0)),
         "length_ratio": float(moved.norm() / wanted.norm()),
         "path": fast.describe(),
     }
 
 
+def agrees(figures: dict[str, Any]) -> bool:
+    same_move = figures["cosine"] >= MIN_COSINE and 0.5 < figures["length_ratio"] < 2
+    return same_move and figures["loss_gap"] <= max(MAX_LOSS_GAP, ROUNDINGS * figures["rounding_gap"])
+
+
 if __name__ == "__main__":
     figures = compare(json.loads(sys.argv[1]))
     print(json.dumps(figures))
-    alike = figures["cosine"] >= MIN_COSINE and 0.5 < figures["length_ratio"] < 2
-    if not (alike and figures["loss_gap"] <= MAX_LOSS_GAP):
-        sys.exit("The fast path does not follow eager fp32.")
+    if not agrees(figures):
+        sys.exit("The fast path does not follow eager code of the same precision.")

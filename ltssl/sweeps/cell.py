@@ -14,7 +14,7 @@ from ltssl.config.code import protocol_code, revisions, training_code
 from ltssl.data import Splits
 from ltssl.data.loading import load_splits
 from ltssl.errors import UserError
-from ltssl.formats import Record, read_record
+from ltssl.formats import Record, read_history, read_record
 from ltssl.formats.identity import Code, other_images
 from ltssl.logs import log
 from ltssl.runs import Busy, Request, Run, RunFolder, evaluate_run, load_run, train_config
@@ -55,6 +55,11 @@ class Cell:
         if all(path.exists() for path in self.record_paths()):
             return "finished"
         return "started" if RunFolder(self.path).checkpoint.exists() else "new"
+
+    @property
+    def epochs_left(self) -> int:
+        history = RunFolder(self.path).history
+        return self.config["epochs"] - (len(read_history(history)["epochs"]) if history.exists() else 0)
 
 
 def code_of(cell: Cell) -> Code:

@@ -94,10 +94,10 @@ def test_the_order_and_what_a_run_is_expected_to_take(plan):
         ("check-eager", False, True),
         ("check-no-graph", True, False),
         ("check-plain", False, False),
-        (None, False, False),
+        (None, True, True),
     ],
 )
-def test_a_failed_check_moves_the_stages_to_a_path_that_passes(plan, passing, compiled, recorded):
+def test_a_failed_check_moves_the_stages_only_to_a_path_that_passes(plan, passing, compiled, recorded):
     fast, tried = plan.timings, []
     for stage in plan.checks():
         tried.append(stage.name)
@@ -106,11 +106,24 @@ def test_a_failed_check_moves_the_stages_to_a_path_that_passes(plan, passing, co
             stage.keep('{"loss_gap": 0, "cosine": 1, "path": ""}')
     order = ["check", "check-eager", "check-no-graph", "check-plain"]
     assert tried == order[: order.index(passing or "check-plain") + 1]
-    assert plan.trusted == bool(passing) and plan.timings != fast
+    assert plan.trusted == bool(passing) == (plan.timings != fast)
     command = plan.run(plan.cells[0]).command()
     assert ("runtime.compile=False" not in command) == compiled
     assert ("runtime.graph=False" not in command) == recorded
     assert next(plan.checks()).name == (passing or "check")
+
+
+def test_the_check_compares_like_with_like(monkeypatch):
+    monkeypatch.syspath_prepend(BENCHMARKS / "speed")
+    agreement = importlib.import_module("agreement")
+    options = {"runtime.device": "cpu", "runtime.precision": "bf16", "backbone.channels": [4, 4, 4, 4]}
+    case = dict(config="bcl_s2la_digits_lt", data_root=None, options=options | {"batch_size": 8}, steps=2)
+    figures = agreement.compare(case)
+    assert figures["loss_gap"] == 0 < figures["rounding_gap"] and agreement.agrees(figures)
+    assert agreement.agrees(figures | dict(loss_gap=0.04, rounding_gap=0.026))
+    assert not agreement.agrees(figures | dict(loss_gap=0.04, rounding_gap=0.001))
+    assert not agreement.agrees(figures | dict(cosine=0.5))
+    assert not agreement.agrees(figures | dict(loss_gap=float("nan")))
 
 
 def test_a_shared_cell_is_not_run_again(plan):
