@@ -9,6 +9,7 @@ from torch import Tensor
 from ltssl.device import Placement
 from ltssl.device.placement import usable_cores
 from ltssl.ops import unit, world_size
+from ltssl.ops.faiss_build import faiss_name, load_faiss
 
 QUERIES = 1024  # searched at once
 _BANK = 16_384  # rows that are normalised and searched at once
@@ -21,8 +22,7 @@ Search = Callable[[Tensor, Tensor, int], tuple[Tensor, Tensor]]
 @contextmanager
 def on_all_cores() -> Iterator[None]:
     """torchrun gives each rank one thread, but the others only wait while the first one searches."""
-    import faiss
-
+    faiss = load_faiss()
     both = {
         faiss.omp_set_num_threads: faiss.omp_get_max_threads(),
         torch.set_num_threads: torch.get_num_threads(),
@@ -54,15 +54,28 @@ def nearest(bank: Tensor, queries: Tensor, k: int, placement: Placement) -> tupl
     return similarities.cpu(), rows.cpu()
 
 
+def _choice(placement: Placement, k: int) -> tuple[bool, bool]:
+    """Whether faiss searches, and whether the search is on a GPU."""
+    on_gpu = placement.device.type == "cuda"
+    faiss_on_gpu = on_gpu and load_faiss().get_num_gpus() > 0 and k <= _FAISS_GPU_MAX_K
+    if placement.knn_engine == "torch" or (placement.knn_engine == "auto" and on_gpu and not faiss_on_gpu):
+        return False, on_gpu
+    return True, faiss_on_gpu
+
+
+def describe_engine(placement: Placement, k: int) -> str:
+    by_faiss, on_gpu = _choice(placement, k)
+    library = faiss_name() if by_faiss else f"torch, not {faiss_name()}"
+    return f"kNN searches on the {'GPU' if on_gpu else 'CPU'} with {library}."
+
+
 def engine(placement: Placement, k: int) -> tuple[Search, torch.device]:
     """The search that `runtime.knn_engine` asks for, and the device that it takes its tensors on."""
-    import faiss
-
-    on_gpu = placement.device.type == "cuda"
-    faiss_on_gpu = on_gpu and faiss.get_num_gpus() > 0 and k <= _FAISS_GPU_MAX_K
-    if placement.knn_engine == "torch" or (placement.knn_engine == "auto" and on_gpu and not faiss_on_gpu):
+    by_faiss, on_gpu = _choice(placement, k)
+    if not by_faiss:
         return with_torch, placement.device
-    resources = faiss.StandardGpuResources() if faiss_on_gpu else None
+    faiss = load_faiss()
+    resources = faiss.StandardGpuResources() if on_gpu else None
 
     def with_faiss(queries: Tensor, block: Tensor, k: int) -> tuple[Tensor, Tensor]:
         arrays, metric = (queries.numpy(), block.numpy()), faiss.METRIC_INNER_PRODUCT

@@ -4,17 +4,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ltssl.ops.faiss_build import load_faiss
+
 
 def cluster_centres(points: Tensor, clusters: int, spread: bool = False) -> tuple[Tensor, Tensor]:
     """The centres of seeded k-means clusters, and the cluster of each row. It runs on the CPU.
 
     The first centres are those of k-means++ if `spread`, and otherwise random rows.
     """
-    import faiss
     from sklearn.cluster import kmeans_plusplus
 
     array = points.cpu().numpy()
-    kmeans = faiss.Kmeans(
+    kmeans = load_faiss().Kmeans(
         array.shape[1],
         clusters,
         niter=25,
@@ -29,6 +30,5 @@ def cluster_centres(points: Tensor, clusters: int, spread: bool = False) -> tupl
 
 def nearest_rows(queries: np.ndarray, bank: np.ndarray, k: int = 1) -> tuple[np.ndarray, np.ndarray]:
     """The `k` largest inner products [Q, k] of each query with the `bank`, and their rows."""
-    import faiss
-
+    faiss = load_faiss()
     return faiss.knn(queries, bank, k, metric=faiss.METRIC_INNER_PRODUCT)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -57,6 +59,19 @@ def test_which_engine_searches(monkeypatch, wanted, device, faiss_gpus, k, expec
     find(torch.ones(1, 2), torch.ones(1, 2), 1)
     assert used == [expected]
     assert at == (device if expected == "torch" else CPU)
+    where = "GPU" if at == GPU or expected == "faiss on the GPU" else "CPU"
+    said = search.describe_engine(Placement(device, knn_engine=wanted), k)
+    assert said.startswith(f"kNN searches on the {where} with {expected[:5]}") and faiss.__version__ in said
+
+
+def test_two_builds_of_faiss_are_named_with_the_command_that_mends_them(tmp_path, monkeypatch, capsys):
+    for name in ("faiss_cpu", "faiss_gpu"):
+        (tmp_path / f"{name}-1.0.dist-info").mkdir()
+        (tmp_path / f"{name}-1.0.dist-info/METADATA").write_text(f"Name: {name}\nVersion: 1.0\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    search.load_faiss.__wrapped__()
+    command = capsys.readouterr().err.split("`")[1]
+    assert command in (Path(__file__).parents[2] / "docs/guides/gpus.md").read_text()
 
 
 def test_every_thread_of_the_probe_flushes_denormals_and_the_callers_do_not():

@@ -10,7 +10,7 @@ from ltssl.arguments import Count, Positive
 from ltssl.device import Placement
 from ltssl.evaluation.features import View
 from ltssl.evaluation.protocol import Protocol, Sections
-from ltssl.evaluation.search import QUERIES, nearest
+from ltssl.evaluation.search import QUERIES, describe_engine, nearest
 from ltssl.evaluation.subject import Accuracy, Subject, labels_of, sample
 from ltssl.formats.metrics import Metric
 from ltssl.logs import log
@@ -43,6 +43,7 @@ class Knn(Protocol):
     def describe(self, subject: Subject, sections: Sections) -> Sections:
         if (k := self.clamped(labels_of(subject.probe))) < self.k:
             log.info(f"kNN uses k = {k}, the probe's images per class, not {self.k}.")
+        log.info(describe_engine(subject.embed.placement, k))
         return sections | ({"knn": sections["knn"] | {"balanced": True}} if subject.unbalanced else {})
 
     def score(self, subject: Subject, bank: Tensor, queries: Tensor) -> Accuracy:
