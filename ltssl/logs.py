@@ -64,6 +64,14 @@ def progress_bar(total: int, name: str, initial: int = 0) -> tqdm:
     return tqdm(total=total, desc=name, initial=initial, disable=hidden, leave=False, dynamic_ncols=True)
 
 
+def duration(seconds: float) -> str:
+    """`seconds` in a unit that suits an estimate."""
+    for unit, length in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:,.{1 if seconds < 100 * length else 0}f} {unit}"
+    return f"{seconds:.0f} s"
+
+
 @contextmanager
 def quiet(level: int = logging.WARNING) -> Iterator[None]:
     """Show no progress, and nothing below `level`. Log files still get everything."""

@@ -20,6 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--work-dir", type=Path, metavar="DIR", help="default: work_dirs/SUITE")
     add_overwrite_flag(parser)
     parser.add_argument("--dry-run", action="store_true", help="list the cells, and stop")
+    parser.add_argument(
+        "--trial", action="store_true", help="time a few steps, say what the cells left would cost, and stop"
+    )
     parser.add_argument("--epochs", type=int, help="of every cell")
     parser.add_argument("--methods", nargs="+", metavar="NAME", help="instead of the suite's")
     parser.add_argument(
@@ -51,6 +54,7 @@ def run(args: argparse.Namespace) -> None:
     from ltssl.leaderboard.outputs import render
     from ltssl.runs import RunFolder
     from ltssl.sweeps import Selection, read_suite, run_cells
+    from ltssl.sweeps.trial import describe_trials
 
     flags = Overrides(
         args.data_root, epochs=args.epochs, options=cfg_options(args), custom_imports=args.custom_imports
@@ -63,6 +67,8 @@ def run(args: argparse.Namespace) -> None:
         for cell in cells:
             print(f"{cell.state:<9}{cell.label}  ({cell.path})")
         return print(f"{len(cells)} cells")
+    if args.trial:
+        return print(describe_trials(cells))
     RunFolder.claim([cell.path for cell in cells], args.overwrite)
     outcomes = run_cells(cells, args.gpus, args.jobs)
     measured = [done.cell.path for done in outcomes if done.records and done.records[0]["metrics"]]

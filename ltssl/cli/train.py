@@ -29,6 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="add a plug-in; `none` removes the config's",
     )
     add_pretrained_flag(parser)
+    parser.add_argument(
+        "--trial", action="store_true", help="time a few steps, say what the run would cost, and stop"
+    )
     parser.add_argument("--print-config", action="store_true", help="show every setting, and stop")
     parser.add_argument(
         "--show-origin", action="store_true", help="--print-config, with where each value came from"
@@ -42,6 +45,7 @@ def run(args: argparse.Namespace) -> None:
     from ltssl.config.loading import load_traced
     from ltssl.config.starting import starting_from
     from ltssl.runs import RunFolder, summary, train_config
+    from ltssl.runs.trial import describe_trial
     from ltssl.runs.verdict import verdict_on
 
     flags = args.data_root, args.seed, args.epochs, args.batch_size, args.method, args.plugin
@@ -50,6 +54,8 @@ def run(args: argparse.Namespace) -> None:
     config = traced.config
     if args.print_config or args.show_origin:
         return show(_PRINTED + (traced.dump() if args.show_origin else dump(config)).rstrip())
+    if args.trial:
+        return show(describe_trial(config))
     folder = RunFolder(args.work_dir) if args.work_dir else RunFolder.default(config)
     record = train_config(config, folder, args.resume, overwrite=args.overwrite)
     show("\n\n".join(filter(None, [summary(record), verdict_on(record)])))

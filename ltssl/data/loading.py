@@ -16,6 +16,7 @@ from ltssl.data.longtail import groups_by_count, groups_by_rank
 from ltssl.data.pool import UNUSED, read_pool
 from ltssl.data.splits import Earlier, Splits
 from ltssl.data.splitting import hold_out
+from ltssl.data.stand_ins import Outline
 from ltssl.errors import UserError
 from ltssl.formats.ratio import rounded_ratio
 from ltssl.registry import DATASETS, lookup
@@ -32,12 +33,29 @@ class AnyData:
     train_on_validation: bool = True  # False leaves the validation images out of pre-training
 
 
-def load_splits(section: Mapping[str, Any], earlier: Earlier | None = None) -> Splits:
-    """The data of a resolved `data` section. A `folder` can be read as an `earlier` run began."""
+def _dataset(section: Mapping[str, Any]) -> tuple[Any, AnyData]:
     kind = lookup(DATASETS, section["type"])
     common = not_taken(AnyData, kind, section)
-    dataset = kind(**{key: value for key, value in section.items() if key not in ("type", *common)})
-    splits = dataset.load() if earlier is None else dataset.load(earlier)
+    own = {key: value for key, value in section.items() if key not in ("type", *common)}
+    return kind(**own), AnyData(**common)
+
+
+def outline_if_missing(section: Mapping[str, Any]) -> Outline | None:
+    """The outline of a data set that has one, if its folder is absent or empty."""
+    dataset = _dataset(section)[0]
+    outline = dataset.outline() if hasattr(dataset, "outline") else None
+    return outline if outline and outline.is_missing(section.get("root")) else None
+
+
+def load_splits(section: Mapping[str, Any], earlier: Earlier | None = None) -> Splits:
+    """The data of a resolved `data` section. A `folder` can be read as an `earlier` run began."""
+    dataset, keys = _dataset(section)
+    try:
+        splits = dataset.load() if earlier is None else dataset.load(earlier)
+    except UserError as error:
+        if outline_if_missing(section) is None:
+            raise
+        raise UserError(f"{error} To try a run without its images, pass --trial to train or sweep.") from None
     if ratio := rounded_ratio(section, splits.class_counts):
         sizes = [count for count in splits.class_counts if count]
         warning = (
@@ -45,7 +63,6 @@ def load_splits(section: Mapping[str, Any], earlier: Earlier | None = None) -> S
             f"rounded to whole images: they run from {max(sizes):,} down to {min(sizes):,}."
         )
         splits.findings.warnings.append(warning)
-    keys = AnyData(**common)
     splits = _with_validation(_grouped(splits, keys.group_by), keys.validation, section.get("split_seed", 0))
     splits = _with_pool(splits, keys)
     if splits.validation is None or (earlier and "train" in earlier.names):

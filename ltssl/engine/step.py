@@ -22,6 +22,10 @@ from ltssl.ops.ranks import total
 from ltssl.optim import trained_state
 
 
+class StepTooLarge(UserError):
+    """The batch does not fit in the GPU's memory."""
+
+
 @dataclass
 class _Objective:
     model: nn.Module
@@ -80,7 +84,7 @@ class Step:
         try:
             self.replay(images, index, *crops)
         except TooLarge:
-            raise UserError(self._too_large(images, index, crops)) from None
+            raise StepTooLarge(self._too_large(images, index, crops)) from None
         self._count += 1
         if self._cold:
             self._cold, self.preparing = False, time.perf_counter() - started

@@ -18,10 +18,29 @@ from ltssl.device.placement import usable_cores
 from ltssl.errors import Interrupted, UserError
 from ltssl.formats.accuracy import headline, is_unbalanced
 from ltssl.leaderboard.selection import validation_score
-from ltssl.logs import log, quiet
+from ltssl.logs import duration, log, quiet
 from ltssl.sweeps.cell import Cell, Outcome, forget_data, run_cell
 
 _DIED = "Its process died, most often for lack of memory. Run fewer jobs at once."
+
+
+class _Clock:
+    """Tells a sweep's time left from its pace so far. An evaluation counts as one epoch."""
+
+    def __init__(self, cells: Sequence[Cell]) -> None:
+        self.started = time.monotonic()
+        self.work = {cell.path: cell.epochs_left + 1 for cell in cells if cell.state != "finished"}
+        self.cells, self.total = [cell for cell in cells if cell.path in self.work], sum(self.work.values())
+
+    def left_after(self, outcome: Outcome) -> float | None:
+        """The seconds left, if `outcome` took work."""
+        if outcome.error or outcome.skipped:
+            self.total -= self.work.pop(outcome.cell.path, 0)
+            return None
+        self.work.pop(outcome.cell.path, None)
+        # A shared start has trained some epochs of the cells that are left.
+        left = sum(cell.epochs_left + 1 for cell in self.cells if cell.path in self.work)
+        return (time.monotonic() - self.started) * left / max(self.total - left, 1)
 
 
 def run_cells(cells: Sequence[Cell], gpus: Sequence[int] | None = None, jobs: int = 1) -> list[Outcome]:
@@ -31,7 +50,7 @@ def run_cells(cells: Sequence[Cell], gpus: Sequence[int] | None = None, jobs: in
     slots = _slots(cells, gpus, jobs)
     outcomes: dict[str, Outcome] = {}
     # A cell that another sweep holds goes last, and then this one waits for it.
-    queue = deque((cell, False) for cell in cells)
+    queue, clock = deque((cell, False) for cell in cells), _Clock(cells)
     try:
         for outcome in _outcomes(queue, slots):
             if outcome.busy:
@@ -39,6 +58,8 @@ def run_cells(cells: Sequence[Cell], gpus: Sequence[int] | None = None, jobs: in
             else:
                 outcomes[str(outcome.cell.path)] = outcome
                 log.info(f"[{len(outcomes)}/{len(cells)}] {outcome.cell.label}: {_verdict(outcome)}")
+                if seconds := clock.left_after(outcome):
+                    log.info(f"The sweep has about {duration(seconds)} left.")
     except KeyboardInterrupt as stop:
         message = f"Stopped after {len(outcomes)} of {len(cells)} cells. Run the same command to go on."
         raise Interrupted(message, getattr(stop, "signal_number", signal.SIGINT)) from None

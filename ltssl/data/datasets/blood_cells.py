@@ -13,6 +13,7 @@ from ltssl.data.image_set import Integers
 from ltssl.data.longtail import Shots
 from ltssl.data.readers.image_files import ListedFiles
 from ltssl.data.splits import Splits
+from ltssl.data.stand_ins import Outline
 from ltssl.data.streaming.stores import ArrayStore
 from ltssl.data.streaming.streamed_set import opened
 from ltssl.ops.squares import border_colour
@@ -41,6 +42,9 @@ class BloodCells:
 
     def __init__(self, root: str | None = None, probe_shots: Shots = "all") -> None:
         self.root, self.probe_shots = root, probe_shots
+
+    def outline(self) -> Outline:
+        return Outline(ARCHIVE.name, 12, 9994, 9994, 1137, (64, 64))
 
     def load(self) -> Splits:
         files = ARCHIVE.files(self.root)

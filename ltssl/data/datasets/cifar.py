@@ -30,6 +30,7 @@ from ltssl.data.readers.table import Reading
 from ltssl.data.roots import default_root, find_root, nothing_usable
 from ltssl.data.samples import samples_of
 from ltssl.data.splits import Findings, Pool, Splits, cut_splits
+from ltssl.data.stand_ins import Outline
 from ltssl.data.streaming.streamed_set import StreamedSet, opened
 from ltssl.errors import UserError
 from ltssl.registry import DATASETS
@@ -73,6 +74,10 @@ class _Cifar:
         self.cut = Cut(imbalance_ratio, profile, subsample, split_seed)
         self.cut.check(50_000 // self.classes)
         self.probe_shots = probe_shots
+
+    def outline(self) -> Outline:
+        train = int(self.cut.long_tail(np.arange(50_000) % self.classes, self.classes).sum())
+        return Outline(f"cifar{self.classes}", self.classes, train, 50_000, 10_000, (_SIDE, _SIDE), True)
 
     def load(self) -> Splits:
         name = f"cifar{self.classes}"

@@ -6,6 +6,7 @@ from ltssl.data.archives import Archive
 from ltssl.data.fixed_split import fixed_splits
 from ltssl.data.longtail import Shots
 from ltssl.data.splits import Splits
+from ltssl.data.stand_ins import Outline
 from ltssl.registry import DATASETS
 
 ARCHIVE = Archive(
@@ -24,6 +25,9 @@ class Fish4Knowledge:
 
     def __init__(self, root: str | None = None, probe_shots: Shots = "all") -> None:
         self.root, self.probe_shots = root, probe_shots
+
+    def outline(self) -> Outline:
+        return Outline(ARCHIVE.name, 23, 9986, 9986, 1201, (88, 95))
 
     def load(self) -> Splits:
         files = ARCHIVE.files(self.root)

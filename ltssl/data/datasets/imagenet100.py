@@ -13,6 +13,7 @@ from ltssl.data.readers.list_downloads import IMAGENET100, fetch
 from ltssl.data.readers.split_lists import ImageList, read_list
 from ltssl.data.roots import find_root, nothing_usable
 from ltssl.data.splits import Splits
+from ltssl.data.stand_ins import Outline
 from ltssl.data.streaming.streamed_set import StreamedSet
 from ltssl.registry import DATASETS
 
@@ -41,6 +42,9 @@ class ImageNet100LT:
             "test": test_list,
             "validation": validation_list,
         }
+
+    def outline(self) -> Outline:
+        return Outline("imagenet", 100, 12_205, 128_000, 5000)
 
     def load(self) -> Splits:
         root = find_root(self.root, "imagenet", unpacked.IMAGENET.expected)

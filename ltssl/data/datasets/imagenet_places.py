@@ -12,6 +12,7 @@ from ltssl.data.readers import list_downloads, unpacked
 from ltssl.data.readers.split_lists import ImageList, make_list, read_list
 from ltssl.data.roots import find_root, nothing_usable
 from ltssl.data.splits import Splits
+from ltssl.data.stand_ins import Outline
 from ltssl.data.streaming.streamed_set import StreamedSet
 from ltssl.errors import UserError
 from ltssl.registry import DATASETS
@@ -22,6 +23,7 @@ class _Listed:
     folder: str
     conventions: unpacked.Conventions
     lists: dict[str, list_downloads.Published]
+    published: tuple[int, int, int]  # the classes, training images and test images of those lists
 
     def __init__(
         self,
@@ -39,6 +41,11 @@ class _Listed:
         self.cut = Cut(imbalance_ratio, profile, subsample, split_seed)
         self.probe_shots = probe_shots
         self.given = {"train": train_list, "probe": probe_list, "test": test_list}
+
+    def outline(self) -> Outline:
+        classes, train, test = self.published
+        train, probe = round(train * self.cut.subsample), classes * list_downloads.PROBE_SHOTS
+        return Outline(self.folder, classes, train, probe, test)
 
     def load(self) -> Splits:
         root = find_root(self.root, self.folder, self.conventions.expected)
@@ -100,6 +107,7 @@ class ImageNetLT(_Listed):
     """ImageNet-LT's published lists (115,846 images), other lists, or a new cut of ImageNet."""
 
     name, folder = "imagenet_lt", "imagenet"
+    published = 1000, 115_846, 50_000
     conventions, lists = unpacked.IMAGENET, list_downloads.IMAGENET
 
 
@@ -108,4 +116,5 @@ class PlacesLT(_Listed):
     """Places-LT's published lists (62,500 images), other lists, or a new cut of Places365."""
 
     name, folder = "places_lt", "places365"
+    published = 365, 62_500, 36_500
     conventions, lists = unpacked.PLACES, list_downloads.PLACES

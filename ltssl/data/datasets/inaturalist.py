@@ -11,6 +11,7 @@ from ltssl.data.readers.split_lists import ImageList, make_list, read_list
 from ltssl.data.readers.unpacked import INATURALIST
 from ltssl.data.roots import find_root, nothing_usable
 from ltssl.data.splits import Splits
+from ltssl.data.stand_ins import Outline
 from ltssl.errors import UserError
 from ltssl.registry import DATASETS
 
@@ -31,6 +32,10 @@ class INaturalist2018:
         self.root, self.probe_shots = root, probe_shots
         self.cut = Cut(None, subsample=subsample, seed=split_seed)
         self.given = {"train2018.json": train_list, "val2018.json": test_list}
+
+    def outline(self) -> Outline:
+        train = round(437_513 * self.cut.subsample)
+        return Outline("inaturalist2018", 8142, train, 437_513, 24_426, (600, 800))
 
     def load(self) -> Splits:
         root = find_root(self.root, "inaturalist2018", INATURALIST.expected)
