@@ -6,7 +6,9 @@ from typing import Any
 from timm.models.resnet import BasicBlock
 from torch import Tensor, nn
 
+from ltssl.catalog import built_in
 from ltssl.config import Config
+from ltssl.config.recipes import read_recipe
 from ltssl.config.resolve import recipe_of
 from ltssl.engine.trial_pass import feature_width
 from ltssl.errors import UserError
@@ -25,14 +27,18 @@ def check_stem(config: Config, backbone: nn.Module) -> None:
     size = config["augment"]["size"]
     if size >= _SMALL or config["backbone"]["type"] not in _FOR_IMAGENET or starts_from_weights(config):
         return
-    if recipe_of(config).settings.config.get("backbone", {}).get("type") != "cifar_resnet":
-        return
-    if (side := _last_side(backbone, size)) * _STRIDE <= size:
+    if _has_small_stem(config) and (side := _last_side(backbone, size)) * _STRIDE <= size:
         raise UserError(
             f"This backbone has a stem for large images, which leaves its last stage {side} x {side} of the "
             f"recipe's {size} px. {_small_stem(backbone)} To keep this stem, set `augment.size` to {_SMALL} "
-            "or more, or name the backbone in a recipe of your own."
+            "or more, or write a recipe that does not build on this one."
         )
+
+
+def _has_small_stem(config: Config) -> bool:
+    """Whether the built-in recipe that `config` comes from was written for `cifar_resnet`."""
+    bases = (read_recipe(name) for name in recipe_of(config).files if name in built_in("recipe"))
+    return any(base.settings.config["backbone"]["type"] == "cifar_resnet" for base in bases)
 
 
 def _last_side(backbone: nn.Module, size: int) -> int:

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+import tiny
 
 import ltssl
 from ltssl.config import Overrides, load_config
@@ -33,6 +34,14 @@ def test_the_keys_that_it_names_give_the_same_network_with_the_small_stem(tmp_pa
     usual = check("simclr_cifar100_lt", backbone="resnet34", augment__size=64)
     assert small.state_dict().keys() == usual.state_dict().keys()
     assert (small.conv1.stride, usual.conv1.stride) == ((1, 1), (2, 2))
+
+
+def test_a_users_recipe_on_top_and_an_untrained_baseline_are_refused_too(tmp_path):
+    recipe = tiny.write(tmp_path / "ours.py", dict(recipe="cifar100_lt", backbone="resnet10t"))
+    with pytest.raises(ltssl.UserError, match="stem"):
+        check(dict(recipe=str(recipe)))
+    with pytest.raises(ltssl.UserError, match="stem"):
+        ltssl.evaluate("untrained", config="simclr_digits_lt", cfg_options={"backbone": "resnet10t"})
 
 
 def test_a_small_size_on_another_recipe_and_small_patches_are_the_users_choice():

@@ -204,9 +204,12 @@ def test_on_a_gpu_only_its_idle_time_counts_as_waiting(monkeypatch):
 
 @pytest.mark.parametrize(("size", "precision"), [(16, "fp32"), (32, "bf16")])
 def test_bf16_gives_way_where_the_cpus_kernel_is_faulty(tmp_path, size, precision):
-    tiny.write(tmp_path / "mine.py", dict(recipe="digits_lt", backbone="resnet10t"))
     options = {
-        "recipe": str(tmp_path / "mine.py"),
+        "recipe": "imagenet_lt",
+        "method": "simclr",
+        "plugins": None,
+        "data.type": "digits_lt",
+        "evaluation.probe.crop_area": None,
         "backbone": "resnet10t",
         "augment.size": size,
         "runtime.precision": "bf16",
