@@ -41,13 +41,19 @@ class Arrays(Dataset[Any]):
         return self.transform(Image.fromarray(self.images[index])), 0
 
 
-def model_and_loss(config: dict[str, Any]) -> tuple[nn.Module, nn.Module]:
+def resnet18(config: dict[str, Any]) -> nn.Module:
     net = network(small=True)
     net.fc = SimCLRProjectionHead(512, 512, config["method"]["dim"])
-    return net, NTXentLoss(config["method"]["temperature"])
+    return net
 
 
-def steps(images: np.ndarray, config: dict[str, Any], device: torch.device) -> Generator[None, None, None]:
+def loss_of(config: dict[str, Any]) -> nn.Module:
+    return NTXentLoss(config["method"]["temperature"])
+
+
+def steps(
+    images: np.ndarray, config: dict[str, Any], device: torch.device, net: nn.Module, workers: int
+) -> Generator[None, None, None]:
     """Yields once when ready to train, and then after each step."""
     torch.backends.cudnn.benchmark = True
     augment = config["augment"]
@@ -63,11 +69,11 @@ def steps(images: np.ndarray, config: dict[str, Any], device: torch.device) -> G
         config["batch_size"],
         shuffle=True,
         drop_last=True,
-        num_workers=min(len(os.sched_getaffinity(0)), 16),
-        persistent_workers=True,
+        num_workers=workers,
+        persistent_workers=workers > 0,
         pin_memory=device.type == "cuda",
     )
-    net, criterion = model_and_loss(config)
+    criterion = loss_of(config)
     optimizer = torch.optim.SGD(net.to(device).parameters(), 0.05, momentum=0.9, weight_decay=5e-4)
     yield
     while True:
@@ -81,5 +87,6 @@ def steps(images: np.ndarray, config: dict[str, Any], device: torch.device) -> G
 if __name__ == "__main__":
     case = json.loads(sys.argv[1])
     config, device = case["resolved"], torch.device(case["device"])
-    figures = timed(steps(np.load(case["images"]), config, device), case, device)
+    workers = min(len(os.sched_getaffinity(0)), 16)
+    figures = timed(steps(np.load(case["images"]), config, device, resnet18(config), workers), case, device)
     print(json.dumps(figures | {"batch_size": config["batch_size"], "version": version("lightly")}))

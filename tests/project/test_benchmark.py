@@ -43,7 +43,8 @@ def test_lightly_gets_the_same_network_and_loss(monkeypatch):
         pytest.skip("needs lightly")
     monkeypatch.syspath_prepend(SPEED)
     config = load_config("simclr_cifar100_lt")
-    network, loss = runpy.run_path(str(SPEED / "peer.py"))["model_and_loss"](config)
+    peer = runpy.run_path(str(SPEED / "peer.py"))
+    network, loss = peer["resnet18"](config), peer["loss_of"](config)
     ours = build_learner(config, Trial.of("simclr", "s2la").splits, Placement())
     theirs, own = ([p.shape for p in net.parameters() if p.dim() > 1] for net in (network, ours))
     assert theirs == own
