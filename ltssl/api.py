@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ltssl.config import Overrides, import_custom, load_config
-from ltssl.config.starting import starting_from
+from ltssl.config import Overrides, import_custom
+from ltssl.config.loading import load_resolved
+from ltssl.config.weights import starting_from
 from ltssl.data.loading import load_splits
 from ltssl.device import joined, on_first_rank
 from ltssl.errors import UserError
@@ -44,9 +45,9 @@ def train(
         data_root, seed, epochs, batch_size, method, plugins, cfg_options or {}, custom_imports
     )
     overrides = starting_from(pretrained, overrides)
-    resolved = load_config(config, overrides)
-    folder = RunFolder(work_dir) if work_dir else RunFolder.default(resolved)
-    record = train_config(resolved, folder, resume, overwrite=overwrite)
+    resolved = load_resolved(config, overrides)
+    folder = RunFolder(work_dir) if work_dir else RunFolder.default(resolved.config)
+    record = train_config(resolved.config, folder, resume, overwrite=overwrite, given=resolved.given)
     if said := verdict_on(record):
         log.info(said)
     return record

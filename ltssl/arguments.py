@@ -120,25 +120,27 @@ def _plain(adapter: TypeAdapter[Any], value: Any) -> Any:
 
 
 def without_unset(target: Callable[..., Any], values: Mapping[str, Any]) -> dict[str, Any]:
-    """The completed arguments of `target`, less those that are `Added` and hold their default."""
-    kept = dict(values)
+    """Drop from the completed arguments of `target` those that are `Added` and hold their default."""
+    kept, unset = dict(values), unset_values(target)
     for name in values.keys() & parameters(target).keys():
-        parameter = parameters(target)[name]
-        parts, unset = list(_parts(parameter.annotation)), value_if_unset(parameter)
-        added = any(part is _ADDED or isinstance(part, Before) for part in parts)
-        if added and unset is not parameter.empty and values[name] == _plain(_adapter(target, name), unset):
+        if name in unset and values[name] == unset[name]:
             del kept[name]
             continue
-        for part in parts:  # an argument may be a group of settings, or a list of such groups
+        for part in _parts(parameters(target)[name].annotation):  # it may hold groups of settings
             if inspect.isclass(part) and (dataclasses.is_dataclass(part) or issubclass(part, BaseModel)):
                 kept[name] = _within(part, kept[name])
     return kept
 
 
-def value_if_unset(parameter: inspect.Parameter) -> Any:
-    """The value of an argument that a record leaves out."""
-    marks = (part for part in _parts(parameter.annotation) if isinstance(part, Before))
-    return next((mark.value for mark in marks), parameter.default)
+def unset_values(target: Callable[..., Any]) -> dict[str, Any]:
+    """Return, for each `Added` argument, the value that it has in a record that leaves it out."""
+    found = {}
+    for name, parameter in parameters(target).items():
+        for part in _parts(parameter.annotation):
+            value = part.value if isinstance(part, Before) else parameter.default
+            if (part is _ADDED or isinstance(part, Before)) and value is not parameter.empty:
+                found[name] = _plain(_adapter(target, name), value)
+    return found
 
 
 def _parts(annotation: Any) -> Iterator[Any]:

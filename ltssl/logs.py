@@ -30,6 +30,11 @@ def warn_once(message: str) -> None:
     log.warning(message)
 
 
+@cache
+def say_once(message: str) -> None:
+    log.info(message)
+
+
 class _File(logging.Handler):
     def __init__(self, path: Path) -> None:
         super().__init__()

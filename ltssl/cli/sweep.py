@@ -47,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     locate(args.suite, "suite")
     from ltssl.config import Overrides
-    from ltssl.config.starting import starting_from
+    from ltssl.config.weights import starting_from
     from ltssl.formats import read_record
     from ltssl.formats.loading import find
     from ltssl.leaderboard.leaderboard import Layout, make_tables

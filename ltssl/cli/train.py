@@ -42,20 +42,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     locate(args.config, "config")
     from ltssl.config import Overrides, dump
-    from ltssl.config.loading import load_traced
-    from ltssl.config.starting import starting_from
+    from ltssl.config.loading import load_resolved
+    from ltssl.config.weights import starting_from
     from ltssl.runs import RunFolder, summary, train_config
     from ltssl.runs.trial import describe_trial
     from ltssl.runs.verdict import verdict_on
 
     flags = args.data_root, args.seed, args.epochs, args.batch_size, args.method, args.plugin
     overrides = Overrides(*flags, cfg_options(args), args.custom_imports)
-    traced = load_traced(args.config, starting_from(args.pretrained, overrides))
-    config = traced.config
+    resolved = load_resolved(args.config, starting_from(args.pretrained, overrides))
+    config = resolved.config
     if args.print_config or args.show_origin:
-        return show(_PRINTED + (traced.dump() if args.show_origin else dump(config)).rstrip())
+        return show(_PRINTED + (resolved.dump() if args.show_origin else dump(config)).rstrip())
     if args.trial:
         return show(describe_trial(config))
     folder = RunFolder(args.work_dir) if args.work_dir else RunFolder.default(config)
-    record = train_config(config, folder, args.resume, overwrite=args.overwrite)
+    record = train_config(config, folder, args.resume, overwrite=args.overwrite, given=resolved.given)
     show("\n\n".join(filter(None, [summary(record), verdict_on(record)])))

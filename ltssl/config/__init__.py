@@ -4,7 +4,7 @@ from ltssl.catalog import built_in
 from ltssl.config.files import dump, import_custom, read_config
 from ltssl.config.layers import Config, Overrides, merged, nested
 from ltssl.config.loading import load_config
-from ltssl.config.resolve import data_section, resolve
+from ltssl.config.resolve import data_section
 
 __all__ = [
     "Config",
@@ -17,5 +17,4 @@ __all__ = [
     "merged",
     "nested",
     "read_config",
-    "resolve",
 ]

@@ -5,7 +5,7 @@ from typing import Any
 
 from mmengine.registry import HOOKS
 
-from ltssl.config.components import Named, components
+from ltssl.config.components import Component, components
 from ltssl.config.hooks import changes_nothing
 from ltssl.config.layers import Config
 from ltssl.errors import UserError
@@ -17,7 +17,7 @@ _ENGINE = 1  # raise it when a change to the engine or the augmentation alters r
 
 
 def revisions(config: Config) -> dict[str, int]:
-    """Under each component's config key, with `KEY.own` for each of the user's.
+    """Return each component's revision under its config key, and `KEY.own` for each of the user's.
 
     A backbone or hook is listed only once its revision has been raised.
     """
@@ -26,7 +26,7 @@ def revisions(config: Config) -> dict[str, int]:
         return found
     named = list(components(config))
     found |= {"engine": _ENGINE} | {component.key: revision_of(component.kind) for component in named}
-    named.append(Named("backbone", BACKBONES, config["backbone"]["type"]))
+    named.append(Component("backbone", BACKBONES, config["backbone"]["type"]))
     return found | {f"{key}.own": 1 for key, registry, name in named if registry.is_own(name)}
 
 
@@ -55,7 +55,7 @@ def protocol_code(name: str) -> Code:
 
 
 def _code(kind: str, name: str, entry: Any) -> Code:
-    """`same_results` holds only while it lists the present code, so a further edit is noticed again."""
+    """Digest a user's code. Its `same_results` counts only while it lists the present code."""
     if entry is None or getattr(entry, "__module__", "").startswith(("ltssl.", "mmengine.")):
         return {}
     now, same = code_digest(entry), getattr(entry, "same_results", ())
@@ -64,4 +64,5 @@ def _code(kind: str, name: str, entry: Any) -> Code:
             f"`same_results` of your {kind} {name} cannot be {same!r}. Remove it and run the command again, "
             "which prints the line to add."
         )
-    return {code_key(kind, name, revision_of(entry)): [now, *sorted(set(same) - {now}) * (now in same)]}
+    others = sorted(set(same) - {now}) if now in same else []
+    return {code_key(kind, name, revision_of(entry)): [now, *others]}

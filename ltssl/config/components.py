@@ -9,8 +9,8 @@ from ltssl.contract import Method
 from ltssl.registry import METHODS, PLUGINS, Registry, lookup
 
 
-class Named(NamedTuple):
-    """A component, and its key in the config, such as `method.base` or `plugins.s2la`."""
+class Component(NamedTuple):
+    """A method or plug-in, and its key in the config, such as `method.base` or `plugins.s2la`."""
 
     key: str
     registry: Registry
@@ -22,14 +22,14 @@ class Named(NamedTuple):
 
 
 def wrapped_methods(method: type) -> list[str]:
-    """The arguments of a method class that are themselves methods, like rwSAM's `base`."""
+    """Return the arguments of a method class that are themselves methods, like rwSAM's `base`."""
     return [name for name, parameter in parameters(method).items() if parameter.annotation is Method]
 
 
-def components(config: Config) -> Iterator[Named]:
-    """Of a resolved config, in the order in which their presets apply."""
-    method = Named("method", METHODS, config["method"]["type"])
+def components(config: Config) -> Iterator[Component]:
+    """Yield the components of a resolved config, in the order in which their presets apply."""
+    method = Component("method", METHODS, config["method"]["type"])
     for slot in wrapped_methods(method.kind):
-        yield Named(f"method.{slot}", METHODS, config["method"][slot]["type"])
+        yield Component(f"method.{slot}", METHODS, config["method"][slot]["type"])
     yield method
-    yield from (Named(f"plugins.{name}", PLUGINS, name) for name in sorted(config["plugins"]))
+    yield from (Component(f"plugins.{name}", PLUGINS, name) for name in sorted(config["plugins"]))

@@ -1,18 +1,45 @@
-"""Laying one partial config over another."""
+"""Layers: partial configs that are laid one over another."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
 from ltssl.errors import UserError
+from ltssl.formats.nested import flatten
 
 Config = dict[str, Any]
 
 
+@dataclass(frozen=True)
+class Layer:
+    """`origin` names it in `--show-origin`. It is `own` if the user wrote it."""
+
+    origin: str
+    values: Config
+    own: bool = False
+
+
+def merge(layers: Iterable[Layer]) -> tuple[Config, dict[str, str]]:
+    """Merge `layers`, the last on top. Return the config, and the origin of each of its dotted keys."""
+    config: Config = {}
+    origins: dict[str, str] = {}
+    for layer in layers:
+        config = merged(config, layer.values)
+        origins |= dict.fromkeys(flatten(layer.values), layer.origin)
+    return config, {key: origins[key] for key in flatten(config) if key in origins}
+
+
+def section(layers: Iterable[Layer], key: str) -> Any:
+    """Return the merged value of one top-level key, or {} if no layer sets it."""
+    parts = ({key: layer.values[key]} for layer in layers if key in layer.values)
+    return reduce(merged, parts, Config()).get(key, {})
+
+
 def merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> Config:
-    """A deep merge. A section that names another `type`, or sets `_delete_`, replaces the old one."""
+    """Merge key by key. A section that names another `type`, or sets `_delete_`, replaces the old one."""
     result = copy.deepcopy(dict(under))
     for key, value in over.items():
         if isinstance(value, Mapping):
@@ -30,7 +57,7 @@ def _retyped(key: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
 
 
 def nested(dotted: Mapping[str, Any]) -> Config:
-    """`{"a.b": 1}` as `{"a": {"b": 1}}`."""
+    """Turn `{"a.b": 1}` into `{"a": {"b": 1}}`."""
     result: Config = {}
     for key, value in dotted.items():
         first, *rest = str(key).split(".")
@@ -41,7 +68,7 @@ def nested(dotted: Mapping[str, Any]) -> Config:
 
 
 def expanded(layer: Mapping[str, Any]) -> Config:
-    """`layer` with its other spellings written out: `method="bcl"`, `plugins=["s2la"]`, `visualizer`."""
+    """Write out the short spellings: `method="bcl"`, `plugins=["s2la"]` and `visualizer`."""
     result = dict(layer)
     if (visualizer := result.pop("visualizer", None)) is not None:
         if not isinstance(visualizer, Mapping) or visualizer.keys() - {"type", "name", "vis_backends"}:
@@ -64,12 +91,12 @@ def expanded(layer: Mapping[str, Any]) -> Config:
     return result
 
 
-def typed(section: Any, where: str) -> Config:
-    if isinstance(section, str):
-        return {"type": section}
-    if not isinstance(section, Mapping):
-        raise UserError(f"`{where}` cannot be {section!r}. Give a name, or dict(type=NAME, ...).")
-    return dict(section)
+def typed(value: Any, where: str) -> Config:
+    if isinstance(value, str):
+        return {"type": value}
+    if not isinstance(value, Mapping):
+        raise UserError(f"`{where}` cannot be {value!r}. Give a name, or dict(type=NAME, ...).")
+    return dict(value)
 
 
 @dataclass(frozen=True)
@@ -91,12 +118,8 @@ class Overrides:
         if isinstance(self.custom_imports, str):
             object.__setattr__(self, "custom_imports", [self.custom_imports])
 
-    def layers(self) -> list[Config]:
-        """In the order in which they apply."""
-        return [layer for _, layer in self.by_flag()]
-
-    def by_flag(self) -> list[tuple[str, Config]]:
-        """`layers`, each with the flag that gives it."""
+    def layers(self) -> list[Layer]:
+        """Return a layer for each flag, in the order in which they apply."""
         layers: list[tuple[str, Config]] = []
         if self.method is not None:
             layers.append(("--method", {"method": self.method}))
@@ -111,4 +134,4 @@ class Overrides:
         for key in ("seed", "epochs", "batch_size"):
             if (value := getattr(self, key)) is not None:
                 layers.append((f"--{key.replace('_', '-')}", {key: value}))
-        return [(flag, expanded(layer)) for flag, layer in layers]
+        return [Layer(flag, expanded(layer), own=True) for flag, layer in layers]

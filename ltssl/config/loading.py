@@ -1,124 +1,159 @@
-"""From a config and the flags that change it to a resolved config."""
+"""Reading the user's layers, which are a config and the flags that change it, and their recipe."""
 
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ltssl.config.components import wrapped_methods
+from ltssl.arguments import complete, parameters, without_unset
+from ltssl.augment import Augment
+from ltssl.catalog import built_in
+from ltssl.config.components import components, wrapped_methods
 from ltssl.config.files import import_custom, module_names, read_config
-from ltssl.config.from_record import config_of_record
-from ltssl.config.layers import Config, Overrides, expanded, merged, typed
-from ltssl.config.origins import Traced
-from ltssl.config.printed import is_printed, making_way
-from ltssl.config.recipes import Recipe, same
-from ltssl.config.resolve import chosen, default_name, is_whole, recipe_of, resolve_traced
-from ltssl.formats.identity import starts_from_weights
-from ltssl.formats.nested import flatten
+from ltssl.config.layers import Config, Layer, Overrides, expanded, merge, nested, section
+from ltssl.config.origins import Resolved
+from ltssl.config.recipes import Recipe, check_presets, is_gone, layers_of, presets_of, read_recipes
+from ltssl.config.resolve import default_name, resolve
+from ltssl.config.sections import Top
+from ltssl.config.stored import config_of_record, with_added_keys
+from ltssl.config.weights import names_weights
+from ltssl.errors import UserError, unknown
+from ltssl.formats.nested import UNSET, flatten, same
 from ltssl.logs import warn_once
 from ltssl.registry import METHODS, lookup
 
-
-def load_config(source: str | Path | Mapping[str, Any], overrides: Overrides | None = None) -> Config:
-    """The resolved config of a file, a built-in name or a dict."""
-    return load_traced(source, overrides).config
+Source = str | Path | Mapping[str, Any]
 
 
-def load_traced(source: str | Path | Mapping[str, Any], overrides: Overrides | None = None) -> Traced:
-    """`load_config`, with the origin of each value."""
+def load_config(source: Source, overrides: Overrides | None = None) -> Config:
+    """Resolve a file, a built-in name or a dict."""
+    return load_resolved(source, overrides).config
+
+
+def load_resolved(source: Source, overrides: Overrides | None = None) -> Resolved:
+    """Do as `load_config`, and keep the origin of each value."""
     overrides = overrides or Overrides()
-    if isinstance(source, Mapping):
-        content, file = dict(source), "your config"
-    else:
-        content, path = read_config(source)
-        if content.get("format") == "ltssl-record":
-            import_custom(overrides.custom_imports)
-            content = config_of_record(path)
-        content.setdefault("name", path.stem)
-        file = path.name
-    user = written = Traced.of(expanded(content), file)
-    modules = module_names(content.get("custom_imports"))
-    import_custom(content.get("custom_imports"))
+    file, flags = _read(source, overrides), overrides.layers()
+    for layer in (file, *flags):
+        import_custom(layer.values.get("custom_imports"))
+        for key in layer.values.keys() - parameters(Top).keys():
+            raise unknown("config key", key, parameters(Top))
     import_custom(overrides.custom_imports)
-    if "recipe" in written.config and "recipe" not in overrides.options:
-        recipe_of(written.config)  # it may import the method that a flag names
-    for flag, layer in overrides.by_flag():
-        import_custom(layer.get("custom_imports"))
-        modules += module_names(layer.get("custom_imports"))
-        user = _with_types(user, layer)
-        user = user.under(_wrapping(layer, user.config), _wrapped_origins(layer, flag, user))
-    before, after = chosen(written.config), chosen(user.config)
-    if after != before and "name" not in overrides.options:
-        name = str(user.config.pop("name", ""))
-        if name and name != default_name(before, user.config.get("recipe")):  # it may stand for more
-            user.config["name"] = default_name(after, name)
-        user.origins.pop("name", None)
-    recipe = recipe_of(user.config)
-    modules = list(dict.fromkeys([*modules, *overrides.custom_imports, *recipe.modules]))
-    user.config["custom_imports"] = {"imports": modules} if modules else None
-    switched = _choice(user.config) != _choice(written.config)
-    if switched or not is_whole(written.config):
-        recipe.check_owners()
-    if switched and is_printed(written.config):
-        user = making_way(user, written.config, recipe, file)
-    resolved = resolve_traced(user, recipe, overrides.data_root)
-    _warn_of_shadows(resolved, recipe, file, overrides)
+    printed = _is_printed(file.values)
+    if printed and "square" not in file.values["augment"]:  # by an earlier release
+        file = replace(file, values=with_added_keys(file.values))
+    recipes = _recipes(section([file, *flags], "recipe"), printed)
+    user = [file]
+    for flag in flags:
+        user = [*_wrapped_by(flag, user), flag]
+    modules = [name for layer in user for name in module_names(layer.values.get("custom_imports"))]
+    modules += [*overrides.custom_imports, *(name for recipe in recipes for name in recipe.modules)]
+    imports = {"_delete_": True, "imports": list(dict.fromkeys(modules))}
+    last: Config = {"custom_imports": imports if modules else None}
+    if "name" in file.values and "name" not in overrides.options:
+        last |= _renamed(merge([file])[0], merge(user)[0])
+    if printed and _types([file]) != _types(user):
+        user[0] = replace(user[0], values=_changes_in(file, recipes) | _choice_in(user[0].values))
+    resolved = resolve([*user, Layer("default", last)], recipes, overrides.data_root)
+    _warn_of_shadows(resolved, recipes, file, flags)
     return resolved
 
 
-def _choice(config: Config) -> Any:
-    """`chosen`, the methods that a wrapper holds, and whether there are starting weights."""
-    method = config.get("method", {})
-    slots = wrapped_methods(lookup(METHODS, method["type"])) if "type" in method else []
-    wrapped = [typed(method.get(slot, {}), slot).get("type") for slot in slots]
-    return chosen(config), wrapped, starts_from_weights({"backbone": {}} | config)
+def _read(source: Source, overrides: Overrides) -> Layer:
+    if isinstance(source, Mapping):
+        return Layer("your config", expanded(source), own=True)
+    content, path = read_config(source)
+    if content.get("format") == "ltssl-record":
+        import_custom(overrides.custom_imports)
+        content = config_of_record(path)
+    return Layer(path.name, expanded({"name": path.stem} | content), own=True)
 
 
-def _with_types(user: Traced, layer: Config) -> Traced:
-    """Arguments that were written for the recipe's type must go when `layer` chooses another."""
-    for key in ("backbone", "data"):
-        if "type" in layer.get(key, {}) and "type" not in user.config.get(key, ["type"]):
-            recipe = recipe_of(user.config).settings if "recipe" in user.config else Traced()
-            if "type" in recipe.config.get(key, {}):
-                user = user.under({key: {"type": recipe.config[key]["type"]}}, recipe.origin(f"{key}.type"))
-    return user
+def _is_printed(config: Config) -> bool:
+    """Whether ltssl wrote `config`. Nobody writes every key of `augment` by hand."""
+    every = without_unset(Augment, complete(Augment, {}, "augment")).keys()
+    return isinstance(config.get("augment"), Mapping) and config["augment"].keys() >= every
 
 
-def _slots(layer: Config, config: Config) -> list[str]:
-    """Where a wrapper that `layer` chooses takes the config's own method."""
-    new, old = layer.get("method", {}), config.get("method", {})
-    if "type" not in new or "type" not in old or wrapped_methods(lookup(METHODS, old["type"])):
+def _recipes(recipe: Any, printed: bool) -> list[Recipe]:
+    if recipe == {}:
+        raise UserError(f"The config needs a `recipe`: a file, or one of {', '.join(built_in('recipe'))}.")
+    if printed and is_gone(recipe):
+        warn_once(f"The recipe {recipe} is gone. Going on with the config's own values, and no presets.")
         return []
-    return wrapped_methods(lookup(METHODS, new["type"]))
+    recipes = read_recipes(recipe)
+    for one in recipes:
+        if one.own and not printed:
+            check_presets(one)
+    return recipes
 
 
-def _wrapping(layer: Config, config: Config) -> Config:
-    slots = {slot: config["method"] for slot in _slots(layer, config)}
-    if not slots:
-        return layer
-    given = {key: typed(value, key) if key in slots else value for key, value in layer["method"].items()}
-    return {**layer, "method": merged(slots, given)}
+def _slots(method: Config) -> list[str]:
+    return wrapped_methods(lookup(METHODS, method["type"])) if "type" in method else []
 
 
-def _wrapped_origins(layer: Config, flag: str, user: Traced) -> dict[str, str]:
-    moved = {
-        key.replace("method.", f"method.{slot}.", 1): origin
-        for slot in _slots(layer, user.config)
-        for key, origin in user.origins.items()
-        if key.startswith("method.")
-    }
-    return moved | Traced.of(layer, flag).origins
+def _wrapped_by(flag: Layer, layers: list[Layer]) -> list[Layer]:
+    """Move the method of `layers` into the wrapper that `flag` chooses, if it chooses one."""
+    new, old = flag.values.get("method", {}), section(layers, "method")
+    if not _slots(new) or "type" not in old or _slots(old):
+        return layers
+    moved = []
+    for layer in layers:
+        method = {"type": new["type"]} | dict.fromkeys(_slots(new), layer.values.get("method", {}))
+        moved.append(replace(layer, values=layer.values | {"method": method}))
+    return moved
 
 
-def _warn_of_shadows(resolved: Traced, recipe: Recipe, file: str, overrides: Overrides) -> None:
-    """Whoever picks a component by flag expects its presets, and may not know that a file overrules them."""
-    asked = set()
-    for layer in overrides.layers():
-        asked |= {f"plugins.{name}" for name in layer.get("plugins", {})}
-        asked |= {key.removesuffix(".type") for key in flatten(layer) if key.startswith("method.")}
-    flat, shadowed = flatten(resolved.config), defaultdict(list)
-    for key, (value, component, _) in recipe.preset_values(resolved.config).items():
-        if component.key in asked and resolved.origin(key) == file and not same(flat.get(key), value):
-            shadowed[component.name].append(f"{key}={flat.get(key)!r} (the preset is {value!r})")
-    for name, listed in shadowed.items():
-        warn_once(f"{file} overrides presets of {name}: {', '.join(listed)}. Remove those keys to take them.")
+def _renamed(written: Config, flagged: Config) -> Config:
+    """Return a new `name` if flags change the method or the plug-ins."""
+    name, recipe = str(written["name"]), flagged["recipe"]
+    usual = default_name(written, recipe)
+    named, chosen = (config.get("method", {}).get("type") for config in (written, flagged))
+    if named == chosen and usual == default_name(flagged, recipe):
+        return {}
+    return {"name": default_name(flagged, recipe if name == usual else name)}  # a name may stand for more
+
+
+def _types(layers: list[Layer]) -> Any:
+    """Return what chooses the presets: the methods, the plug-ins, and whether there are weights."""
+    config = merge(layers)[0]
+    method = config.get("method", {})
+    inner = [expanded({"method": method.get(slot, {})})["method"].get("type") for slot in _slots(method)]
+    return default_name(config, ""), inner, names_weights(layers)
+
+
+def _choice_in(config: Config) -> Config:
+    return {key: config[key] for key in ("recipe", "method", "plugins", "data") if key in config}
+
+
+def _changes_in(printed: Layer, recipes: Sequence[Recipe]) -> Config:
+    """Return the values of a printed config that do not just repeat its recipe and presets."""
+    config = printed.values
+    lacking = {"epochs", "batch_size", "backbone", "optimizer"} - merge(layers_of(recipes, []))[0].keys()
+    kept = {key: config[key] for key in config if key in lacking}
+    if names_weights([printed]):
+        kept["backbone"] = config["backbone"]
+    usual = flatten(resolve([Layer("", _choice_in(config) | kept)], recipes).config)
+    flat = flatten(config)
+    changes = nested({key: flat[key] for key in flat if not same(usual.get(key, UNSET), flat[key])})
+    if "backbone" in changes:  # an architecture's arguments stand together
+        changes["backbone"] |= {key: value for key, value in config["backbone"].items() if key != "init"}
+    return changes | kept
+
+
+def _warn_of_shadows(resolved: Resolved, recipes: Sequence[Recipe], file: Layer, flags: list[Layer]) -> None:
+    """Warn where the file overrules the presets of a component that a flag chose."""
+    asked = {key.removesuffix(".type") for key in merge(flags)[1] if key.startswith("method.")}
+    asked |= {f"plugins.{name}" for name in section(flags, "plugins")}
+    flat = flatten(resolved.config)
+    for component in (one for one in components(resolved.config) if one.key in asked):
+        lost = [
+            f"{key}={flat.get(key)!r} (the preset is {value!r})"
+            for key, value in flatten(merge(presets_of(recipes, component))[0]).items()
+            if resolved.origin(key) == file.origin and not same(flat.get(key), value)
+        ]
+        if lost:
+            warn_once(
+                f"{file.origin} overrides presets of {component.name}: {', '.join(lost)}. Remove those keys "
+                "to take them."
+            )

@@ -1,21 +1,20 @@
 """Recipes: the settings that a config starts from, and their presets for some methods and plug-ins."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
 from ltssl.arguments import parameters
 from ltssl.catalog import built_in
-from ltssl.config.components import Named, components
+from ltssl.config.components import Component, components
 from ltssl.config.files import is_recipe_file, module_names, read_config
-from ltssl.config.layers import Config, expanded, merged, nested
-from ltssl.config.origins import Traced
+from ltssl.config.layers import Config, Layer, expanded, merge, nested
 from ltssl.config.sections import Top
 from ltssl.errors import UserError, unknown
-from ltssl.formats.nested import canonical, flatten, plain
+from ltssl.formats.nested import flatten, same
 from ltssl.registry import METHODS, PLUGINS, Registry, entries
 
 _PRESETS = {"method_presets": METHODS, "plugin_presets": PLUGINS}
@@ -23,86 +22,95 @@ _OF_A_CONFIG = ("name", "recipe", "method", "plugins", "custom_imports")
 
 
 @dataclass(frozen=True)
-class Preset:
-    """What a recipe changes for the component `name`: its `arguments`, and `settings` elsewhere."""
-
-    registry: Registry
-    name: str
-    recipe: str
-    arguments: Config
-    settings: Config
-
-    @property
-    def origin(self) -> str:
-        return f"preset {self.name} of {self.recipe}"
-
-    @property
-    def owner(self) -> Any:
-        """A built-in recipe's presets are for built-in classes, and never for a user's namesake."""
-        known = entries(self.registry)
-        return (known if is_recipe_file(self.recipe) else self.registry.built_in).get(self.name)
-
-    def arguments_of(self, kind: type) -> Config:
-        return {key: value for key, value in self.arguments.items() if key in parameters(kind)}
-
-    def values(self, component: Named) -> Config:
-        """All that it sets for `component`, under dotted keys."""
-        return flatten(merged(self.settings, nested({component.key: self.arguments_of(component.kind)})))
-
-
-@dataclass(frozen=True)
 class Recipe:
-    settings: Traced = field(default_factory=Traced)
-    presets: tuple[Preset, ...] = ()
-    modules: tuple[str, ...] = ()  # its `custom_imports`
-    files: tuple[str, ...] = ()  # its name, after those of the recipes that it builds on
+    """One recipe file, without those that it builds on. It is `own` if the user wrote it.
 
-    def presets_of(self, component: Named) -> Iterator[Preset]:
-        """A class takes the presets of its ancestors, and then its own."""
-        owners = [(preset, preset.owner) for preset in self.presets if preset.registry is component.registry]
-        for ancestor in reversed(component.kind.__mro__):
-            yield from (preset for preset, owner in owners if owner is ancestor)
+    A preset is a component's arguments, and settings elsewhere. Only a `from_weights` has a `method`.
+    """
 
-    def check_owners(self) -> None:
-        """Call it once all of a config's modules are imported."""
-        for preset in self.presets:
-            if preset.owner is None:
-                mistake = unknown(preset.registry.name, preset.name, entries(preset.registry))
+    name: str
+    own: bool
+    settings: Config
+    presets: dict[Registry, dict[str, tuple[Config, Config]]]
+    from_weights: "Recipe | None" = None
+    method: str | None = None
+    modules: Sequence[str] = ()
+
+
+def layers_of(recipes: Sequence[Recipe], chosen: Sequence[Component]) -> list[Layer]:
+    """Return the settings of `recipes`, and then their presets for the `chosen` components."""
+    settings = [Layer(f"recipe {recipe.name}", recipe.settings, recipe.own) for recipe in recipes]
+    return settings + [layer for component in chosen for layer in presets_of(recipes, component)]
+
+
+def presets_of(recipes: Sequence[Recipe], component: Component) -> Iterator[Layer]:
+    """Yield the presets of a component's ancestors, and then its own."""
+    kind, registry = component.kind, component.registry
+    known = entries(registry)
+    for ancestor in reversed(kind.__mro__):
+        for recipe in recipes:
+            owners = known if recipe.own else registry.built_in  # never a user's namesake of a built-in
+            for name, (arguments, settings) in recipe.presets[registry].items():
+                if owners.get(name) is ancestor:
+                    taken = {key: value for key, value in arguments.items() if key in parameters(kind)}
+                    values = settings | nested({component.key: taken})
+                    yield Layer(f"preset {name} of {recipe.name}", values, recipe.own)
+
+
+def check_presets(recipe: Recipe) -> None:
+    """Refuse a preset for an unknown component or argument. Import the config's modules first."""
+    for registry, presets in recipe.presets.items():
+        known = entries(registry)
+        for name, (arguments, _) in presets.items():
+            if name not in known:
                 raise UserError(
-                    f"{preset.recipe} has a preset that nothing takes. {mistake} If it is your own, list "
-                    "its module in that recipe's `custom_imports`."
+                    f"{recipe.name} has a preset that nothing takes. {unknown(registry.name, name, known)} "
+                    "If it is your own, list its module in that recipe's `custom_imports`."
                 )
-            _check_arguments(preset)
+            valid = list(parameters(known[name]))[1:]
+            for key in arguments.keys() - valid:
+                mistake = unknown(f"argument of the {registry.name} {name}:", key, valid)
+                raise UserError(f"In the recipe {recipe.name}: {mistake}")
+    if recipe.from_weights:
+        check_presets(recipe.from_weights)
 
-    def preset_values(self, config: Config) -> dict[str, tuple[Any, Named, Preset]]:
-        """For each key that a preset sets in a resolved config: the value, for whom, and by which preset."""
-        return {
-            key: (value, component, preset)
-            for component in components(config)
-            for preset in self.presets_of(component)
-            for key, value in preset.values(component).items()
-        }
+
+def describe_presets(config: Config) -> Iterator[str]:
+    """Yield a line for each component whose presets a resolved config has taken."""
+    recipes, flat = recipes_of(config), flatten(config)
+    for component in components(config):
+        values = flatten(merge(presets_of(recipes, component))[0])
+        if taken := {key.partition(".")[0] for key in values if same(flat.get(key), values[key])}:
+            yield f"Presets of {component.name} change {', '.join(sorted(taken))}. See --show-origin."
 
 
 def recipe_name(recipe: Any) -> str:
-    """A config's `recipe` as a word, for the names of runs."""
+    """Return a config's `recipe` as a word, for the names of runs."""
     return Path(recipe).stem if is_recipe_file(recipe) else str(recipe)
 
 
-def read_recipe(recipe: Any, chain: tuple[Path, ...] = ()) -> Recipe:
-    """A built-in by name, or a user's file, which is read afresh. `chain` is the files that build on it."""
+def is_gone(recipe: Any) -> bool:
+    return is_recipe_file(recipe) and not Path(recipe).expanduser().is_file()
+
+
+def recipes_of(config: Config) -> list[Recipe]:
+    """Read the recipes of a resolved config, which outlives their files."""
+    return [] if is_gone(config["recipe"]) else read_recipes(config["recipe"])
+
+
+def read_recipes(recipe: Any, chain: tuple[Path, ...] = ()) -> list[Recipe]:
+    """Read a recipe, after those that it builds on. `chain` is the files that build on it."""
     if not is_recipe_file(recipe):
-        return _built_in(str(recipe))
-    path = Path(recipe).expanduser().resolve()
-    if not path.is_file():
+        return [_built_in(str(recipe))]
+    if is_gone(recipe):
         raise UserError(f"There is no recipe file at {recipe}. A config names it from its own folder.")
-    if path in chain:
+    if (path := Path(recipe).expanduser().resolve()) in chain:
         raise UserError(f"The recipe {path} builds on itself. Change its `recipe`.")
     content = read_config(path, "recipe")[0]
-    base = read_recipe(content.pop("recipe"), (*chain, path)) if "recipe" in content else Recipe()
+    bases = read_recipes(content.pop("recipe"), (*chain, path)) if "recipe" in content else []
     modules = [_beside(path, module) for module in module_names(content.pop("custom_imports", None))]
     try:
-        return _over(base, content, path.name, modules)
+        return [*bases, replace(_recipe(content, path.name, own=True), modules=modules)]
     except UserError as error:
         raise UserError(f"In the recipe {path}: {error}") from None
 
@@ -112,24 +120,36 @@ def _built_in(name: str) -> Recipe:
     if name not in built_in("recipe"):
         mistake = unknown("recipe", name, built_in("recipe"))
         raise UserError(f"{mistake} Name one of your own by its file, as in recipe='my_recipe.py'.")
-    return _over(Recipe(), read_config(built_in("recipe")[name], "recipe")[0], name, [])
+    return _recipe(read_config(built_in("recipe")[name], "recipe")[0], name)
+
+
+@cache
+def gentle_recipe() -> Recipe:
+    """Read the recipe that every start from weights takes."""
+    path = resources.files("ltssl.configs") / "recipes" / "_gentle.py"
+    return _recipe(read_config(str(path), "recipe")[0], "gentle")
 
 
 def _beside(recipe: Path, module: str) -> str:
-    """`module`, as a name that also works from the folder of a config that uses `recipe`."""
+    """Name `module` so that it is also found from the folder of a config that uses `recipe`."""
     file = recipe.parent / f"{module.removesuffix('.py')}.py"
     return str(file) if file.is_file() else module
 
 
-def _over(base: Recipe, content: Config, name: str, modules: list[str]) -> Recipe:
-    presets = []
+def _recipe(content: Config, name: str, own: bool = False) -> Recipe:
+    from_weights = None
+    if start := _dict(content.pop("from_weights", {}), "from_weights"):
+        method = start.pop("method", None)
+        if "backbone" in start or not isinstance(method, str | None):
+            raise UserError("`from_weights` takes no `backbone`, and only the name of a `method`.")
+        from_weights = replace(_recipe(start, f"{name}, from weights", own), method=method)
+    presets: dict[Registry, Config] = {registry: {} for registry in _PRESETS.values()}
     for key, registry in _PRESETS.items():
         for owner, preset in _dict(content.pop(key, {}), key).items():
             settings = _dict(preset, f"{key}.{owner}")
             arguments = _dict(settings.pop("arguments", {}), f"{key}.{owner}.arguments")
-            presets.append(Preset(registry, owner, name, arguments, _settings(settings, f"{key}.{owner}.")))
-    laid = base.settings.under(_settings(content, ""), f"recipe {name}")
-    return Recipe(laid, (*base.presets, *presets), (*base.modules, *modules), (*base.files, name))
+            presets[registry][owner] = arguments, _settings(settings, f"{key}.{owner}.")
+    return Recipe(name, own, _settings(content, ""), presets, from_weights)
 
 
 def _dict(value: Any, where: str) -> Config:
@@ -146,32 +166,6 @@ def _settings(given: Config, prefix: str) -> Config:
             "method_presets=dict(simclr=dict(arguments=dict(temperature=0.5)))."
         )
     for key in given.keys() - valid:
-        hint = ["arguments"] if prefix else list(_PRESETS)
+        hint = ["arguments"] if prefix else [*_PRESETS, "from_weights"]
         raise unknown("key", prefix + key, (prefix + name for name in [*valid, *hint]))
     return expanded(given)
-
-
-def _check_arguments(preset: Preset) -> None:
-    valid = list(parameters(preset.owner))[1:]
-    for key in preset.arguments.keys() - valid:
-        mistake = unknown(f"argument of the {preset.registry.name} {preset.name}:", key, valid)
-        raise UserError(f"In the recipe {preset.recipe}: {mistake}")
-
-
-def same(first: Any, second: Any) -> bool:
-    """Whether two settings are equal, however they are spelled."""
-    return canonical(plain(first)) == canonical(plain(second))
-
-
-def describe_presets(config: Config) -> str:
-    """A line for the log: which values of a resolved config are presets, and which presets it overrides."""
-    if is_recipe_file(config["recipe"]) and not Path(config["recipe"]).is_file():
-        return f"Presets in effect: unknown, because {config['recipe']} is gone."
-    flat, taken, overridden = flatten(config), defaultdict(list), []
-    for key, (value, _, preset) in read_recipe(config["recipe"]).preset_values(config).items():
-        if same(flat.get(key), value):
-            taken[preset.name].append(f"{key}={value!r}")
-        else:
-            overridden.append(f"{preset.name}'s {key}={value!r}")
-    listing = "; ".join(f"{name} ({', '.join(values)})" for name, values in taken.items()) or "none"
-    return f"Presets in effect: {listing}." + f" Overridden: {', '.join(overridden)}." * bool(overridden)

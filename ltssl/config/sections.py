@@ -9,6 +9,7 @@ from ltssl.arguments import Added, Count, Natural
 from ltssl.augment import Augment
 from ltssl.nets.adapting import Adapt
 from ltssl.optim import OptimizerSettings
+from ltssl.registry import BACKBONES, DATASETS, METHODS
 from ltssl.schedules import Schedule
 
 
@@ -65,3 +66,4 @@ PLAIN_SECTIONS: dict[str, Any] = {
     "runtime": Runtime,
 }
 SECTIONS = PLAIN_SECTIONS | {"adapt": Adapt}  # only a run from weights has `adapt`, and it may be None
+TYPED = {"data": DATASETS, "backbone": BACKBONES, "method": METHODS}  # their `type` names a component

@@ -7,17 +7,15 @@ from ltssl.arguments import without_unset
 from ltssl.config.components import wrapped_methods
 from ltssl.config.hooks import changes_nothing
 from ltssl.config.layers import Config
-from ltssl.config.sections import SECTIONS, Top
+from ltssl.config.sections import SECTIONS, TYPED, Top
 from ltssl.evaluation import DEFAULT, sections_of
 from ltssl.formats.scrub import scrub
 from ltssl.nets.backbones import about_weights
-from ltssl.registry import BACKBONES, DATASETS, EVALUATORS, METHODS, PLUGINS, Registry, entries
-
-_TYPED = {"data": DATASETS, "backbone": BACKBONES, "method": METHODS}
+from ltssl.registry import EVALUATORS, METHODS, PLUGINS, Registry, entries
 
 
 def shared(config: Mapping[str, Any]) -> Config:
-    """Any sections of a resolved config, without local paths and without what cannot change a result."""
+    """Strip any sections of a resolved config of local paths, and of what cannot change a result."""
     kept = {key: value for key, value in without_added(config).items() if key != "vis_backends"}
     if "custom_hooks" in kept:
         kept["custom_hooks"] = [hook for hook in kept["custom_hooks"] if not changes_nothing(hook)]
@@ -33,18 +31,18 @@ def shared(config: Mapping[str, Any]) -> Config:
 
 
 def measured_by(config: Mapping[str, Any], protocol: str = DEFAULT) -> Config:
-    """`shared`, with only those sections of `evaluation` that `protocol` reads."""
+    """Do as `shared`, and keep only those sections of `evaluation` that `protocol` reads."""
     return shared({**config, "evaluation": sections_of(protocol, config["evaluation"])})
 
 
 def without_added(config: Mapping[str, Any]) -> Config:
-    """Any sections of a resolved config, without the `Added` keys that hold their defaults."""
+    """Strip any sections of a resolved config of the `Added` keys that hold their defaults."""
     return {key: _section(key, value) for key, value in without_unset(Top, config).items()}
 
 
 def _section(key: str, value: Any) -> Any:
-    if key in _TYPED:
-        return _component(_TYPED[key], value["type"], value)
+    if key in TYPED:
+        return _component(TYPED[key], value["type"], value)
     if key == "plugins":
         return {name: _component(PLUGINS, name, arguments) for name, arguments in value.items()}
     if key == "evaluation":

@@ -6,10 +6,8 @@ from typing import Any
 from timm.models.resnet import BasicBlock
 from torch import Tensor, nn
 
-from ltssl.catalog import built_in
 from ltssl.config import Config
-from ltssl.config.recipes import read_recipe
-from ltssl.config.resolve import recipe_of
+from ltssl.config.recipes import recipes_of
 from ltssl.engine.trial_pass import feature_width
 from ltssl.errors import UserError
 from ltssl.formats.identity import starts_from_weights
@@ -37,8 +35,8 @@ def check_stem(config: Config, backbone: nn.Module) -> None:
 
 def _has_small_stem(config: Config) -> bool:
     """Whether the built-in recipe that `config` comes from was written for `cifar_resnet`."""
-    bases = (read_recipe(name) for name in recipe_of(config).files if name in built_in("recipe"))
-    return any(base.settings.config["backbone"]["type"] == "cifar_resnet" for base in bases)
+    built_in = (recipe for recipe in recipes_of(config) if not recipe.own)
+    return any(recipe.settings["backbone"]["type"] == "cifar_resnet" for recipe in built_in)
 
 
 def _last_side(backbone: nn.Module, size: int) -> int:

@@ -40,6 +40,11 @@ def canonical(value: Any) -> str:
     return _ENCODER.encode(_whole(value))
 
 
+def same(first: Any, second: Any) -> bool:
+    """Whether two values are equal, however they are spelled."""
+    return canonical(plain(first)) == canonical(plain(second))
+
+
 def digest(value: Any) -> str:
     """The first 16 hex digits of the SHA-256 of the canonical form."""
     return hashlib.sha256(canonical(value).encode()).hexdigest()[:16]

@@ -14,7 +14,7 @@ from ltssl.config.code import backbone_code
 from ltssl.config.recipes import recipe_name
 from ltssl.config.resolve import evaluation_section
 from ltssl.config.sections import Runtime
-from ltssl.config.starting import starting_from
+from ltssl.config.weights import starting_from
 from ltssl.engine.stems import check_stem
 from ltssl.engine.trial_pass import feature_width
 from ltssl.errors import UserError

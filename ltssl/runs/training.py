@@ -1,13 +1,14 @@
 """One run from start to record: check, build, train or resume, evaluate."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from typing import Any, cast
 
 from ltssl.config import Config
 from ltssl.config.code import revisions, training_code
 from ltssl.config.recipes import describe_presets
-from ltssl.config.resuming import as_begun
 from ltssl.config.shared import shared
+from ltssl.config.stored import as_begun
 from ltssl.data import Splits
 from ltssl.data.loading import check_validation_unseen, load_splits
 from ltssl.data.reporting import overview
@@ -58,8 +59,12 @@ def train_config(
     resume: bool = False,
     load: Load = load_splits,
     overwrite: bool = False,
+    given: Sequence[str] = (),
 ) -> Record:
-    """Train a resolved config in `folder`, which is created only once everything has been built."""
+    """Train a resolved config in `folder`, which is created only once everything has been built.
+
+    `given` has the dotted keys that the user set. A resumed run takes all others from its own config.
+    """
     with (
         joined(config["runtime"]["device"], config["runtime"]["cpu_fallback"]),
         ExitStack() as stack,
@@ -68,13 +73,14 @@ def train_config(
         placement, hooks = place(config["runtime"]), custom_hooks(config)
         on_first_rank(lambda: folder.check_writable(folder.path))
         begun = on_first_rank(lambda: _begun(folder)) if resume else None
-        config = as_begun(config, begun["config"]) if begun else config
+        config = as_begun(config, given, begun) if begun else config
         splits = images_of_run(config["data"], begun, folder, load)
         check_batch_size(config["batch_size"], len(splits.train))
         learner = build_learner(config, splits, placement, resumed=begun is not None)
         if begun and learner.uses_labels and "validation" not in begun["data"]:
             check_validation_unseen(splits)
         about = describe_training(config, splits, learner)
+        about["given"] = list((begun or {}).get("given", given))
         stack.enter_context(folder.locked())
         on_first_rank(lambda: folder.check_usable(resume, overwrite))
         if not (resume and on_first_rank(folder.checkpoint.exists)):
@@ -163,7 +169,8 @@ def run_loop(
     for warning in warnings:
         log.warning(warning)
     log.info(loop.learner.placement.describe())
-    log.info(describe_presets(config))
+    for line in describe_presets(config):
+        log.info(line)
     if loop.epoch:
         log.info(f"Resuming after epoch {loop.epoch}.")
     saving = SavingHook(save)

@@ -45,6 +45,7 @@ class Cell:
     siblings: tuple[Member, ...] = ()  # the cells that start as it does, itself included
     selecting: bool = False  # its suite chooses among settings, so no test figure is shown on the way
     column: str = ""  # of its benchmark, if the suite is one
+    given: list[str] = field(default_factory=list)  # the dotted keys that the suite and the flags set
 
     def record_paths(self) -> list[Path]:
         run = Run.planned(self.config, RunFolder(self.path))
@@ -158,7 +159,7 @@ def _run(cell: Cell) -> list[Record]:
     config, folder = cell.config, RunFolder(cell.path)
     gc.collect()  # a Runner is a reference cycle, and the last cell's still holds its model
     if config["epochs"]:
-        records, left = [train_config(config, folder, resume=True, load=_load)], cell.evaluations[1:]
+        records, left = [train_config(config, folder, True, _load, given=cell.given)], cell.evaluations[1:]
     else:
         records, left = [], cell.evaluations
     if left:

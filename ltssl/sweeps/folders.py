@@ -7,43 +7,55 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ltssl.config import merged
+from ltssl.config import merged, nested
 from ltssl.config.shared import measured_by, without_added
 from ltssl.errors import UserError
 from ltssl.formats import read_record
 from ltssl.formats.checkpoint import read_checkpoint
 from ltssl.formats.identity import cell_of, check_same_code
-from ltssl.formats.nested import digest
+from ltssl.formats.nested import digest, flatten
 from ltssl.formats.scrub import scrub
 from ltssl.logs import warn_once
 from ltssl.runs import RunFolder
 from ltssl.sweeps.cell import Cell
 
 _DIGITS = 6
+_FORMER = {
+    "augment.square": "crop",
+    "backbone.pool": None,
+    "backbone.activation": None,
+    "backbone.bgr": False,
+}
 
 
 def placed(cells: list[Cell], root: Path) -> list[Cell]:
-    """Give each cell its folder. One that began before `augment.square` existed keeps its crop."""
+    """Give each cell its folder. One that was trained before a key of `_FORMER` came keeps the old value."""
     cells = _in_folders(cells, root)
     taken = {cell.path.parent for cell in cells}
-    new = {
-        place: replace(cell, config=merged(cell.config, {"augment": {"square": "crop"}}))
-        for place, cell in enumerate(cells)
-        if cell.config["augment"]["square"] == "squash" and not cell.path.parent.exists()
-    }
-    for place, cropped in zip(new, _in_folders(list(new.values()), root), strict=True):
-        if (seeds := cropped.path.parent) not in taken and _predates_square(seeds):
-            warn_once(f"{seeds} keeps the crop that it began with. To squash, sweep into another --work-dir.")
-            cells[place] = cropped
+    former = {place: keys for place, cell in enumerate(cells) if (keys := _former_values(cell))}
+    twins = [replace(cells[n], config=merged(cells[n].config, nested(keys))) for n, keys in former.items()]
+    for (place, keys), twin in zip(former.items(), _in_folders(twins, root), strict=True):
+        if (seeds := twin.path.parent) not in taken and seeds.exists() and not keys.keys() & _given_in(seeds):
+            listing = ", ".join(f"{key}={value}" for key, value in keys.items())
+            warn_once(f"{seeds} keeps {listing}, as when it began. For today's, use another --work-dir.")
+            cells[place] = twin
     return cells
 
 
-def _predates_square(seeds: Path) -> bool:
-    for folder in map(RunFolder, sorted(seeds.glob("seed*"))):
+def _former_values(cell: Cell) -> dict[str, Any]:
+    if not cell.config["epochs"] or cell.path.parent.exists():
+        return {}
+    now = flatten(cell.config)
+    return {key: old for key, old in _FORMER.items() if now.get(key, old) != old and key not in cell.given}
+
+
+def _given_in(seeds: Path) -> set[str]:
+    """Return the keys that the user set for the runs in `seeds`."""
+    given: set[str] = set()
+    for folder in map(RunFolder, seeds.glob("seed*")):
         with suppress(UserError):
-            if "square" not in read_checkpoint(folder.checkpoint)["config"]["augment"]:
-                return True
-    return False
+            given.update(read_checkpoint(folder.checkpoint).get("given", ()))
+    return given
 
 
 def _in_folders(cells: list[Cell], root: Path) -> list[Cell]:

@@ -12,9 +12,11 @@ import numpy as np
 from pydantic import Field
 
 from ltssl.arguments import complete
-from ltssl.config import Config, Overrides, import_custom, load_config, read_config
+from ltssl.config import Config, Overrides, import_custom, read_config
 from ltssl.config.code import revisions
 from ltssl.config.files import is_recipe_file, module_names, recipe_from
+from ltssl.config.loading import load_resolved
+from ltssl.config.origins import Resolved
 from ltssl.config.recipes import recipe_name
 from ltssl.errors import UserError
 from ltssl.evaluation import DEFAULT
@@ -212,10 +214,10 @@ def _cells(part: Part, beside: Path, flags: Overrides) -> Iterator[Cell]:
         elif isinstance(source, str) and (beside / source).is_file():
             source = beside / source
         cleared = [] if plugins is ... else ["none"]
-        config = _config(
+        resolved = _resolved(
             source, replace(flags, method=None if untrained else method, plugins=cleared), options
         )
-        config = without_training(config) if untrained else config
+        config = without_training(resolved.config) if untrained else resolved.config
         model = _model_name(config) if frozen else None
         config["name"] = _name(config, model)
         protocols = part.protocols if frozen and part.protocols else [DEFAULT, *(part.protocols or [])]
@@ -227,7 +229,9 @@ def _cells(part: Part, beside: Path, flags: Overrides) -> Iterator[Cell]:
                 "`select` needs a validation part. Add options={'data.validation': 0.2} to the suite."
             )
         label = _label(config, shown, model)
-        yield Cell(config, Path(), evaluations, label, revisions(config), selecting=part.select)
+        yield Cell(
+            config, Path(), evaluations, label, revisions(config), selecting=part.select, given=resolved.given
+        )
 
 
 def _from(folder: Path, keys: Mapping[str, Any]) -> Config:
@@ -235,12 +239,12 @@ def _from(folder: Path, keys: Mapping[str, Any]) -> Config:
     return {key: recipe_from([folder], value) if key == "recipe" else value for key, value in keys.items()}
 
 
-def _config(source: Any, flags: Overrides, options: Config) -> Config:
-    """A key like `plugins.s2la.tau` never adds its plug-in, so that baselines stay baselines."""
+def _resolved(source: Any, flags: Overrides, options: Config) -> Resolved:
+    """Resolve a cell. A key like `plugins.s2la.tau` never adds its plug-in, so baselines stay baselines."""
     others = {key: value for key, value in options.items() if _plugin_of(key) is None}
-    config = load_config(source, replace(flags, options=others))
-    kept = {key: value for key, value in options.items() if _applies(key, config)}
-    return config if kept == others else load_config(source, replace(flags, options=kept))
+    resolved = load_resolved(source, replace(flags, options=others))
+    kept = {key: value for key, value in options.items() if _applies(key, resolved.config)}
+    return resolved if kept == others else load_resolved(source, replace(flags, options=kept))
 
 
 def _plugin_of(key: str) -> str | None:

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from ltssl.config import Overrides, built_in, dump, load_config, resolve
+from ltssl.config import Overrides, built_in, dump, load_config
 from ltssl.formats.nested import flatten
 from ltssl.schedules import epoch_at
 
@@ -16,7 +16,7 @@ def test_built_in_resolves_and_survives_a_dump(name, tmp_path):
     assert name.endswith(config["recipe"])
     assert name.startswith(config["method"]["type"])
     assert ("s2la" in config["plugins"]) == ("_s2la_" in name)
-    assert resolve(config) == config
+    assert load_config(config) == config
     (tmp_path / "dumped.py").write_text(dump(config))
     assert load_config(tmp_path / "dumped.py") == config
 

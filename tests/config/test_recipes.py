@@ -9,7 +9,7 @@ import tiny
 import ltssl
 from ltssl import UserError
 from ltssl.config import Overrides, built_in, load_config
-from ltssl.config.loading import load_traced
+from ltssl.config.loading import load_resolved
 from ltssl.config.recipes import describe_presets
 from ltssl.formats import read_record
 from ltssl.formats.nested import flatten
@@ -32,7 +32,7 @@ def lab(cli):
 
 
 def test_a_recipe_file_trains_and_its_run_outlives_it(cli, lab):
-    assert "Presets in effect: focal (optimizer.lr=0.07, method.gamma=3)." in cli("train", lab).err
+    assert "Presets of focal change method, optimizer." in cli("train", lab).err
     run = Path("work_dirs/run/seed0")
     config = read_record(run / "result.json")["config"]
     assert (config["recipe"], config["method"]["gamma"], config["epochs"]) == ("ours.py", 3, 2)
@@ -87,6 +87,9 @@ def test_a_recipe_brings_its_own_method_and_presets_it(cli, lab):
     [
         (dict(method_presets=dict(simsam=dict(epochs=3))), "Did you mean 'simsiam'"),
         (dict(plugin_presets=dict(s2l=dict(epochs=3))), "Did you mean 's2la'"),
+        (dict(from_weights=dict(epoch=3)), "Did you mean 'epochs'"),
+        (dict(from_weights=dict(method_presets=dict(dno={}))), "Did you mean 'dino'"),
+        (dict(from_weights=dict(backbone="resnet18")), "takes no `backbone`"),
         (dict(epoch=3), "Did you mean 'epochs'"),
         (dict(method="bcl"), "belongs in a config"),
         (dict(recipe="ours.py"), "builds on itself"),
@@ -105,10 +108,10 @@ def test_each_value_names_its_origin_and_the_output_is_a_config(cli):
     tiny.write("mine.py", dict(recipe="imagenet_lt", method=dict(type="simsiam", dim=64), batch_size=8))
     flags = ["--method", "rwsam", "--plugin", "s2la", "--seed", 3, "--cfg-options", "backbone=resnet18"]
     Path("shown.py").write_text(cli("train", "mine.py", *flags, "--print-config", "--show-origin").out)
-    traced = load_traced(
+    resolved = load_resolved(
         "mine.py", Overrides(None, 3, None, None, "rwsam", ["s2la"], {"backbone": "resnet18"})
     )
-    assert load_config("shown.py") == traced.config
+    assert load_config("shown.py") == resolved.config
     assert re.search(r"'lr': 0.05, +# preset simsiam of imagenet_lt\n", Path("shown.py").read_text())
     expected = {
         "seed": "--seed",
@@ -125,7 +128,7 @@ def test_each_value_names_its_origin_and_the_output_is_a_config(cli):
         "plugins.s2la.tau": "preset s2la of imagenet_lt",
         "schedule.knee": "preset s2la of imagenet_lt",
     }
-    assert {key: traced.origin(key) for key in expected} == expected
+    assert {key: resolved.origin(key) for key in expected} == expected
 
 
 @pytest.mark.parametrize(
@@ -185,11 +188,15 @@ def test_a_presets_initialisation_is_left_out_where_it_would_do_nothing(lab):
     assert loaded["backbone"]["init"] == "uniform"
 
 
-def test_the_log_tells_presets_from_overridden_ones():
-    assert describe_presets(load_config("simclr_digits_lt")) == "Presets in effect: none."
-    line = describe_presets(load_config("simsiam_cifar10_lt", Overrides(epochs=5)))
-    assert line.startswith("Presets in effect: simsiam (optimizer.lr=0.06,")
-    assert line.endswith("Overridden: simsiam's epochs=1600.")
+def test_the_log_names_the_presets_that_were_taken():
+    assert list(describe_presets(load_config("simclr_digits_lt"))) == []
+    (line,) = describe_presets(load_config("simsiam_cifar10_lt", Overrides(epochs=5)))
+    assert line.startswith("Presets of simsiam change augment, optimizer, schedule.")
+
+
+def test_a_config_can_replace_a_section_of_its_recipe():
+    config = load_config(dict(recipe="imagenet_lt", schedule=dict(_delete_=True, by_step=True)))
+    assert config["schedule"]["warmup"] != load_config("simclr_imagenet_lt")["schedule"]["warmup"]
 
 
 def test_a_name_that_is_no_recipe_points_to_files():

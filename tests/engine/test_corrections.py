@@ -8,7 +8,7 @@ from torch import nn
 import ltssl
 from ltssl.augment import Augment
 from ltssl.config import Overrides, load_config
-from ltssl.config.resuming import as_begun
+from ltssl.config.stored import as_begun
 from ltssl.data import ArraySet
 from ltssl.data.loading import load_splits
 from ltssl.device import Placement
@@ -40,27 +40,43 @@ def test_a_supervised_run_gets_no_validation_split_afterwards(tmp_path):
             again(tmp_path, cfg_options={"data.validation": 0.5})
 
 
-def test_a_run_resumes_with_the_preset_that_it_began_with(tmp_path):
+def test_a_run_resumes_with_the_preset_that_it_began_with_but_not_without_its_users_keys(tmp_path, caplog):
     config = tiny.CONFIG | dict(method="sdclr", plugins=[], epochs=1)
-    old = ltssl.train(config, work_dir=tmp_path / "old", cfg_options={"backbone.init": "uniform"})
-    assert ltssl.train(config, work_dir=tmp_path / "old", resume=True) == old
-    new = ltssl.train(config, work_dir=tmp_path / "new")
-    assert new["hashes"]["protocol"] == old["hashes"]["protocol"]
-    assert new["hashes"]["recipe"] != old["hashes"]["recipe"]
+    old = ltssl.train(config, work_dir=tmp_path, cfg_options={"backbone.init": "uniform"})
+    with pytest.raises(ltssl.UserError, match="backbone.init"):
+        ltssl.train(config, work_dir=tmp_path, resume=True)
+    saved = tiny.checkpoint(tmp_path)
+    saved["given"].remove("backbone.init")  # as if the preset had been so
+    torch.save(saved, tmp_path / "checkpoint.pth")
+    assert ltssl.train(config, work_dir=tmp_path, resume=True) == old
+    assert "keeps the backbone.init" in caplog.text
 
 
-def test_only_corrected_presets_are_taken_from_the_stored_run():
-    def loaded(name, options):
-        return load_config(name, Overrides(options=options))
-
+def test_a_run_from_before_a_key_came_keeps_its_old_value_unless_the_user_sets_it():
     name = "simclr_colt_cifar100_splits"
-    former = {"augment.mean": (0, 0, 0), "augment.std": (1, 1, 1), "backbone.init": "uniform"}
-    begun = loaded(name, former | {"plugins.colt.seeding": "random"})
-    saved = loaded(name, former)
+    former = {"augment.mean": (0, 0, 0), "backbone.init": "uniform", "plugins.colt.seeding": "random"}
+    begun, saved = (load_config(name, Overrides(options=former)) for _ in range(2))
     del saved["plugins"]["colt"]["seeding"], saved["backbone"]["init"]
-    assert as_begun(load_config(name), saved) == begun
-    chosen = loaded("simclr_cifar100_lt", {"backbone.init": "kaiming"})
-    assert as_begun(chosen, load_config("simclr_cifar100_lt")) == chosen
+    assert as_begun(load_config(name), [], {"config": saved}) == begun
+    assert as_begun(load_config(name), list(former), {"config": saved}) == load_config(name)
+
+
+@pytest.mark.parametrize(
+    "other", [dict(method="bcl"), dict(plugins=["s2la"]), dict(backbone="resnet34"), dict(recipe="specimens")]
+)
+def test_another_choice_is_never_taken_for_a_changed_default(other):
+    first, second = (load_config(dict(recipe="folder") | keys) for keys in ({}, other))
+    for then, now in (first, second), (second, first):
+        assert as_begun(now, [], {"config": then}) != then
+
+
+def test_an_edited_recipe_of_the_users_is_not_resumed(cli):
+    config = tiny.CONFIG | dict(recipe="ours.py", epochs=1)
+    tiny.write("ours.py", dict(recipe="digits_lt", optimizer=dict(momentum=0.5)))
+    ltssl.train(config, work_dir="run")
+    tiny.write("ours.py", dict(recipe="digits_lt"))
+    with pytest.raises(ltssl.UserError, match="optimizer.momentum"):
+        ltssl.train(config, work_dir="run", resume=True)
 
 
 def test_settled_statistics_are_those_of_the_images():

@@ -11,15 +11,15 @@ from torch import nn
 
 import ltssl
 from ltssl.config import Overrides, dump, load_config
-from ltssl.config.resuming import as_begun
+from ltssl.config.stored import as_begun
 from ltssl.data.loading import load_splits
 from ltssl.device import Placement
 from ltssl.engine.building import build_learner
 from ltssl.engine.loop import EpochLoop
 from ltssl.errors import UserError
 from ltssl.formats import read_record
-from ltssl.formats.corrections import former_values
 from ltssl.leaderboard.sharing import share
+from ltssl.methods.simclr import SimCLR
 from ltssl.nets import build_backbone
 from ltssl.nets.adapting import Adapt
 
@@ -113,6 +113,22 @@ def test_a_recipe_that_names_weights_keeps_its_own_values(start):
     assert (config["epochs"], config["optimizer"]["lr"], config["method"]["momentum"]) == (7, 0.005, 0.7)
 
 
+def test_a_recipe_says_how_it_starts_from_weights_also_for_a_users_method(start, register):
+    register(ltssl.METHODS, "mine", type("Mine", (SimCLR,), {}))
+    presets = {"mine": {"arguments": {"temperature": 0.7}, "adapt": {"blocks": 1}}}
+    own = {"method": "mine", "epochs": 9, "adapt": {"lr": 0.003}, "method_presets": presets}
+    tiny.write("ours.py", {"recipe": "digits_lt", "from_weights": own})
+    warm = {"recipe": "ours.py", "backbone": WARM["backbone"]}
+    config = load_config(warm)
+    assert (config["method"]["type"], config["method"]["temperature"], config["epochs"]) == ("mine", 0.7, 9)
+    assert Adapt(**config["adapt"]) == Adapt(**config["evaluation"]["finetune"]["adapt"]) == Adapt(1, 0.003)
+    assert config["optimizer"]["type"] == "adamw" and load_config(config) == config
+    other = load_config(warm | {"method": "dino", "epochs": 3})
+    assert (other["method"]["head_norm"], other["epochs"], other["adapt"]["blocks"]) == (True, 3, 4)
+    assert load_config({"recipe": "ours.py"})["epochs"] == load_config(warm | {"adapt": None})["epochs"] == 60
+    assert load_config({"recipe": "ours.py"})["method"]["type"] == "simclr"
+
+
 def test_a_teacher_keeps_up_unless_the_user_or_a_recipe_for_the_weights_says_otherwise(start):
     def method(source="dino_cifar100_lt", **options):
         return load_config(source, Overrides(options={"backbone": WARM["backbone"], **options}))["method"]
@@ -169,8 +185,7 @@ def test_a_stored_dino_run_keeps_its_teacher_and_prototypes(start):
 
     begun = loaded(adapt=None, **{"method.prototypes": 65536})
     saved = {key: value for key, value in begun.items() if key != "adapt"}
-    assert as_begun(loaded(), saved)["method"] == begun["method"] != loaded()["method"]
-    assert as_begun(loaded(**{"method.momentum": 0.3}), saved)["method"]["momentum"] == 0.3  # to be refused
+    assert as_begun(loaded(), [], {"config": saved})["method"] == begun["method"] != loaded()["method"]
 
 
 def test_adapt_without_weights_is_refused():
@@ -181,7 +196,7 @@ def test_adapt_without_weights_is_refused():
 def test_a_stored_run_that_trained_all_layers_goes_on_so(start):
     record = ltssl.train(WARM | {"adapt": None}, work_dir="run")
     saved = torch.load("run/checkpoint.pth")
-    del saved["config"]["adapt"]
+    del saved["config"]["adapt"], saved["given"]
     torch.save(saved, "run/checkpoint.pth")
     assert ltssl.train(WARM, work_dir="run", resume=True) == record
     again = load_config("run/result.json", Overrides(options={"backbone.checkpoint": "start.pth"}))
@@ -190,14 +205,9 @@ def test_a_stored_run_that_trained_all_layers_goes_on_so(start):
         load_config("run/result.json")
 
 
-def test_a_stored_run_keeps_the_student_or_the_random_weights_that_it_began_with():
-    for then, now in [
-        ({}, {"prefix": "teacher"}),
-        ({"name": "a.b", "pretrained": False}, {"pretrained": True}),
-    ]:
-        saved = load_config(tiny.CONFIG) | {"backbone": then}
-        former = former_values(saved, saved | {"adapt": {}, "backbone": then | now}, {})
-        assert former["backbone"] == {"_delete_": True, **then}
+def test_a_stored_run_keeps_the_student_that_it_began_with(start):
+    teacher = load_config(WARM, Overrides(options={"backbone.prefix": "teacher"}))
+    assert as_begun(teacher, [], {"config": load_config(WARM)}) == load_config(WARM)
 
 
 def test_the_verdict_is_against_the_runs_own_start(start, cli):

@@ -12,7 +12,7 @@ from ltssl import UserError, ViewGroup
 from ltssl.augment import Augment
 from ltssl.checks import Trial
 from ltssl.config import Overrides, load_config
-from ltssl.config.resuming import as_begun
+from ltssl.config.stored import as_begun
 from ltssl.data import ArraySet
 from ltssl.data.decode import Picture
 from ltssl.data.readers.image_files import FoundFiles
@@ -110,4 +110,4 @@ def test_a_presets_local_crops_follow_the_size(method):
     smaller, own = {"augment.size": 112}, {"method.local_view.size": 96}
     sizes = [config(**keys)["method"]["local_view"]["size"] for keys in ({}, smaller, smaller | own)]
     assert sizes == [96, 48, 96]
-    assert as_begun(config(**smaller), stored := config(**smaller, **own)) == stored
+    assert as_begun(config(**smaller), smaller, {"config": (old := config(**smaller, **own))}) == old

@@ -12,7 +12,7 @@ from torch import nn
 
 import ltssl
 from ltssl.config import Overrides, load_config
-from ltssl.config.starting import starting_from
+from ltssl.config.weights import starting_from
 from ltssl.errors import UserError
 from ltssl.nets import build_backbone, load_weights
 from ltssl.nets.weights import find_copies

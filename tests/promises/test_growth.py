@@ -3,7 +3,7 @@
 import json
 import re
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
@@ -16,7 +16,8 @@ from ltssl import METHODS, Added, UserError
 from ltssl.arguments import Positive, complete, without_unset
 from ltssl.config import Overrides, load_config
 from ltssl.config.code import revisions
-from ltssl.config.recipes import Preset, Recipe, read_recipe
+from ltssl.config.recipes import read_recipes
+from ltssl.formats import read_record
 from ltssl.methods.simclr import SimCLR
 from ltssl.methods.simsiam import SimSiam
 from ltssl.registry import lookup
@@ -60,7 +61,7 @@ def test_a_released_run_resumes_after_keys_are_added(tmp_path):
         with pytest.raises(UserError, match=r"optimizer.later: \(unset\) != 1"):
             ltssl.train(config, work_dir=folder, resume=True, cfg_options={"optimizer.later": 1})
         record = ltssl.train(config, work_dir=folder, resume=True)
-    assert record["hashes"] == ltssl.results.read_record(stored / "finished/result.json")["hashes"]
+    assert record["hashes"] == read_record(stored / "finished/result.json")["hashes"]
 
 
 def test_a_users_method_gains_an_argument(tmp_path, register):
@@ -117,9 +118,9 @@ def test_a_users_name_wins_over_a_later_built_in(order, register, monkeypatch, c
     code = revisions(before)
     del METHODS.module_dict["later"]
 
-    base = read_recipe("digits_lt")
-    preset = Preset(METHODS, "later", "digits_lt", {"temperature": 0.9}, {"epochs": 7})
-    monkeypatch.setattr("ltssl.config.recipes._built_in", lambda _: Recipe(base.settings, (preset,)))
+    (base,) = read_recipes("digits_lt")
+    presets = base.presets | {METHODS: {"later": ({"temperature": 0.9}, {"epochs": 7})}}
+    monkeypatch.setattr("ltssl.config.recipes._built_in", lambda _: replace(base, presets=presets))
     for kind in [Shipped, own][::order]:
         register(METHODS, "later", kind, shipped=kind is Shipped)
     assert lookup(METHODS, "later") is own

@@ -1,0 +1,48 @@
+"""The sizes that follow from others, once all layers are merged."""
+
+import re
+from collections.abc import Container
+
+from ltssl.config.layers import Config, merged, nested
+from ltssl.formats.nested import flatten
+from ltssl.logs import say_once
+from ltssl.nets.patches import loses_edges
+from ltssl.nets.timm_models import about_timm_model
+
+_SIZES = {"img_size", "dynamic_img_size"}  # timm's options
+
+
+def with_sizes(config: Config, own: Container[str], recipe_size: int | None) -> Config:
+    """Fit the image, the backbone and the local crops to each other. The user's `own` keys stay."""
+    size = config["augment"]["size"]
+    if "augment.size" not in own:
+        size = _in_whole_patches(config["backbone"], size)
+    derived: Config = {"augment.size": size}
+    if _is_built_for_another(config["backbone"], size):
+        derived["backbone.options.img_size"] = size
+    for key, local in flatten(config).items():
+        if recipe_size and key.endswith(".local_view.size") and key not in own:
+            derived[key] = round(local * (size / recipe_size))
+    return merged(config, nested(derived))
+
+
+def _in_whole_patches(backbone: Config, size: int) -> int:
+    options = flatten(backbone.get("options") or {})
+    sides = [value for key, value in options.items() if key.endswith("patch_size")]
+    sides += map(int, re.findall(r"_patch(\d+)_", str(backbone.get("name"))))
+    side = next(iter(sides), 1)
+    if not (isinstance(side, int) and side > 0 and loses_edges(size, side)) or "dynamic_img_pad" in options:
+        return size
+    if backbone["type"] != "transformers" and not _is_built_for_another(backbone, size):
+        return size
+    whole = size + -size % side
+    say_once(f"The backbone's patches are {side} px, so images are {whole} px and not the recipe's {size}.")
+    return whole
+
+
+def _is_built_for_another(backbone: Config, size: int) -> bool:
+    """Whether timm would build the model for one other size of image, and its options set none."""
+    if backbone["type"] != "timm" or (backbone["options"] or {}).keys() & _SIZES:
+        return False
+    about = about_timm_model(backbone["name"])
+    return bool(about.get("fixed_input_size")) and tuple(about["input_size"][1:]) != (size, size)
