@@ -64,7 +64,7 @@ def key_values(items: list[str], flag: str = "--cfg-options") -> dict[str, Any]:
         try:  # mmengine would drop a path's spaces, and split it at a comma
             is_path = (
                 key.endswith(("root", "_list", "checkpoint", "data.pool"))
-                and text != "None"
+                and text not in ("None", "False")
                 and text[:1] not in "[("
             )
             options[key] = text if is_path else DictAction._parse_iterable(text)

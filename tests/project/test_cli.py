@@ -40,6 +40,12 @@ def test_our_own_plots_are_no_class(cli, tmp_path):
     assert first.startswith(cli("check-data", *flags).out)
 
 
+def test_a_list_can_be_turned_off_by_flag(cli, tmp_path):
+    root = trees.folder(tmp_path / "mine", "classes").root
+    flags = ["simclr_folder", "--data-root", root, "--cfg-options", "runtime.workers=0"]
+    assert cli("check-data", *flags, "data.train_list=False").out == cli("check-data", *flags).out
+
+
 def test_a_label_keeps_its_pen_between_figures():
     with style.applied():
         assert style.pens(["a", "b", "c"])["c"] == style.pens(["c"])["c"]
