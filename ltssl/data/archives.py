@@ -41,14 +41,16 @@ class Archive:
     def files(self, given: str | None) -> ListedFiles:
         """Find them in the folder `given`, or else in the default one, which is filled on first use."""
         root = default_root(self.name) if given is None else Path(given).expanduser().absolute()
-        if given is None and not self.login and not any(self._folders(root)):
+        downloads = given is None and not self.login
+        if downloads and not any(self._folders(root)):
             self._download(root)
         problem = f"{root} does not hold {self.name}."
         for folder in self._folders(root):
             if self.checksum == self.checksum_of(files := self.listed(folder)):
                 return files
             problem = f"{folder} is not the published {self.name}: {self._difference(files)}."
-        raise UserError(f"{problem} {self._by_hand}")
+        remedy = "Move that folder away, and ltssl downloads the set again." if downloads else self._by_hand
+        raise UserError(f"{problem} {remedy}")
 
     def listed(self, folder: Path) -> ListedFiles:
         """The files that match, except hidden and empty ones."""

@@ -1,7 +1,9 @@
 """The three naturally long-tailed data sets, as small made-up copies on a loopback server."""
 
+import hashlib
 import io
 import shutil
+import sys
 import tarfile
 import threading
 from dataclasses import replace
@@ -60,6 +62,11 @@ def server(tmp_path):
     class Quiet(SimpleHTTPRequestHandler):
         def log_message(self, *_):
             pass
+
+        def copyfile(self, source, target):
+            """While there is a file `cut`, the connection ends halfway."""
+            content = source.read()
+            target.write(content[: len(content) // 2] if (tmp_path / "cut").exists() else content)
 
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Quiet, directory=tmp_path)) as served:
         threading.Thread(target=served.serve_forever, args=(0.01,)).start()
@@ -159,6 +166,51 @@ def test_a_failed_download_leaves_nothing_and_can_be_repeated(load, publish, tmp
     assert load(name).describe() == expected
     archive.unlink()
     assert load(name).describe() == expected
+
+
+def test_a_download_shows_its_progress_and_survives_a_lost_connection(load, publish, tmp_path, monkeypatch):
+    publish("blood_cells")
+    monkeypatch.setattr(sys, "stderr", terminal := io.StringIO())
+    terminal.isatty = lambda: True
+    (tmp_path / "cut").touch()
+    with pytest.raises(UserError, match="Cannot download blood_cells.*Run the command again"):
+        load("blood_cells")
+    (tmp_path / "cut").unlink()
+    assert len(load("blood_cells").class_names) == 12
+    assert "blood_cells:   0%|" in terminal.getvalue()
+
+
+def test_a_killed_download_and_a_damaged_one_can_be_repeated(load, publish, sandbox):
+    publish("fish4knowledge")
+    root = sandbox / "data/fish4knowledge"
+    save(root / ".partial/fish_01/fish_9_9.png", np.zeros((2, 2)))
+    expected = load("fish4knowledge").describe()
+    (root / "download/fish_01/fish_1000_0.png").unlink()
+    with pytest.raises(UserError, match="71 files .* not 72. Move that folder away"):
+        load("fish4knowledge")
+    shutil.rmtree(root / "download")
+    assert load("fish4knowledge").describe() == expected
+
+
+@pytest.mark.parametrize("by_content", [True, False])
+def test_the_rule_of_the_published_checksums(tmp_path, by_content):
+    (tmp_path / "a").mkdir()
+    (tmp_path / "a/1.jpg").write_bytes(b"pixels")
+    archive = replace(plankton.ARCHIVE, by_content=by_content)
+    key = hashlib.sha256(b"pixels").digest()[:16] if by_content else b"a/1.jpg"
+    assert archive.checksum_of(archive.listed(tmp_path)) == hashlib.sha256(b"a/1.jpg\0" + key).hexdigest()
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("plankton", ["3cefbfab8e61d85b", "819e944f65331b44", "ee788a11d14c8d56"]),
+        ("fish4knowledge", ["ed7edd01d4a06c63", "4a42ef0e3117e79c", "441f5475a439c55d"]),
+        ("blood_cells", ["66182138c3e9a3b8", "b5c16c449d4f5479", "13a4e723080459a6"]),
+    ],
+)
+def test_the_real_splits_are_those_of_the_shared_records(load, real, name, expected):
+    assert [part.fingerprint() for part in parts(load(name, root=real(name)))] == expected
 
 
 def test_other_content_is_refused(load, publish, tmp_path, sandbox):
