@@ -1,26 +1,32 @@
 """The augmentation that every method shares, and the plain and light views of evaluation."""
 
 import math
+from dataclasses import dataclass, fields
 from functools import partial
 from itertools import permutations
-from typing import Any, get_args
+from typing import Annotated, Any
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
-from ltssl.arguments import Added, Count, Fraction, NonNegative, Positive, complete, parameters
+from ltssl.arguments import Added, Count, Fraction, NonNegative, Positive, complete
 from ltssl.augment import colour
 from ltssl.augment.draws import CROP_DRAWS, crop_box, integer, log_uniform, uniform
 from ltssl.augment.filters import Interpolation, gaussian_blur, resize, resized_crop
 from ltssl.augment.rows import on_rows
 from ltssl.augment.warps import Fill, centred_matrix, stretched, warp_bilinear, warp_nearest
-from ltssl.errors import UserError, unknown
+from ltssl.errors import UserError
 from ltssl.ops.squares import Square, border_colour, padded
 
 # Columns of the noise table. A stage keeps its columns when it is off, so the others draw the same.
 COLUMNS = {"crop": CROP_DRAWS, "flip": 1, "affine": 5, "gamma": 1, "jitter": 6, "grey": 1, "blur": 2}
 
+Range = tuple[Positive, Positive]
+Hue = Annotated[float, Field(ge=0, le=0.5)]
 
+
+@dataclass(kw_only=True, eq=False, repr=False)
 class Augment(nn.Module):
     """Crop, flip, affine, contrast, gamma, jitter, grey, blur, solarisation and normalisation, in that order.
 
@@ -33,78 +39,46 @@ class Augment(nn.Module):
     share by which that stage changes the aspect. `object_contrast` scales differences from the border.
     """
 
-    orders: Tensor
-    channel_mean: Tensor
-    channel_std: Tensor
-    croppable = True  # False if the images come from disk, already cropped otherwise than it would crop them
+    size: Count = 32
+    crop_area: tuple[Positive, Fraction] | None = (0.1, 1.0)
+    crop_aspect: Range = (3 / 4, 4 / 3)
+    interpolation: Interpolation = "bilinear"
+    flip: Fraction = 0.5
+    jitter: Fraction = 0.8
+    jitter_strength: tuple[NonNegative, NonNegative, NonNegative, Hue] = (0.4, 0.4, 0.4, 0.1)
+    grey: Fraction = 0.2
+    blur: Fraction = 0.0
+    blur_sigma: Range = (0.1, 2.0)
+    mean: tuple[float, float, float] = (0.4914, 0.4822, 0.4465)
+    std: tuple[Positive, Positive, Positive] = (0.2023, 0.1994, 0.2010)
+    rotate: Annotated[float, Field(ge=0, le=180)] = 0.0
+    translate: Fraction = 0.0
+    scale: Range = (1.0, 1.0)
+    shear: Annotated[float, Field(ge=0, lt=90)] = 0.0
+    gamma: Range = (1.0, 1.0)
+    solarise: Added[Fraction] = 0.0
+    square: Added[Square] = "crop"
+    fill: Added[Fill] = "black"
+    stretch: Added[NonNegative] = 0.0
+    object_contrast: Added[Range] = (1.0, 1.0)
 
-    def __init__(
-        self,
-        *,
-        size: Count = 32,
-        crop_area: tuple[Positive, Fraction] | None = (0.1, 1.0),
-        crop_aspect: tuple[Positive, Positive] = (3 / 4, 4 / 3),
-        interpolation: Interpolation = "bilinear",
-        flip: Fraction = 0.5,
-        jitter: Fraction = 0.8,
-        jitter_strength: tuple[NonNegative, NonNegative, NonNegative, NonNegative] = (0.4, 0.4, 0.4, 0.1),
-        grey: Fraction = 0.2,
-        blur: Fraction = 0.0,
-        blur_sigma: tuple[Positive, Positive] = (0.1, 2.0),
-        mean: tuple[float, float, float] = (0.4914, 0.4822, 0.4465),
-        std: tuple[Positive, Positive, Positive] = (0.2023, 0.1994, 0.2010),
-        rotate: NonNegative = 0.0,
-        translate: Fraction = 0.0,
-        scale: tuple[Positive, Positive] = (1.0, 1.0),
-        shear: NonNegative = 0.0,
-        gamma: tuple[Positive, Positive] = (1.0, 1.0),
-        solarise: Added[Fraction] = 0.0,
-        square: Added[Square] = "crop",
-        fill: Added[Fill] = "black",
-        stretch: Added[NonNegative] = 0.0,
-        object_contrast: Added[tuple[Positive, Positive]] = (1.0, 1.0),
-    ) -> None:
+    def __post_init__(self) -> None:
         super().__init__()
-        for name, word, kind in (
-            ("interpolation", interpolation, Interpolation),
-            ("square", square, Square),
-            ("fill", fill, Fill),
-        ):
-            if word not in get_args(kind):
-                raise unknown(name, word, get_args(kind))
-        _require(size >= 1, "size", size, "1 pixel or more")
-        shares = {"flip": flip, "jitter": jitter, "grey": grey, "blur": blur, "translate": translate}
-        for name, share in (shares | {"solarise": solarise}).items():
-            _require(0 <= share <= 1, name, share, "a value from 0 to 1")
-        _require(
-            len(jitter_strength) == 4 and min(jitter_strength) >= 0 and jitter_strength[3] <= 0.5,
-            "jitter_strength",
-            jitter_strength,
-            "(brightness, contrast, saturation, hue), none negative and hue at most 0.5",
-        )
-        _require(0 <= rotate <= 180, "rotate", rotate, "0 to 180 degrees")
-        _require(0 <= shear < 90, "shear", shear, "an angle from 0 to below 90 degrees")
-        _require(len(mean) == 3, "mean", mean, "three numbers")
-        _require(len(std) == 3 and min(std) > 0, "std", std, "three positive numbers")
-        self.size, self.interpolation = size, interpolation
-        self.crop_area = None if crop_area is None else _range("crop_area", crop_area, limit=1)
-        self.crop_aspect = _range("crop_aspect", crop_aspect)
-        self.flip, self.jitter, self.grey, self.blur, self.solarise = flip, jitter, grey, blur, solarise
-        self.jitter_strength = tuple(jitter_strength)
-        self.blur_sigma = _range("blur_sigma", blur_sigma)
-        self.mean, self.std = tuple(mean), tuple(std)
-        self.rotate, self.translate, self.shear = rotate, translate, shear
-        self.scale, self.gamma = _range("scale", scale), _range("gamma", gamma)
-        self.square, self.fill, self.stretch = square, fill, stretch
-        self.object_contrast = _range("object_contrast", object_contrast)
-        self.register_buffer("orders", torch.tensor(list(permutations(range(4)))), persistent=False)
-        for name, values in (("channel_mean", mean), ("channel_std", std)):
-            self.register_buffer(name, torch.tensor(values).float()[:, None, None], persistent=False)
+        for name, value in complete(Augment, self._settings(), "augment").items():
+            if isinstance(value, list) and len(value) == 2 and value[0] > value[1]:
+                raise UserError(f"`augment.{name}` cannot be {value}. Give the lower end first.")
+            setattr(self, name, tuple(value) if isinstance(value, list) else value)
+        self.croppable = True  # False if images come from disk, cropped otherwise than it would crop them
+        self.orders = nn.Buffer(torch.tensor(list(permutations(range(4)))), persistent=False)
+        self.channel_mean = nn.Buffer(torch.tensor(self.mean)[:, None, None].float(), persistent=False)
+        self.channel_std = nn.Buffer(torch.tensor(self.std)[:, None, None].float(), persistent=False)
+
+    def _settings(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(Augment)}
 
     def but(self, **changes: Any) -> "Augment":
         """Another augmentation, with the same settings except for `changes`."""
-        settings = {name: getattr(self, name) for name in parameters(Augment) if hasattr(self, name)}
-        return Augment(**complete(Augment, settings | changes, "view"))
+        return Augment(**complete(Augment, self._settings() | changes, "view"))
 
     def forward(self, images: Tensor, views: int | None = None) -> Tensor:
         """Normalised random views `[V,b,3,S,S]`; see `distort`."""
@@ -232,14 +206,3 @@ def _draw(rows: Tensor) -> Tensor:
 
 def _mirror(x: Tensor) -> Tensor:
     return x.flip(-1)
-
-
-def _require(holds: bool, name: str, value: object, remedy: str) -> None:
-    if not holds:
-        raise UserError(f"The augmentation's `{name}` cannot be {value!r}. Use {remedy}.")
-
-
-def _range(name: str, span: tuple[float, float], limit: float = math.inf) -> tuple[float, float]:
-    remedy = "(low, high) with 0 < low <= high" + (f" <= {limit}" if limit < math.inf else "")
-    _require(len(span) == 2 and 0 < span[0] <= span[1] <= limit, name, span, remedy)
-    return float(span[0]), float(span[1])

@@ -1,4 +1,4 @@
-"""Figures and sheets of images. They name ltssl as their maker, so that it can tell them from a user's."""
+"""Figures name ltssl as their maker, so that it can tell them from a user's."""
 
 import re
 import warnings
@@ -61,11 +61,6 @@ def _explaining_glyphs() -> Iterator[None]:
             )
         else:
             warnings.warn_explicit(it.message, it.category, it.filename, it.lineno)
-
-
-def save_sheet(image: Image.Image, path: Path) -> None:
-    with explaining_write(path), atomic(path) as partial:
-        image.save(partial, Image.registered_extensions()[path.suffix.lower()], exif=_exif())
 
 
 def _exif() -> bytes:

@@ -205,6 +205,8 @@ def test_a_config_section_in_json_builds_the_same_module_and_saves_no_state():
         ("scale", (1.2, 0.8)),
         ("shear", 90),
         ("gamma", (2, 1)),
+        ("square", "stretch"),
+        ("object_contrast", (1.3, 0.7)),
     ],
     ids=str,
 )

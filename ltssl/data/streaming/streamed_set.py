@@ -18,10 +18,9 @@ from ltssl.data.image_set import Crop, ImageSet, Indices, Integers, Source, dige
 from ltssl.data.readers.image_files import FoundFiles
 from ltssl.data.streaming.crops import DECODE, cut_views
 from ltssl.data.streaming.workers import Workers
-from ltssl.errors import UserError, unknown
+from ltssl.errors import UserError
 from ltssl.formats import old_images
 
-_INTERPOLATIONS = ("bilinear", "bicubic")
 _CHECK_CHUNK = 128
 _KEPT_BYTES = 2**29  # 14,000 images of 112 px
 
@@ -127,8 +126,6 @@ class StreamedSet(ImageSet):
         return [self.store.name(row) for row in self.rows.tolist()]
 
     def source(self, crop: Crop, device: torch.device, workers: int) -> Source:
-        if crop.interpolation not in _INTERPOLATIONS:
-            raise unknown("interpolation", crop.interpolation, _INTERPOLATIONS)
         crops = crop, *crop.further
         fixed = all(each.area is None for each in crops)
         if crop.every_epoch and fixed and len(self) * sum(3 * each.size**2 for each in crops) <= _KEPT_BYTES:
