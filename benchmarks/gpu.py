@@ -17,6 +17,7 @@ from typing import Any
 
 from stages import Stage, run_stages
 
+from ltssl.cli import pages
 from ltssl.cli.flags import cfg_options
 from ltssl.config import Overrides
 from ltssl.config.code import revisions
@@ -274,7 +275,7 @@ def main() -> int:
             failed = run_stages(plan.stages(), plan.out / "logs", STARTED + 60 * args.minutes)
         finally:
             if args.share:  # not before, or later records would name a changed checkout
-                sharing.update_page(SHARED, ROOT / "docs/benchmarks/results.md")
+                pages.stale_pages(ROOT, write=True)
         if args.share and not plan.trusted:
             print(f"No path passed the check, so no record was shared. They are in {plan.out / 'runs'}.")
     except (UserError, OSError) as error:

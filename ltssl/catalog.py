@@ -28,11 +28,18 @@ def built_in(kind: str) -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("[!_]*.py"))}
 
 
+def shared_records() -> Path:
+    """Return the folder of the records that ship with the package."""
+    return Path(str(resources.files("ltssl.records")))
+
+
 def locate(given: str | Path, kind: str) -> Path | dict[str, Any]:
-    """The user's file `given`, or the built-in file of that name, or the config that the name spells out."""
+    """Find the user's file `given`, a built-in or shared record of that name, or the config it spells."""
     path, files = Path(given).expanduser(), built_in(kind)
     if path.is_file():
         return path
+    if kind == "config" and str(given) == f"{path.stem}.json" and (shared_records() / path).is_file():
+        return shared_records() / path
     known = (_spelled() if kind == "config" else {}) | files
     if (name := str(given).removesuffix(".py")) in known:
         return known[name]

@@ -1,14 +1,16 @@
-"""The registries. Each imports its built-in entries on first use, and a user's entry wins over them."""
+"""The registries. Each imports its built-in and installed entries on first use. A user's own wins."""
 
 import importlib
 import inspect
 import pkgutil
 from collections.abc import Callable, Iterable, Sequence
+from importlib.metadata import EntryPoint
 from typing import Any
 
 import mmengine
 
-from ltssl.errors import unknown
+from ltssl.errors import UserError, unknown
+from ltssl.installed import entry_points, package_of
 from ltssl.logs import log
 from ltssl.source import remember
 
@@ -22,6 +24,7 @@ class Registry(mmengine.Registry):
     def __init__(self, name: str, package: str) -> None:
         super().__init__(name, scope="ltssl", locations=[package])
         self.built_in: dict[str, Any] = {}
+        self.installed: dict[str, EntryPoint] = {}  # the entry point that registered each name
 
     def register_module(
         self, name: str | Sequence[str] | None = None, force: bool = False, module: Any = None
@@ -57,7 +60,13 @@ class Registry(mmengine.Registry):
 
     def _add(self, name: str, entry: Any, force: bool) -> None:
         old = entries(self).get(name)
-        if force and name in self.built_in:  # it stands in for the built-in, with its presets and hashes
+        if _loading:
+            if old is not None and not _redefines(entry, old):
+                raise ValueError(f"the name of its {self.name} {name!r} is taken")
+            self.installed[name] = _loading[-1]
+        elif self.installed.pop(name, None):
+            log.info(f"Using your {self.name} {name!r}, not the installed one of that name.")
+        elif force and name in self.built_in:  # it stands in for the built-in, with its presets and hashes
             self.built_in[name] = entry
         elif old is not None and old is self.built_in.get(name):
             self._announce(name)
@@ -82,10 +91,41 @@ PLUGINS = Registry("plug-in", "ltssl.plugins")
 EVALUATORS = Registry("protocol", "ltssl.evaluation")
 RULES = Registry("rule", "ltssl.selection")
 
+_loading: list[EntryPoint] = []  # the one that is being imported
+_problems: dict[EntryPoint, str] = {}  # of each that was tried, and empty if it loaded
+
+
+def _load_installed() -> None:
+    """Import each installed package's module once. One that fails leaves nothing registered."""
+    for point in entry_points():
+        if point in _problems or _loading:
+            continue
+        _problems[point] = ""
+        _loading.append(point)
+        try:
+            importlib.import_module(point.module)
+        except (Exception, SystemExit) as error:  # a package is Python, and can fail in any way
+            package = " ".join(package_of(point).values())
+            _problems[point] = (
+                f"The installed package {package} did not load: {type(error).__name__}: {error}"
+            )
+            for registry in (DATASETS, BACKBONES, METHODS, PLUGINS, EVALUATORS, RULES):
+                for name in [name for name, own in registry.installed.items() if own is point]:
+                    del registry.installed[name], registry.module_dict[name]
+        finally:
+            _loading.pop()
+
+
+def broken_packages() -> list[str]:
+    """Say why each installed package that failed did so."""
+    _load_installed()
+    return list(filter(None, _problems.values()))
+
 
 def entries(registry: Registry) -> dict[str, Any]:
     """Everything registered, by name."""
     registry.import_from_location()
+    _load_installed()
     return dict(sorted((registry.built_in | registry.module_dict).items()))
 
 
@@ -93,7 +133,7 @@ def lookup(registry: Registry, name: str) -> Any:
     """The entry called `name`; a mistyped one is an error that offers the nearest."""
     known = entries(registry)
     if not isinstance(name, str) or name not in known:
-        raise unknown(registry.name, name, known)
+        raise UserError("\n".join([str(unknown(registry.name, name, known)), *broken_packages()]))
     return known[name]
 
 

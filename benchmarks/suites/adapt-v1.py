@@ -36,10 +36,19 @@ columns = {
     )
     for ratio, train in ((100, "2157371843674473"), (50, "3bc213b62c85643a"), (10, "3edd6fb42867210f"))
 } | {
-    name: dict(title=title, config=f"simclr_{name}_adapt", protocols=_five_labels, fixed={"data.type": name})
-    for name, title in (("plankton", "Plankton"), ("fish4knowledge", "Fish"), ("blood_cells", "Blood cells"))
+    name: dict(
+        title=title,
+        config=f"simclr_{name}_adapt",
+        protocols=_five_labels,
+        fixed={"data.type": name, "images.train": train, "images.test": test},
+    )
+    for name, title, train, test in (
+        ("plankton", "Plankton", "3cefbfab8e61d85b", "819e944f65331b44"),
+        ("fish4knowledge", "Fish", "ed7edd01d4a06c63", "4a42ef0e3117e79c"),
+        ("blood_cells", "Blood cells", "66182138c3e9a3b8", "b5c16c449d4f5479"),
+    )
 }
-options = {"evaluation.logistic.precision": "bf16"}
+options = {"evaluation.logistic.precision": "auto"}
 parts = [
     dict(methods=["simclr", "focal", "sdclr", "bcl"], plugins=["none", "s2la"]),
     dict(methods=["sela", "rwsam", "dino", "msn"]),

@@ -31,11 +31,20 @@ columns = {
         },
     )
 } | {
-    name: dict(title=title, config=f"simclr_{name}_adapt", protocols=_five_labels, fixed={"data.type": name})
-    for name, title in (("plankton", "Plankton"), ("fish4knowledge", "Fish"), ("blood_cells", "Blood cells"))
+    name: dict(
+        title=title,
+        config=f"simclr_{name}_adapt",
+        protocols=_five_labels,
+        fixed={"data.type": name, "images.train": train, "images.test": test},
+    )
+    for name, title, train, test in (
+        ("plankton", "Plankton", "3cefbfab8e61d85b", "819e944f65331b44"),
+        ("fish4knowledge", "Fish", "ed7edd01d4a06c63", "4a42ef0e3117e79c"),
+        ("blood_cells", "Blood cells", "66182138c3e9a3b8", "b5c16c449d4f5479"),
+    )
 }
 methods = ["frozen"]
-options = {"augment.size": 224, "evaluation.logistic.precision": "bf16"}
+options = {"augment.size": 224, "evaluation.logistic.precision": "auto"}
 parts = [
     dict(),
     dict(options={"backbone.name": "vit_small_patch16_224.dino"}),

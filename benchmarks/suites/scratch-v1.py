@@ -45,6 +45,8 @@ columns = {
         metric="logistic",
         fixed={
             "data.type": "plankton",
+            "images.train": "3cefbfab8e61d85b",
+            "images.test": "819e944f65331b44",
             "augment.size": 48,
             "batch_size": 256,
             "evaluation.logistic.labels": "train",

@@ -1,10 +1,12 @@
 """Show the benchmarks, configs, suites, methods, plug-ins, data sets, backbones, protocols and rules."""
 
 import argparse
+import sys
 from pathlib import Path
 
 from ltssl.catalog import PACKAGES, built_in, docstrings
 from ltssl.cli.flags import add_imports_flag
+from ltssl.installed import entry_points
 
 _KINDS = ("benchmarks", "configs", "recipes", "suites", *PACKAGES)
 
@@ -33,13 +35,17 @@ def _benchmarks() -> dict[str, str]:
 
 
 def run(args: argparse.Namespace) -> None:
-    if args.custom_imports:
+    outside = (args.custom_imports or entry_points()) and args.kind in (None, *PACKAGES)
+    if outside:
         from ltssl.config import import_custom
+        from ltssl.registry import broken_packages
 
         import_custom(args.custom_imports)
+        for problem in broken_packages():
+            print(f"Warning: {problem}", file=sys.stderr)
     for kind in [args.kind] if args.kind else _KINDS:
         if kind in PACKAGES:
-            docs = _registered(kind) if args.custom_imports else docstrings(kind)
+            docs = _registered(kind) if outside else docstrings(kind)
         elif kind == "benchmarks":
             docs = _benchmarks()
         else:

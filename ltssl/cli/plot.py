@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from ltssl.cli.flags import add_overwrite_flag
+from ltssl.cli.leaderboard import add_selection_flags, selection
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FIGURE",
         help="any of curves, per_class, confusion, prior, nmi, sweep, embedding, label_budget, geometry",
     )
+    add_selection_flags(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -39,6 +41,7 @@ def run(args: argparse.Namespace) -> None:
         keys=args.key,
         metric=args.metric,
         only=args.only,
+        asked=selection(args),
         overwrite=args.overwrite,
         warn=lambda problem: print(f"Warning: {problem}", file=sys.stderr),
     )

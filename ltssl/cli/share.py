@@ -1,4 +1,4 @@
-"""Validate runs' records and copy them into the shared results."""
+"""Check runs' records, copy them into the shared results, and remake the pages that show those."""
 
 import argparse
 from pathlib import Path
@@ -19,25 +19,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from ltssl.cli import pages
     from ltssl.leaderboard import sharing
 
+    root = pages.checkout_of(args.to)
     if args.check:
         if args.runs:
             raise UserError("--check looks at the shared folder and takes no run. Name the folder with --to.")
-        print(f"All {sharing.check(args.to)} records in {args.to} are valid.")
-        return
-    page = sharing.page_of(args.to)
-    if not args.runs and page is None:
+        if not args.to.is_dir() and root is None:
+            raise UserError(f"There is no folder {args.to}. Run this in a checkout, or name it with --to.")
+        problems = list(sharing.problems_in(args.to))
+        for page in pages.stale_pages(root) if root else ():
+            problems.append(f"{page} is out of date. Run `ltssl share` to write it again.")
+        if problems:
+            raise UserError("\n".join(problems))
+        return print(f"All {len(list(args.to.glob('*.json')))} records in {args.to} are valid.")
+    if not args.runs and root is None:
         raise UserError("Nothing to share. Give the folder of a finished run or sweep.")
     try:
         if args.runs:
             added = sharing.share(args.runs, args.to)
             print("\n".join(f"Added {path}" for path in added) or f"{args.to} already has these records.")
-        if page:
-            sharing.update_page(args.to, page)
-            print(f"Updated {page}")
+        if root:
+            written = pages.stale_pages(root, write=True)
+            print("\n".join(f"Updated {page}" for page in written) or "The pages are up to date.")
     except OSError as error:
         raise UserError(
-            f"Cannot write to {args.to}{f' or {page}' if page else ''}: {error.strerror}. Free some space, "
-            "or give --to another folder. Running the command again adds what is missing."
+            f"Cannot write to {error.filename or args.to}: {error.strerror}. Free some space, or give --to "
+            "another folder. Running the command again adds what is missing."
         ) from None

@@ -1,11 +1,16 @@
-"""Run a suite: methods x plug-ins x ratios x seeds, or any config key."""
+"""Enter a benchmark, or run any suite: methods x plug-ins x ratios x seeds, or any config key."""
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ltssl.catalog import locate
+from ltssl.catalog import locate, shared_records
 from ltssl.cli.flags import add_config_flags, add_overwrite_flag, add_pretrained_flag, cfg_options
 from ltssl.errors import UserError
+
+if TYPE_CHECKING:
+    from ltssl.leaderboard.frame import Arrangement
+    from ltssl.sweeps.cell import Outcome
 
 
 def _shard(text: str) -> tuple[int, int]:
@@ -44,14 +49,33 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_config_flags(parser)
 
 
+def _ranking(suite: str, root: Path, outcomes: list["Outcome"], asked: "Arrangement") -> str:
+    """Rank the sweep's folder among the shared records. Cells that do not fit get plain tables below."""
+    from ltssl.formats.loading import find
+    from ltssl.leaderboard.benchmarks import read_benchmark
+    from ltssl.leaderboard.outputs import render
+    from ltssl.leaderboard.tables import benchmark_tables, make_tables
+
+    benchmark = read_benchmark(suite)
+    found = find([shared_records(), *([root] if root.is_dir() else [])])
+    tables = benchmark_tables(found, [benchmark], asked)
+    misfits = {done.cell.path: why for done in outcomes if (why := benchmark.misfit(done.records))}
+    if misfits:
+        tables += make_tables(find(misfits), asked=asked)
+        reasons = "; ".join(dict.fromkeys(misfits.values()))
+        tables[-1].notes.insert(0, f"These runs are not ranked in {benchmark.name}: {reasons}.")
+    return render(tables, "md")
+
+
 def run(args: argparse.Namespace) -> None:
     locate(args.suite, "suite")
     from ltssl.config import Overrides
     from ltssl.config.weights import starting_from
     from ltssl.formats import read_record
     from ltssl.formats.loading import find
-    from ltssl.leaderboard.leaderboard import Layout, make_tables
+    from ltssl.leaderboard.frame import Arrangement
     from ltssl.leaderboard.outputs import render
+    from ltssl.leaderboard.tables import make_tables
     from ltssl.runs import RunFolder
     from ltssl.sweeps import Selection, read_suite, run_cells
     from ltssl.sweeps.trial import describe_trials
@@ -71,12 +95,21 @@ def run(args: argparse.Namespace) -> None:
         return print(describe_trials(cells))
     RunFolder.claim([cell.path for cell in cells], args.overwrite)
     outcomes = run_cells(cells, args.gpus, args.jobs)
+    empty = {done.cell.column: done.error for done in outcomes if done.no_data and done.cell.column}
+    outcomes = [done for done in outcomes if not (done.no_data and done.cell.column)]
     measured = [done.cell.path for done in outcomes if done.records and done.records[0]["metrics"]]
-    layout = Layout(select=any(cell.selecting for cell in cells))
-    if layout.select and (args.shard[1] > 1 or any(done.error for done in outcomes)):
-        print(f"Once all cells have finished, run: ltssl leaderboard {cells[0].path.parent.parent} --select")
+    asked, root = Arrangement(select=any(cell.selecting for cell in cells)), cells[0].path.parent.parent
+    if asked.select and (args.shard[1] > 1 or any(done.error for done in outcomes)):
+        print(f"Once all cells have finished, run: ltssl leaderboard {root} --select")
+    elif cells[0].column:
+        print(_ranking(args.suite, root, outcomes, asked), end="")
     elif measured:
-        print(render(make_tables(find(measured), layout=layout), "md"), end="")
+        print(render(make_tables(find(measured), asked=asked), "md"), end="")
+    missing = "\n".join(f"The column {column} stays empty. {error}" for column, error in empty.items())
+    if missing and not outcomes:
+        raise UserError(missing)
+    if missing:
+        print(f"\n{missing}")
     if failed := [done for done in outcomes if done.error]:
         listing = "".join(f"\n  {done.cell.label}: {str(done.error).splitlines()[-1]}" for done in failed)
         raise UserError(

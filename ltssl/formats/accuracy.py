@@ -24,13 +24,17 @@ def accuracy_summary(
     totals = np.bincount(labels, minlength=num_classes).tolist()
     hits = np.bincount(labels[predictions == labels], minlength=num_classes).tolist()
     per_class = [100 * hit / total if total else None for hit, total in zip(hits, totals, strict=True)]
+    return {"avg": 100 * sum(hits) / sum(totals), **summary_of_classes(per_class, groups)}
+
+
+def summary_of_classes(per_class: list[float | None], groups: Mapping[str, Sequence[int]]) -> dict[str, Any]:
+    """Give the figures of an accuracy summary that follow from each class's accuracy."""
     by_group = {}
     for name in GROUPS:
         tested = [value for index in groups[name] if (value := per_class[index]) is not None]
         by_group[name] = float(np.mean(tested)) if tested else None
     present = [value for value in by_group.values() if value is not None]
     return {
-        "avg": 100 * sum(hits) / sum(totals),
         "class_mean": class_mean({"per_class": per_class}),
         **by_group,
         "group_std": float(np.std(present, ddof=1)) if len(present) == len(GROUPS) else None,

@@ -26,6 +26,7 @@ def gap_record(imbalanced: Record, balanced: Record) -> Record:
     target = measured_by.pop("target", None)
     settings = {"evaluator": measured_by, "balanced": balanced["data"]["fingerprints"]}
     settings |= {"accuracy": "class_mean"} if by_class else {}
+    note = "The test set is unbalanced, so these accuracies are class means." if by_class else ""
     return make_record(
         config=imbalanced["config"],
         revisions=imbalanced["revisions"],
@@ -37,7 +38,7 @@ def gap_record(imbalanced: Record, balanced: Record) -> Record:
         evaluator={"name": "gap", "revision": 1, "settings": settings}
         | ({"target": target} if target else {}),
         metrics={"gap": gaps},
-        declared={f"gap.{name}": Metric(declared(imbalanced, name).title) for name in gaps},
+        declared={f"gap.{name}": Metric(declared(imbalanced, name).title, note=note) for name in gaps},
         time=imbalanced["time"],
         environment=imbalanced["environment"],
     )

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ltssl.errors import UserError
-from ltssl.formats.nested import UNSET, differences, digest
+from ltssl.formats.nested import UNSET, differences, digest, flatten
 
 Config = Mapping[str, Any]
 # For each of the user's components, under `KIND.NAME@REVISION`: the digest of its code, and then those of
@@ -32,6 +32,8 @@ _SHOWN_BY_FILES: tuple[str, ...] = (
     "path_column",
 )
 _SHOWN_BY_FILES += ("split_column", "group_column", "unlabelled", "bit_depth")
+# Keys of an evaluator that hold fingerprints: a transfer's target, a gap's control, and a validation list.
+_IMAGES_OF_EVALUATOR = {"target", "balanced", "best_epoch_on"}
 # Keys of `backbone` that choose the starting weights, which are part of the recipe.
 WEIGHTS = ("checkpoint", "pretrained", "digest")
 
@@ -56,6 +58,12 @@ def evaluator_of(record: dict[str, Any]) -> dict[str, Any]:
     if target := evaluator.pop("target", None):
         evaluator["target"] = images_of(target)
     return evaluator
+
+
+def scoring_of(record: dict[str, Any]) -> dict[str, Any]:
+    """Return how a record was scored: its evaluator in dotted keys, without those that identify images."""
+    flat = flatten(record["evaluator"])
+    return {key: value for key, value in flat.items() if _IMAGES_OF_EVALUATOR.isdisjoint(key.split("."))}
 
 
 def budget_of(record: dict[str, Any]) -> dict[str, Any]:

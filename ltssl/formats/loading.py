@@ -31,26 +31,17 @@ class Found:
     papers: list[Paper] = field(default_factory=list)
     files: dict[int, Path] = field(default_factory=dict)  # by each record's id
 
-    def predictions(self, record: Record, warn: Warn) -> dict[str, Callable[[], Predictions | None]]:
-        """The record's `predictions`, as a function that reads them when asked."""
-        if (path := self.files.get(id(record))) is None:
-            return {}
+    def predictions(self, record: Record, warn: Warn) -> Callable[[], Predictions | None]:
+        """Return a function that reads the record's predictions once, when they are asked for."""
 
         def read() -> Predictions | None:
             try:
-                return read_predictions(record, path)
+                return read_predictions(record, self.files[id(record)]) if id(record) in self.files else None
             except UserError as error:
                 warn(str(error))
                 return None
 
-        return {"predictions": cache(read)}
-
-    def whereabouts(self, record: Record) -> dict[str, str]:
-        """The record's `file`, from the current folder. A page that is passed on shows no other path."""
-        if (path := self.files.get(id(record))) is None:
-            return {}
-        inside = path.absolute().is_relative_to(Path.cwd())
-        return {"file": str(path.absolute().relative_to(Path.cwd())) if inside else "RECORD"}
+        return cache(read)
 
 
 def as_paths(paths: Paths) -> list[Path]:

@@ -9,7 +9,7 @@ CONFIG_HEADER = "# Written by ltssl: every setting of this run.\n"
 
 # A table is matched from its first line to its last, since a user's document may begin with a pasted one.
 _PARAGRAPH = r"[^#|\n].*\n"
-_GRID = r"\| Method +\|.*\n\| :-+ \|.*-: \|\n(?:\|.*\n)*"
+_GRID = r"\| (?:Method|Rank) +\|.*\n\| :-+ \|.*-: \|\n(?:\|.*\n)*"
 _TABLES = (
     rf"(?:\n?### \d+\. .*\n(?:\n(?:{_PARAGRAPH}|\n))+(?:\n{_GRID})+(?:\n{_PARAGRAPH})*)+",
     r"% Needs \\usepackage\{booktabs\}.*\n"

@@ -2,8 +2,9 @@
 
 import runpy
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, fields, replace
 from functools import reduce
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,9 @@ from ltssl.catalog import built_in
 from ltssl.errors import UserError, unknown
 from ltssl.formats.nested import canonical, plain
 from ltssl.formats.record import Record
+from ltssl.leaderboard.metrics import Measure, metrics_of
+from ltssl.leaderboard.names import tested_data
+from ltssl.leaderboard.placing import is_frozen
 
 _OF_TRAINING = ("epochs", "batch_size")  # a model that is evaluated as it is has spent no budget
 
@@ -31,25 +35,23 @@ class Task:
     def ratio(self) -> float | None:
         return self.fixed.get("data.imbalance_ratio")
 
-    def departures(self, config: Mapping[str, Any]) -> list[str]:
-        """List the fixed keys in which a config differs. Its images count only if it has `images`."""
+    def departures(self, record: Record) -> list[str]:
+        """List the fixed keys in which a record's config, evaluation or images differ."""
+        config = record["config"] | {"evaluation": record["evaluator"]["settings"]}
+        config["images"] = tested_data(record)["fingerprints"]
         found = []
         for key, wanted in self.fixed.items():
-            if key in _OF_TRAINING and not config["epochs"]:
-                continue
-            if key.startswith("images.") and "images" not in config:
+            if key in _OF_TRAINING and is_frozen(record):
                 continue
             value = reduce(lambda part, name: (part or {}).get(name), key.split("."), config)
-            if canonical(plain(value)) != canonical(wanted):
+            if canonical(plain(value)) != canonical(plain(wanted)):
                 found.append(f"{key} is {value}, not {wanted}")
         return found
 
-
-def settings_of(record: Record) -> dict[str, Any]:
-    """Return what `Task.departures` reads of a record: its config, as it was evaluated, and its images."""
-    evaluator = record["evaluator"]
-    images = (evaluator.get("target") or record["data"])["fingerprints"]
-    return record["config"] | {"evaluation": evaluator["settings"], "images": images}
+    def measure(self, record: Record) -> Measure | None:
+        """Find the record's accuracy that this column shows, which may be of a user's protocol."""
+        known = (one for one in metrics_of([record]) if one.of_test_images)
+        return next((one for one in known if one.key in (self.metric, f"own.{self.metric}")), None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +63,7 @@ class Declaration:
     question: str
     rules: str = ""  # what an entry may change, in a sentence
     metric: str = "linear"
-    fixed: dict[str, Any] = field(default_factory=dict)
+    fixed: dict[str, Any]
     allow_labels: bool = False  # rank entries that have seen labels too
     published: tuple[str, int | str] | None = None  # the name of a paper, and its table to show
 
@@ -73,6 +75,7 @@ class Benchmark(Declaration):
     name: str
     file: str
     tasks: dict[str, Task]
+    rows: list[tuple[str, tuple[str, ...]]]  # the methods that the suite names, each with its plug-ins
 
     def only(self, columns: Sequence[str]) -> "Benchmark":
         """Keep the named columns, or all if none is named."""
@@ -81,9 +84,18 @@ class Benchmark(Declaration):
         kept = {name: task for name, task in self.tasks.items() if name in columns}
         return replace(self, tasks=kept or self.tasks)
 
-    def misfit(self, config: Mapping[str, Any]) -> str:
-        """Say how a config departs from the nearest column. The text is empty if it fits."""
-        return "; ".join(min((task.departures(config) for task in self.tasks.values()), key=len))
+    def columns_of(self, record: Record) -> list[str]:
+        """Name the columns in which a record counts."""
+        return [
+            key for key, task in self.tasks.items() if not task.departures(record) and task.measure(record)
+        ]
+
+    def misfit(self, records: Sequence[Record]) -> str:
+        """Say how a run's records depart from the nearest column. The text is empty if one of them fits."""
+        if not records or any(map(self.columns_of, records)):
+            return ""
+        each = (task.departures(record) for task in self.tasks.values() for record in records)
+        return "; ".join(min(each, key=len)) or "it lacks the benchmark's metric"
 
 
 TASK_KEYS = tuple(item.name for item in fields(Task))
@@ -93,8 +105,7 @@ def benchmark_of(suite: Mapping[str, Any], file: str | Path) -> Benchmark | None
     """Read the keys `benchmark` and `columns` of a suite, if it has them."""
     if "benchmark" not in suite:
         return None
-    given = {"fixed": {}} | suite["benchmark"] if isinstance(suite["benchmark"], dict) else suite["benchmark"]
-    declared, columns = complete(Declaration, given, "benchmark"), suite.get("columns")
+    declared, columns = complete(Declaration, suite["benchmark"], "benchmark"), suite.get("columns")
     if not (columns and isinstance(columns, dict) and all(isinstance(it, dict) for it in columns.values())):
         raise UserError(f"The benchmark {file} needs `columns`: a dict of dicts, each with keys of a suite.")
     tasks = {}
@@ -102,7 +113,13 @@ def benchmark_of(suite: Mapping[str, Any], file: str | Path) -> Benchmark | None
         own = {key: value for key, value in column.items() if key in TASK_KEYS}
         own = complete(Task, {"title": name, "metric": declared["metric"], "fixed": {}} | own, "columns")
         tasks[name] = Task(**own | {"fixed": declared["fixed"] | own["fixed"]})
-    return Benchmark(**declared, name=Path(file).stem, file=str(file), tasks=tasks)
+    rows = [
+        (method, tuple(sorted(set(plugins.split("+")) - {"none"})))
+        for part in ({**suite, **part} for part in suite.get("parts", [{}]))
+        for method, plugins in product(part.get("methods") or (), part.get("plugins") or ["none"])
+        if isinstance(method, str) and isinstance(plugins, str) and method != "frozen"
+    ]
+    return Benchmark(**declared, name=Path(file).stem, file=str(file), tasks=tasks, rows=rows)
 
 
 def _read(path: Path, file: str) -> Benchmark | None:
@@ -125,6 +142,6 @@ def read_benchmark(given: str) -> Benchmark:
         if found := _read(path, given):
             return found
         raise UserError(f"{given} is a suite and no benchmark. Give it the keys `benchmark` and `columns`.")
-    if given not in (known := built_in_benchmarks()):
+    if (given := given.removesuffix(".py")) not in (known := built_in_benchmarks()):
         raise unknown("benchmark", given, known)
     return known[given]

@@ -14,7 +14,7 @@ from ltssl.formats.index import Evaluation, evaluations_in, last_of
 from ltssl.formats.loading import Warn
 from ltssl.formats.predictions import Predictions, read_predictions
 from ltssl.formats.record import Record
-from ltssl.leaderboard.metrics import Metric, metrics_named, metrics_of
+from ltssl.leaderboard.metrics import Measure, metrics_named, metrics_of
 from ltssl.leaderboard.names import data_name, is_own_data, run_name, tested_data
 from ltssl.leaderboard.uncertainty import estimate, groups_of
 
@@ -33,7 +33,7 @@ class Scored:
     """One accuracy of one record. Records of earlier releases have no `predictions`."""
 
     record: Record
-    metric: Metric
+    metric: Measure
     predictions: Predictions | None
     file: Path
     section: dict[str, Any] | None = None  # the `data` keys, as the folder's index has them

@@ -1,51 +1,81 @@
-"""The commands that reproduce a row."""
+"""The commands that reproduce a score, or that would measure a missing one."""
 
+import os
 import shlex
-from collections.abc import Sequence
+from pathlib import Path
 
-from ltssl.formats.identity import budget_of
+from ltssl.catalog import shared_records
 from ltssl.formats.record import Record
-from ltssl.leaderboard.measured import Draft
+from ltssl.leaderboard.benchmarks import Benchmark
+from ltssl.leaderboard.frame import Result
+from ltssl.leaderboard.placing import is_frozen, is_pretrained_model
+from ltssl.leaderboard.table import Row
+
+# A record holds no path of the user's. In their place, the shell stops and asks for a variable.
+_IMAGES, _WEIGHTS = '"${IMAGES:?the folder of images}"', '"${WEIGHTS:?the file of weights}"'
+_TARGET = '"${TARGET:?the folder of target images}"'
 
 
-def add_commands(draft: Draft, records: Sequence[Record]) -> None:
-    """Each record's `file` is where it was found."""
-    for row, column, runs in draft.entries:
-        row.entries[column].command = " && ".join(_steps(runs.first, records))
+def to_repeat(result: Result) -> str:
+    """Write the command that makes a result's record again. A gap, which compares two runs, has none."""
+    record, evaluator = result.record, result.record["evaluator"]
+    if result.file is None or "gap" in record["metrics"]:
+        return ""
+    imports = _imports(record)
+    asked = "" if evaluator["name"] in ("probe", "none") else f" --protocol {shlex.quote(evaluator['name'])}"
+    if target := evaluator.get("target", {}).get("name"):
+        asked += f" --target {_TARGET if target.startswith('folder:') else shlex.quote(target)}"
+    source = _shown(result.file)
+    if record["config"]["data"]["type"] == "folder":
+        config = result.file.with_name("config.py")  # a run's own says where its images are
+        source = _shown(config) if config.is_file() else f"{source} --data-root {_IMAGES}"
+    if is_frozen(record):
+        return f"ltssl evaluate {_weights(record)} --config {source}{asked}{imports}"
+    if record["config"]["backbone"].get("checkpoint"):
+        source += f" --pretrained {_WEIGHTS}"
+    folder = f"work_dirs/{record['hashes']['protocol'][:6]}-{record['hashes']['recipe'][:6]}"
+    train = f"ltssl train {source} --work-dir {folder}{imports}"
+    return f"{train} && ltssl evaluate {folder}{asked}{imports}" if asked else train
 
 
-def _steps(record: Record, records: Sequence[Record]) -> list[str]:
-    evaluator, config = record["evaluator"], record["config"]
-    target = evaluator.get("target", {}).get("name")
-    asked = f" --target {shlex.quote('FOLDER' if target.startswith('folder:') else target)}" if target else ""
-    if evaluator["name"] == "gap":
-        prints = record["data"]["fingerprints"], evaluator["settings"]["balanced"]
-        alike = [other for other in records if other["config"]["seed"] == config["seed"] and "file" in other]
-        alike = [other for other in alike if other["hashes"]["recipe"] == record["hashes"]["recipe"]]
-        alike = [other for other in alike if budget_of(other) == budget_of(record)]
-        pair = [next((one for one in alike if one["data"]["fingerprints"] == own), None) for own in prints]
-        if pair[0] is None or pair[1] is None or not config["epochs"]:
-            return []
-        gap = f"ltssl evaluate {_folder(pair[0])} --protocol gap --balanced {_folder(pair[1])}{asked}"
-        return [_train(pair[0]), _train(pair[1]), gap]
-    if "file" not in record:
-        return []
-    if evaluator["name"] not in ("probe", "none"):
-        asked = f" --protocol {shlex.quote(evaluator['name'])}{asked}"
-    if config["epochs"]:
-        return [_train(record), *([f"ltssl evaluate {_folder(record)}{asked}"] if asked else [])]
-    backbone = config["backbone"]
-    weights = (
-        backbone["name"] if backbone.get("pretrained") else "FILE" if backbone.get("checkpoint") else None
-    )
-    return [
-        f"ltssl evaluate {shlex.quote(weights or 'untrained')} --config {shlex.quote(record['file'])}{asked}"
-    ]
+def to_enter(benchmark: Benchmark, column: str, row: Row) -> str:
+    """Write the command that runs a row's method or model, with its default arguments, in one column."""
+    if row.runs and is_pretrained_model(row.record):
+        entry = f"--methods frozen --pretrained {_weights(row.record)}"
+    else:
+        entry = (
+            f"--methods {shlex.quote(row.method)} --plugins {shlex.quote('+'.join(row.plugins) or 'none')}"
+        )
+    imports = _imports(row.record) if row.runs else ""
+    return f"ltssl sweep {shlex.quote(benchmark.file)} --columns {shlex.quote(column)} {entry}{imports}"
 
 
-def _folder(record: Record) -> str:
-    return f"work_dirs/{record['hashes']['protocol'][:6]}-{record['hashes']['recipe'][:6]}"
+def packages(record: Record) -> list[str]:
+    """Name the installed packages, with their versions, whose components a record used."""
+    used = record["environment"].get("components", {}).values()
+    return sorted({f"{one['package']} {one['version']}" for one in used if "package" in one})
 
 
-def _train(record: Record) -> str:
-    return f"ltssl train {shlex.quote(record['file'])} --work-dir {_folder(record)}"
+def _imports(record: Record) -> str:
+    used = record["environment"].get("components", {}).values()
+    modules = sorted({shlex.quote(one["import"]) for one in used if "import" in one})
+    if record.get("code") and not used:  # records of earlier releases do not name their modules
+        modules = ['"${MODULE:?the file of your components}"']
+    return f" --custom-imports {' '.join(modules)}" if modules else ""
+
+
+def _weights(record: Record) -> str:
+    backbone = record["config"]["backbone"]
+    if backbone.get("checkpoint"):
+        return _WEIGHTS
+    return shlex.quote(backbone["name"]) if backbone.get("pretrained") else "untrained"
+
+
+def _shown(file: Path) -> str:
+    """Write a path from the current folder, or from home if that hides its name. A shared record has none."""
+    file = file.absolute()
+    if (shared_records() / file.name).is_file():
+        return shlex.quote(file.name)
+    if file.is_relative_to(Path.home()) and not Path.cwd().is_relative_to(Path.home()):
+        return f"~/{shlex.quote(str(file.relative_to(Path.home())))}"
+    return shlex.quote(os.path.relpath(file))

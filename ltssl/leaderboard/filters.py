@@ -75,7 +75,7 @@ def _where(records: Sequence[Record], conditions: Sequence[str]) -> list[Record]
 
 
 def _parse(text: str) -> Any:
-    """The value that `text` spells in JSON or as a Python constant; else the text itself."""
+    """Read `text` as JSON or as a Python constant, or else keep it as text."""
     try:
         return json.loads({"none": "null", "true": "true", "false": "false"}.get(text.lower(), text))
     except ValueError:

@@ -1,127 +1,140 @@
 """Setting rows against each other: the gains under a row, and which score is bold."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 
 from ltssl.errors import unknown
-from ltssl.formats.identity import budget_of, recipe_of, starts_from_weights
-from ltssl.leaderboard import pairing, placing
-from ltssl.leaderboard.measured import Draft
-from ltssl.leaderboard.names import folded, run_name
-from ltssl.leaderboard.statistics import gain
-from ltssl.leaderboard.table import SCHEDULE_MARK, Entry, Row
-
-OVER_START = "Gain over the start"
-Pair = tuple[str, str, str]  # the keys of a column, a row and its base
-
-
-def add_usual_gains(draft: Draft) -> None:
-    """Of each adapted run over its frozen start, and of each plug-in over its base."""
-    for row, base, entries in _gains(draft, _starts(draft)):
-        _follow(row, base, OVER_START, entries)
-    plain = Counter((row.method, *row.facts) for row in draft.table.rows if not row.plugins)
-    for row, base, entries in _gains(draft, _plugins(draft)):
-        for column in entries:
-            if set(draft.runs[column][row.key].seeds).isdisjoint(draft.runs[column][base.key].seeds):
-                entries[column] = Entry({}, seeds=0)
-        runs = draft.runs[next(iter(entries))]
-        changes = pairing.schedule_changes(runs[row.key].first["config"], runs[base.key].first["config"])
-        label = "Improv." + f" over {base.label}" * (plain[base.method, *base.facts] > 1)
-        _follow(row, base, label + f" {SCHEDULE_MARK}" * bool(changes), entries).schedule_changes = changes
+from ltssl.formats.accuracy import is_unbalanced
+from ltssl.formats.identity import starts_from_weights
+from ltssl.formats.nested import flatten
+from ltssl.leaderboard.frame import grouped
+from ltssl.leaderboard.names import brief, folded, model_name, varying
+from ltssl.leaderboard.placing import is_frozen, is_pretrained_model, start_of
+from ltssl.leaderboard.statistics import Runs, gain
+from ltssl.leaderboard.table import SCHEDULE_MARK, Entry, Row, Table
 
 
-def add_gains_against(drafts: Sequence[Draft], name: str) -> None:
-    """Of every row over the one called `name`, or over each if a table has several."""
-    called = [_called(draft, name) for draft in drafts]
+def add_usual_gains(table: Table) -> None:
+    """Add each adapted run's gain over its frozen start, and each plug-in's over its base."""
+    starts = [row for row in table.rows if is_pretrained_model(row.record)]
+    plain = [row for row in table.rows if not row.plugins]
+    families = grouped(plain, _family)
+    changed = set()
+    for row in table.rows:
+        if starts_from_weights(row.record["config"]) and not is_frozen(row.record):
+            for start in starts:
+                same = [key for key in _common(row, start) if _same_start(row.runs[key], start.runs[key])]
+                _follow(row, start, "Gain over the start", same)
+        bases = families.get(_family(row), []) if row.plugins else []
+        for base in bases:
+            if not (columns := [key for key in _common(row, base) if _is_base(base, row, bases, key)]):
+                continue
+            several = sum((other.method, other.facts) == (base.method, base.facts) for other in plain) > 1
+            label = f"Improv. over {base.label}" if several else "Improv."
+            changes = _schedule_changes(row.runs[columns[0]], base.runs[columns[0]])
+            changed.update(changes)
+            _follow(row, base, f"{label} {SCHEDULE_MARK}" if changes else label, columns)
+            for key in columns:
+                if set(row.runs[key].seeds).isdisjoint(base.runs[key].seeds):
+                    row.followers[-1].entries[key] = Entry({}, seeds=0)
+    if changed:
+        listed = "; ".join(sorted(changed))
+        table.notes.append(f"{SCHEDULE_MARK} The run and its base have different schedules: {listed}.")
+
+
+def _family(row: Row) -> str:
+    return next(iter(row.runs.values())).results[0].family
+
+
+def _common(row: Row, other: Row) -> list[str]:
+    return [key for key in row.runs if key in other.runs]
+
+
+def _same_start(runs: Runs, start: Runs) -> bool:
+    return start_of(runs.first) in {start_of(one.record) for one in start.results}
+
+
+def _is_base(base: Row, row: Row, bases: Sequence[Row], column: str) -> bool:
+    """Tell whether `base` has the row's revisions, and among such `bases` the nearest schedule."""
+    runs = row.runs[column]
+    distances = {
+        id(other): len(_schedule_changes(runs, theirs))
+        for other in bases
+        if (theirs := other.runs.get(column))
+        and theirs.first["revisions"].items() <= runs.first["revisions"].items()
+    }
+    return id(base) in distances and distances[id(base)] == min(distances.values())
+
+
+def _schedule_changes(runs: Runs, base: Runs) -> list[str]:
+    ours, theirs = (flatten(side.first["config"].get("schedule") or {}) for side in (runs, base))
+    return [
+        f"schedule.{key} is {brief(ours.get(key))} in the run and {brief(theirs.get(key))} in its base"
+        for key in varying([ours, theirs])
+    ]
+
+
+def add_gains_against(tables: Sequence[Table], name: str) -> None:
+    """Add every row's gain over the one called `name`, or over each if a table has several."""
+    called = [_called(table, name) for table in tables]
     if not any(called):
-        raise unknown("row for --against:", name, {row.label for draft in drafts for row in draft.table.rows})
-    for draft, bases in zip(drafts, called, strict=True):
-        keys, labels = [base.key for base in bases], [row.label for row in draft.table.rows]
-        pairs = [
-            (column, row.key, base)
-            for row, column, _ in draft.entries
-            for base in keys
-            if row.key not in keys and base in draft.runs[column]
-        ]
-        for row, base, entries in _gains(draft, pairs):
-            facts = zip(draft.table.facts, base.facts, strict=True) if labels.count(base.label) > 1 else ()
-            which = ", ".join(f"{title.lower()} {fact}" for title, fact in facts)
-            _follow(row, base, f"Gain over {base.label}" + f" ({which})" * bool(which), entries)
+        raise unknown("row for --against:", name, {row.label for table in tables for row in table.rows})
+    for table, bases in zip(tables, called, strict=True):
+        for base in bases:
+            label = f"Gain over {base.label}"
+            if sum(row.label == base.label for row in table.rows) > 1:
+                facts = (
+                    f"{title.lower()} {fact}" for title, fact in zip(table.facts, base.facts, strict=True)
+                )
+                label += f" ({', '.join(facts)})"
+            for row in table.rows:
+                if all(row is not other for other in bases):
+                    _follow(row, base, label, _common(row, base))
         if not bases:
-            draft.table.remarks.append(f"No row here is {name}. --compare joins other networks and budgets.")
+            table.notes.append(f"No row here is {name}. --compare joins other networks and budgets.")
 
 
-def _called(draft: Draft, name: str) -> list[Row]:
-    """By its label, or else its method and plug-ins, its run's name or the start of its recipe hash."""
-    wanted, entries = folded(name), list(draft.entries)
-    for fits in (
-        lambda row, record: wanted == folded(row.label),
-        lambda row, record: wanted in map(folded, (run_name(record), row.variant or "")),
-        lambda row, record: (
-            wanted in (folded(join([row.method, *row.plugins])) for join in ("+".join, "_".join))
-        ),
-        lambda row, record: (
-            name == record["config"]["name"] or (len(name) > 3 and row.recipe.startswith(name))
-        ),
-    ):
-        if wanted and (found := {row.key: row for row, _, runs in entries if fits(row, runs.first)}):
+def _called(table: Table, name: str) -> list[Row]:
+    """Find rows by their label, or else their method and plug-ins, their run's name or their recipe hash."""
+    spellings: list[Callable[[Row, Runs], list[str]]] = [
+        lambda row, runs: [row.label],
+        lambda row, runs: [runs.results[0].name, is_frozen(runs.first) and model_name(runs.first) or ""],
+        lambda row, runs: [joint.join([row.method, *row.plugins]) for joint in "+_"],
+        lambda row, runs: [runs.first["config"]["name"], runs.first["hashes"]["recipe"][: max(len(name), 4)]],
+    ]
+    for spell in spellings if name else ():
+        found = {
+            id(row): row for row, _, runs in table.measured() if folded(name) in map(folded, spell(row, runs))
+        }
+        if found:
             return list(found.values())
     return []
 
 
-def _starts(draft: Draft) -> Iterator[Pair]:
-    for column, rows in draft.runs.items():
-        warm = {key: runs.first for key, runs in rows.items() if starts_from_weights(runs.first["config"])}
-        starts = {placing.start_of(record): key for key, record in warm.items() if placing.is_frozen(record)}
-        for key, record in warm.items():
-            if not placing.is_frozen(record) and (start := starts.get(placing.start_of(record))):
-                yield column, key, start
+def _follow(row: Row, base: Row, label: str, columns: Sequence[str]) -> None:
+    if columns:
+        entries = {key: gain(row.runs[key], base.runs[key]) for key in columns}
+        row.followers.append(Row(label, entries, [], "improvement", row.method, row.plugins, base=base))
 
 
-def _plugins(draft: Draft) -> Iterator[Pair]:
-    for column, rows in draft.runs.items():
-        recipes = {
-            key: recipe_of(runs.first) | {"budget": budget_of(runs.first)} for key, runs in rows.items()
-        }
-        yield from ((column, *pair) for pair in pairing.pairs(recipes))
-
-
-def _gains(draft: Draft, pairs: Iterator[Pair] | list[Pair]) -> list[tuple[Row, Row, dict[str, Entry]]]:
-    rows = {row.key: row for row in draft.table.rows}
-    entries: dict[tuple[str, str], dict[str, Entry]] = defaultdict(dict)
-    for column, key, base in pairs:
-        entries[key, base][column] = gain(draft.runs[column][key], draft.runs[column][base])
-    return [(rows[key], rows[base], own) for (key, base), own in sorted(entries.items())]
-
-
-def _follow(row: Row, base: Row, label: str, entries: dict[str, Entry]) -> Row:
-    line = Row(
-        label, row.method, row.plugins, "improvement", row.recipe, base.recipe, row.uses_labels, entries
-    )
-    row.followers.append(line)
-    return line
-
-
-def mark_best(draft: Draft) -> None:
+def mark_best(table: Table) -> None:
     """Mark a score whose lead over every rival has an interval that excludes zero.
 
-    Rows that read labels compete only where no other does.
+    Rows that have seen labels do not compete.
     """
-    for column in draft.table.columns:
-        runs = draft.runs[column.key]
-        rows = [row for row in draft.table.rows if column.key in row.entries]
-        rows = [row for row in rows if not row.uses_labels] or rows
-        leads: dict[tuple[str, str], Entry] = {}
-        for stat in draft.table.stats:
-            cells = {row.key: cell for row in rows if (cell := row.cell(column, stat))}
-            if len(cells) < 2 or not stat.better or (column.unbalanced and stat.key == "avg"):
+    lead = cache(gain)
+    for column in table.columns:
+        entries = [
+            row.entries[column.key] for row in table.rows if column.key in row.entries and not row.uses_labels
+        ]
+        unbalanced = any(entry.runs and is_unbalanced(entry.runs.first) for entry in entries)
+        for stat in column.stats:
+            scored = [entry for entry in entries if stat.key in entry.cells]
+            if len(scored) < 2 or not stat.better or (unbalanced and stat.key == "avg"):
                 continue
-            leader, *rivals = sorted(cells, key=lambda key: -stat.better * cells[key].mean)
-            for rival in rivals:
-                if (leader, rival) not in leads:
-                    leads[leader, rival] = gain(runs[leader], runs[rival])
-                lead = leads[leader, rival].cells.get(stat.key)
-                if not (lead and lead.interval and all(stat.better * end > 0 for end in lead.interval)):
-                    break
-            else:
-                cells[leader].best = True
+            leader, *rivals = sorted(scored, key=lambda entry: -stat.better * entry.cells[stat.key].mean)
+            leads = (lead(leader.runs, rival.runs).cells.get(stat.key) for rival in rivals)
+            leader.cells[stat.key].best = all(
+                cell and cell.interval and all(stat.better * end > 0 for end in cell.interval)
+                for cell in leads
+            )

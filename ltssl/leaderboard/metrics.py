@@ -1,4 +1,4 @@
-"""The metrics that a table can show. Records declare them, so none is named here."""
+"""What a table can show: each metric that the records declare, and their training time."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -10,20 +10,9 @@ from ltssl.formats import metrics as stored
 from ltssl.formats.accuracy import class_mean, is_unbalanced
 from ltssl.formats.record import Record
 from ltssl.formats.reported import Paper, metric_in
+from ltssl.leaderboard.table import Stat
 
 ALL, HEADLINE = "all", "headline"
-
-
-@dataclass(frozen=True)
-class Stat:
-    """One number of a metric. `better` is +1 if higher wins, -1 if lower wins, 0 if neither."""
-
-    key: str
-    title: str
-    better: int = 1
-    digits: int = 2
-
-
 CLASS_MEAN = Stat("class_mean", "Class mean")
 ACCURACY = (
     Stat("many", "Many"),
@@ -42,13 +31,14 @@ GAP = (
 
 
 @dataclass(frozen=True)
-class Metric:
-    """`key` is its full name in records, such as `knn`, `own.centroid` or `gap.linear`."""
+class Measure:
+    """A metric as tables show it. `key` is its full name in records, such as `knn` or `own.centroid`."""
 
     key: str
     title: str
     stats: tuple[Stat, ...]
     headline: bool = False
+    is_difference: bool = False  # its figures always get an interval over seeds
 
     @property
     def name(self) -> str:
@@ -68,14 +58,14 @@ class Metric:
         return value if isinstance(value, dict) == (len(self.stats) > 1) else None
 
     def read(self, record: Record) -> dict[str, float | None] | None:
-        """The value of each stat, or None if the record lacks this metric."""
+        """Return the value of each stat, or None if the record lacks this metric."""
         if (value := self.value(record)) is None:
             return None
         value = value | {CLASS_MEAN.key: class_mean(value)} if self.stats == ACCURACY else value
         return {stat.key: value[stat.key] if isinstance(value, dict) else value for stat in self.stats}
 
     def shown(self, records: Sequence[Record]) -> tuple[Stat, ...]:
-        """The stats to show. The class mean leads if a test set is unbalanced, and elsewhere equals Avg."""
+        """Choose the stats to show. The class mean leads on an unbalanced test set, and else equals Avg."""
         others = tuple(stat for stat in self.stats if stat != CLASS_MEAN)
         return (CLASS_MEAN, *others) if others != self.stats and any(map(is_unbalanced, records)) else others
 
@@ -83,29 +73,29 @@ class Metric:
         return [note] if (note := record["declared"].get(self.key, {}).get("note")) else []
 
 
-TIME = Metric("time", "training time", (Stat("seconds", "Seconds", -1, 1),))
+TIME = Measure("time", "training time", (Stat("seconds", "Seconds", -1, 1),))
 
 
 def main_stat(stats: Sequence[Stat]) -> Stat:
-    return CLASS_MEAN if CLASS_MEAN in stats else stats[-1]
+    return next((stat for stat in stats if stat.key == CLASS_MEAN.key), stats[-1])
 
 
-def _metric(key: str, declared: stored.Metric, summary: bool) -> Metric:
+def _metric(key: str, declared: stored.Metric, summary: bool) -> Measure:
     title = declared.title
     if key.startswith("gap."):
-        return Metric(key, f"robustness gap, {title}", GAP)
+        return Measure(key, f"robustness gap, {title}", GAP, is_difference=True)
     if key.startswith("validation."):
-        return Metric(key, f"{title} validation accuracy (%)", ACCURACY)
+        return Measure(key, f"{title} validation accuracy (%)", ACCURACY)
     if summary:
-        return Metric(key, f"{title} accuracy (%)", ACCURACY, declared.headline)
+        return Measure(key, f"{title} accuracy (%)", ACCURACY, declared.headline)
     better = {"higher": 1, "lower": -1, None: 0}[declared.better]
     field = "value" if key.startswith("own.") else key.rpartition("_")[2]
     stat = Stat(field, title.partition(" of ")[0], better, declared.digits)
-    return Metric(key, title, (stat,), declared.headline)
+    return Measure(key, title, (stat,), declared.headline)
 
 
-def metrics_of(records: Iterable[Record], papers: Iterable[Paper] = ()) -> list[Metric]:
-    """All that they hold: headline metrics first, and otherwise in the records' own order.
+def metrics_of(records: Iterable[Record], papers: Iterable[Paper] = ()) -> list[Measure]:
+    """List all that they hold: headline metrics first, and otherwise in the records' own order.
 
     If no record has a headline, the first metric of each counts as one.
     """
@@ -122,7 +112,7 @@ def metrics_of(records: Iterable[Record], papers: Iterable[Paper] = ()) -> list[
         fullest = max((d for _, d in uses), key=lambda d: (d["headline"], bool(d["better"]), len(d["title"])))
         metric, place = _metric(key, stored.Metric(**fullest), summary), max(place for place, _ in uses)
         metric = metric if led else replace(metric, headline=place == 0)
-        ranked.append(((not metric.headline, metric.stats == GAP, place, -len(uses), key, summary), metric))
+        ranked.append(((not metric.headline, metric.is_difference, place, -len(uses), key, summary), metric))
     found = [metric for _, metric in sorted(ranked, key=lambda pair: pair[0])] + [TIME] * timed
     for paper in papers:
         for key in dict.fromkeys(figure["metric"] for figure in paper["figures"]):
@@ -135,8 +125,10 @@ def wants_gaps(names: Iterable[str]) -> bool:
     return any(name == ALL or name.partition(".")[0] == "gap" for name in names)
 
 
-def metrics_named(names: Iterable[str], known: Sequence[Metric], warn: Callable[[str], None]) -> list[Metric]:
-    """Those of `known` that `names` ask for. A name that fits none is an error only if no other fits."""
+def metrics_named(
+    names: Iterable[str], known: Sequence[Measure], warn: Callable[[str], None]
+) -> list[Measure]:
+    """Pick those of `known` that `names` ask for. An unknown name is an error only if all are unknown."""
     found = {name: [metric for metric in known if _asks(name, metric)] for name in names}
     for name in (name for name in found if not found[name] and name not in (ALL, HEADLINE)):
         hint = str(unknown("metric", name, (metric.name.replace("own.", "") for metric in known)))
@@ -149,6 +141,6 @@ def metrics_named(names: Iterable[str], known: Sequence[Metric], warn: Callable[
     return list(dict.fromkeys(metric for metrics in found.values() for metric in metrics))
 
 
-def _asks(name: str, metric: Metric) -> bool:
+def _asks(name: str, metric: Measure) -> bool:
     spellings = ALL, metric.name, metric.key, metric.key.replace("own.", "", 1)
     return name in spellings or (name == HEADLINE and metric.headline)

@@ -1,15 +1,16 @@
 """What is printed under a table."""
 
-from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator
 
-from ltssl.leaderboard.by_class import too_few_images
-from ltssl.leaderboard.measured import Draft
-from ltssl.leaderboard.metrics import CLASS_MEAN
-from ltssl.leaderboard.names import run_name
-from ltssl.leaderboard.selection import RULE, Choice, contest_of
-from ltssl.leaderboard.table import LABELS_MARK, MISSING, POOL_MARK, SCHEDULE_MARK, STEPS_MARK, Table
+import numpy as np
 
+from ltssl.formats.record import Record
+from ltssl.leaderboard.frame import grouped
+from ltssl.leaderboard.metrics import CLASS_MEAN, Measure
+from ltssl.leaderboard.table import LABELS_MARK, MISSING, POOL_MARK, STEPS_MARK, Table
+from ltssl.leaderboard.uncertainty import groups_of
+
+ENOUGH = 10  # with fewer independent test images, a class's interval is usually over 50 points wide
 _SOURCES = {
     "seeds": "the seeds",
     "cuts": "the cuts",
@@ -19,91 +20,106 @@ _SOURCES = {
 
 
 def legend(table: Table, unit: str) -> str:
-    lines = table.lines
-    entries = [entry for row in lines for entry in row.entries.values()]
-    scores = [entry for row in table.rows for entry in row.entries.values()]
-    words = []
-    if not table.published:
-        words.append(
-            f"n is the number of {unit}." + " The seeds of a cut are averaged first." * (unit == "cuts")
-        )
-    if any(cell.sd for entry in scores for cell in entry.cells.values()):
-        words.append(f"± is the standard deviation over {unit}.")
-    if any((entry.seeds or 0) > 1 and not any(cell.sd for cell in entry.cells.values()) for entry in scores):
-        words.append(f"Where all {unit} give the same score, that says nothing of how sure it is.")
-    if CLASS_MEAN in table.stats:
-        words.append(
-            "Class mean weighs every class equally. Avg weighs every test image equally, so on an unbalanced "
-            "test set it favours the large classes, and is not ranked."
-        )
-    if any(stat.key == "group_std" for stat in table.stats):
-        words.append("Std is the standard deviation of Many, Medium and Few.")
-    if not table.published and any(row.label.startswith("Improv.") for row in lines):
-        words.append("Improv. is a plug-in's gain over its base.")
-    if gains := [e for row in lines if row.kind == "improvement" for e in row.entries.values() if e.seeds]:
-        words.append(f"Gains are paired on the {unit} that both rows have, if any.")
-    if sources := [name for name in _SOURCES if any(entry.source == name for entry in entries)]:
-        several = len(sources) > 1
-        listed = " or ".join(_SOURCES[name] + f" ({name})" * several for name in sources)
-        words.append(f"95% intervals are from {listed}.")
-    if any(not entry.source for entry in gains):
-        words.append(f"A gain has no interval without several {unit} or the records' predictions.")
-    if not table.published and len(table.rows) > 1 and any(stat.better for stat in table.stats):
-        words.append("Bold marks a lead only if its 95% interval over every other row excludes zero.")
-    if any(stat.key not in entry.cells for entry in entries for stat in table.stats):
-        words.append(f"{MISSING} is a value that does not exist, such as that of an empty group.")
-    if any(row.uses_labels for row in lines):
-        words.append(
-            f"{LABELS_MARK} reads labels in pre-training, and does not compete with rows that do not."
-        )
-    return " ".join(words)
+    """Say how to read what this table has. `unit` is what its scores are averaged over."""
+    stats = {stat.key: stat for column in table.columns for stat in column.stats}
+    entries = [entry for row in table.lines for entry in row.entries.values()]
+    scores = [entry for row in table.rows for entry in row.entries.values() if entry.runs]
+    spread = [any(cell.sd for cell in entry.cells.values()) for entry in scores if (entry.seeds or 0) > 1]
+    gains = [entry for row in table.lines if row.base for entry in row.entries.values() if entry.seeds]
+    sources = [name for name in _SOURCES if any(entry.source == name for entry in entries)]
+    listed = " or ".join(_SOURCES[name] + (f" ({name})" if sources[1:] else "") for name in sources)
+    sentences = {
+        f"n is the number of {unit}.": scores,
+        "The seeds of a cut are averaged first.": scores and unit == "cuts",
+        f"± is the standard deviation over {unit}.": any(spread),
+        f"Where all {unit} give the same score, that says nothing of how sure it is.": not all(spread),
+        "Class mean weighs every class equally.": CLASS_MEAN.key in stats,
+        "Avg favours the test set's large classes, and is not ranked.": {CLASS_MEAN.key, "avg"} <= set(stats),
+        "Std is the standard deviation of Many, Medium and Few.": "group_std" in stats,
+        f"Gains are paired on the {unit} that both rows have, if any.": gains,
+        f"95% intervals are from {listed}.": sources,
+        f"A gain has no interval without several {unit} or predictions.": any(not it.source for it in gains),
+        "Bold marks a lead only if its 95% interval over every other row excludes zero.": (
+            scores and table.rows[1:] and any(stat.better for stat in stats.values())
+        ),
+        f"{MISSING} is a value that does not exist, such as that of an empty group.": any(
+            key not in entry.cells for entry in entries for key in stats
+        ),
+    }
+    return " ".join(sentence for sentence, applies in sentences.items() if applies)
 
 
-def marks(draft: Draft) -> list[str]:
-    entries, notes = list(draft.entries), []
-    records = [runs.first for *_, runs in entries]
-    if any(record["uses_labels"] and "start" in record for record in records):
-        notes.append("Weights from elsewhere count as trained with labels, unless declared label-free.")
-    if changes := sorted({text for row in draft.table.lines for text in row.schedule_changes}):
-        notes.append(f"{SCHEDULE_MARK} The run and its base have different learning-rate schedules.")
-        draft.table.details = f"{draft.table.details} {SCHEDULE_MARK} {'; '.join(changes)}.".strip()
+def marks(table: Table) -> Iterator[str]:
+    """Explain the marks beside the rows' names."""
+    records = [runs.first for *_, runs in table.measured()]
+    if any(row.uses_labels for row in table.lines):
+        yield f"{LABELS_MARK} used labels in pre-training, or weights that are not declared label-free."
     if sizes := sorted(
         {record["config"]["pool"]["size"] for record in records if "pool" in record["config"]}
     ):
-        listed = " or ".join(f"{size:,}" for size in sizes)
-        notes.append(f"{POOL_MARK} trains on extra images, from a pool of {listed}.")
+        yield f"{POOL_MARK} trains on extra images, from a pool of {' or '.join(f'{n:,}' for n in sizes)}."
     if steps := sorted({f"{r['relative_steps']:.2f}" for r in records if r.get("relative_steps", 1) > 1}):
-        notes.append(f"{STEPS_MARK} takes {' or '.join(steps)} times as many steps as plain epochs have.")
-    if any(record["evaluator"]["settings"].get("sgd_probe", {}).get("best_epoch_on") for record in records):
-        notes.append("The probe is tested at the epoch that scores best on the validation list.")
-    return notes + _of_the_records(draft)
+        yield f"{STEPS_MARK} takes {' or '.join(steps)} times as many steps as plain epochs have."
 
 
-def _of_the_records(draft: Draft) -> list[str]:
-    """What the protocol has noted, and whether its test set is too small. Each note names its rows."""
-    said: dict[str, dict[str, None]] = defaultdict(dict)
-    for row, _, runs in draft.entries:
-        for note in draft.table.metric.notes(runs.first):
-            said[note][row.label] = None
-    rows = len({row.label for row in draft.table.rows})
-    notes = [note if len(own) == rows else f"{'; '.join(own)}: {note}" for note, own in said.items()]
-    if draft.table.counts:
-        tested = {column: runs for _, column, runs in draft.entries if runs.predictions}
-        advice = (too_few_images(runs.first, runs.predictions[0]) for runs in tested.values())
-        draft.table.details = f"{draft.table.details} {next(filter(None, advice), '')}".strip()
-    return notes
+def omitted_classes(metric: Measure, record: Record) -> str:
+    """Say over how many classes a record's means are, if they omit any."""
+    summary = metric.value(record)
+    recalls = summary.get("per_class", []) if isinstance(summary, dict) else []
+    if None not in recalls:
+        return ""
+    part = "test" if metric.of_test_images else "validation"
+    counted = len(recalls) - recalls.count(None)
+    return f"Class means are over {counted} of {len(recalls)} classes, since the others have no {part} image."
 
 
-def chosen_settings(draft: Draft, choices: Mapping[str, Choice]) -> list[str]:
-    if not choices:
-        return []
-    several, titles = (
-        len(draft.table.columns) > 1,
-        {column.key: column.title for column in draft.table.columns},
-    )
-    made = {
-        f"{run_name(runs.first)}{f' on {titles[column]}' * several}: {choices[contest_of(runs.first)]}."
-        for row, column, runs in draft.entries
-        if not row.start
+def caveats(table: Table) -> Iterator[str]:
+    """Say what the scores leave out, and what their protocols have noted."""
+    measured = list(table.measured())
+    omitted = {
+        column.title or column.detail: omitted_classes(it.metric, it.first) for _, column, it in measured
     }
-    return [" ".join([RULE, *sorted(made)])]
+    yield from (f"{title}: {text}" for title, text in omitted.items() if text)
+    if saw := max(
+        (it.first["data"].get("reading", {}).get("pretraining_saw", 0) for *_, it in measured), default=0
+    ):
+        yield f"Pre-training saw {saw:,} test images or their groups, without labels."
+    said = [(note, row.label) for row, _, runs in measured for note in runs.metric.notes(runs.first)]
+    for note, pairs in grouped(said, lambda pair: pair[0]).items():
+        labels = dict.fromkeys(label for _, label in pairs)
+        yield (
+            note if len(labels) == len({row.label for row in table.rows}) else f"{'; '.join(labels)}: {note}"
+        )
+
+
+def small_classes(table: Table) -> Iterator[str]:
+    """Count the classes whose own scores are unsure, in a table that shows its test images."""
+    tests = {
+        column.title: runs.predictions[0]
+        for _, column, runs in table.measured()
+        if table.counts and runs.predictions
+    }
+    for title, test in tests.items():
+        sizes = np.unique(np.unique(np.stack([test.labels, groups_of(test)]), axis=1)[0], return_counts=True)[
+            1
+        ]
+        if small := (sizes < ENOUGH).sum():
+            yield f"{title}: {small} of {len(sizes)} classes have under {ENOUGH} independent test images."
+
+
+def chosen_settings(table: Table) -> Iterator[str]:
+    """Say how each row's setting was selected, and which it is."""
+    chosen = [(row, column, runs) for row, column, runs in table.measured() if runs.results[0].chosen]
+    if not chosen:
+        return
+    parts = filter(None, (runs.first["data"].get("validation") for *_, runs in chosen))
+    sizes = " or ".join(f"{size:,}" for size in sorted({part["size"] for part in parts}))
+    sentences = [
+        "Each method shows only the setting with the highest class mean on the validation split"
+        + (f" of {sizes} images" if sizes else "")
+        + ", over the seeds that all its settings have. Other networks, lengths and batches do not compete."
+    ]
+    for row, column, runs in chosen:
+        where = f" on {column.title}" if table.columns[1:] else ""
+        sentences.append(f"{row.label}{where}: {runs.results[0].chosen}.")
+    yield " ".join(sentences)

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from ltssl.formats.predictions import Predictions
-from ltssl.formats.record import Record
-from ltssl.leaderboard.metrics import GAP, Metric
+from ltssl.leaderboard.frame import Result
+from ltssl.leaderboard.metrics import Measure
 from ltssl.leaderboard.names import tested_data
 from ltssl.leaderboard.placing import is_pretrained_model
-from ltssl.leaderboard.table import Cell, Entry
+from ltssl.leaderboard.table import Cell, Entry, Stat
 from ltssl.leaderboard.uncertainty import Estimate, by_class_group, hits
 
 Seed = tuple[str, int]  # the cut is empty unless cuts are pooled
@@ -23,31 +23,28 @@ _NOISE = 1e-9  # a smaller spread is the rounding of equal numbers
 class Runs:
     """The records of one row in one column. A seed that was run twice still counts once."""
 
-    def __init__(self, records: Sequence[Record], metric: Metric) -> None:
-        self.records, self.metric, self.first = records, metric, records[0]
-        self.seeds: list[Seed] = [(record.get("cut", ""), record["config"]["seed"]) for record in records]
-        values = list(zip(self.seeds, (metric.read(record) or {} for record in records), strict=True))
+    def __init__(self, results: Sequence[Result], metric: Measure) -> None:
+        self.results, self.metric, self.first = results, metric, results[0].record
+        self.unit = "cuts" if results[0].cut else "seeds"
+        self.seeds: list[Seed] = [(result.cut, result.record["config"]["seed"]) for result in results]
+        values = list(zip(self.seeds, (metric.read(result.record) or {} for result in results), strict=True))
         self.scores: dict[str, dict[Seed, float]] = {
             stat.key: _means((seed, own[stat.key]) for seed, own in values if own[stat.key] is not None)
             for stat in metric.stats
         }
 
-    @property
-    def unit(self) -> str:
-        return "cuts" if "cut" in self.first else "seeds"
-
     @cached_property
     def predictions(self) -> list[Predictions]:
-        """Those of every record, or none if one lacks them."""
-        if not self.metric.of_test_images or "cut" in self.first:
+        """Read those of every record, or none if one lacks them."""
+        if not self.metric.of_test_images or self.unit == "cuts":
             return []
-        kept = (record["predictions"]() for record in self.records if "predictions" in record)
+        kept = (result.predictions() for result in self.results)
         found = [one for one in kept if one and self.metric.key in one.predicted]
-        whole = len(found) == len(self.records)
+        whole = len(found) == len(self.results)
         return found if whole and all(np.array_equal(one.labels, found[0].labels) for one in found) else []
 
     def hits(self, seeds: Iterable[Seed]) -> np.ndarray:
-        """For each test image, the share of `seeds` that got it right."""
+        """Give for each test image the share of `seeds` that got it right."""
         each = _means(zip(self.seeds, (hits(one, self.metric.key) for one in self.predictions), strict=True))
         return np.mean([each[seed] for seed in seeds], axis=0)
 
@@ -56,19 +53,19 @@ class Runs:
 
     @cached_property
     def tested(self) -> dict[str, Estimate]:
-        """The scores with their intervals from test images. Empty without predictions."""
+        """Estimate the scores with their intervals from test images, if there are predictions."""
         return self.estimates(self.hits(dict.fromkeys(self.seeds))) if self.predictions else {}
 
 
 def score(runs: Runs, intervals: bool) -> Entry:
-    """With `intervals`, those from test images. A gap always has its interval over seeds."""
-    entry = Entry({}, 0, protocol=runs.first["hashes"]["protocol"])
+    """Average the runs over their seeds. `intervals` adds those from test images."""
+    entry = Entry({}, 0, runs=runs)
     for key, scores in runs.scores.items():
         if not (samples := _samples(scores)):
             continue
         entry.seeds = max(entry.seeds or 0, len(samples))
         cell = entry.cells[key] = Cell(_mean(samples), _sd(samples))
-        if runs.metric.stats == GAP and (half := _half_width(samples)):
+        if runs.metric.is_difference and (half := _half_width(samples)):
             cell.interval, entry.source = (cell.mean - half, cell.mean + half), runs.unit
         elif intervals and (found := runs.tested.get(key)):
             cell.interval, entry.source = (found.low, found.high), "images"
@@ -78,8 +75,15 @@ def score(runs: Runs, intervals: bool) -> Entry:
     return entry
 
 
+def averaged(repeats: Sequence[Mapping[str, Any]], stats: Sequence[Stat]) -> Entry:
+    """Average each stat over repeats that have no records of their own, such as draws of labels."""
+    values = {stat.key: [repeat[stat.key] for repeat in repeats] for stat in stats}
+    cells = {key: Cell(_mean(own), _sd(own)) for key, own in values.items() if None not in own}
+    return Entry(cells, len(repeats))
+
+
 def gain(runs: Runs, base: Runs) -> Entry:
-    """What `runs` gain over `base`, on the seeds that both have. If they have none, on all of each.
+    """Give what `runs` gain over `base`, on the seeds that both have, or else on all of each.
 
     Seeds give a t interval, and test images a paired one. Where there are both, their variances add.
     """
@@ -93,7 +97,7 @@ def gain(runs: Runs, base: Runs) -> Entry:
     if len(labels) == 2 and np.array_equal(labels[0], labels[1]):
         tested = runs.estimates(runs.hits(ours) - base.hits(theirs), change=True)
 
-    entry, seeded = Entry({}, 0, protocol=runs.first["hashes"]["protocol"]), False
+    entry, seeded = Entry({}, 0), False
     for key in runs.scores:
         a = {seed: runs.scores[key][seed] for seed in ours if seed in runs.scores[key]}
         b = {seed: base.scores[key][seed] for seed in theirs if seed in base.scores[key]}
@@ -117,8 +121,30 @@ def gain(runs: Runs, base: Runs) -> Entry:
             cell.interval = cell.mean - half, cell.mean + half
         seeded = seeded or bool(half and cell.interval)
         entry.cells[key] = cell
-    entry.source = ("both" if seeded else "images") if tested else runs.unit * seeded
+    if tested:
+        entry.source = "both" if seeded else "images"
+    elif seeded:
+        entry.source = runs.unit
     return entry
+
+
+def margin(runs: Runs, other: Runs) -> float:
+    """Give half the 95% interval of the difference in two class means, from seeds and test images.
+
+    Without predictions, test images cannot be paired, and each side's figures by class give their share.
+    """
+    entry = gain(runs, other)
+    low, high = entry.cells["class_mean"].interval or (0, 0)
+    if entry.source in ("images", "both"):
+        return (high - low) / 2
+    return math.hypot((high - low) / 2, _unpaired(runs), _unpaired(other))
+
+
+def _unpaired(runs: Runs) -> float:
+    """Give half the 95% interval of a class mean, supposing a test set of equal classes."""
+    recalls = [recall for recall in runs.metric.value(runs.first)["per_class"] if recall is not None]
+    images = tested_data(runs.first)["sizes"]["test"]
+    return 1.96 * math.sqrt(_mean([recall * (100 - recall) for recall in recalls]) / images)
 
 
 def _spread(frozen: Mapping[Seed, float], seeds: Iterable[Seed]) -> dict[Seed, float]:
@@ -134,7 +160,7 @@ def _means(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
 
 
 def _samples(scores: Mapping[Seed, float]) -> list[float]:
-    """One for each seed, or for each cut where cuts are pooled."""
+    """Give one score for each seed, or for each cut where cuts are pooled."""
     return list(_means((cut or seed, value) for (cut, seed), value in scores.items()).values())
 
 
@@ -143,7 +169,7 @@ def _mean(values: Sequence[Any]) -> Any:
 
 
 def _sd(*samples: Sequence[float]) -> float | None:
-    """Pooled over `samples`, or None if nothing varies."""
+    """Give the standard deviation pooled over `samples`, or None if nothing varies."""
     degrees = sum(len(values) - 1 for values in samples)
     if degrees < 1:
         return None
@@ -153,7 +179,7 @@ def _sd(*samples: Sequence[float]) -> float | None:
 
 
 def _half_width(*samples: Sequence[float]) -> float:
-    """Of Student's interval for the mean of one sample, or the difference of two. 0 if there is none."""
+    """Give half of Student's interval for one sample's mean or the difference of two, or else 0."""
     if (sd := _sd(*samples)) is None:
         return 0.0
     degrees = sum(len(values) - 1 for values in samples)

@@ -1,19 +1,24 @@
 """A finished table, as every output format receives it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from ltssl.leaderboard.metrics import Metric, Stat, main_stat
-from ltssl.leaderboard.names import METHODS, PLUGINS, capitalised, data_name, rank
+if TYPE_CHECKING:
+    from ltssl.leaderboard.statistics import Runs
 
 MISSING = "–"
-LABELS_MARK = "†"
-SCHEDULE_MARK = "‡"
-POOL_MARK = "§"
-STEPS_MARK = "¶"
+LABELS_MARK, SCHEDULE_MARK, POOL_MARK, STEPS_MARK = "†", "‡", "§", "¶"
 
-Kind = Literal["score", "improvement", "published", "count"]
+
+@dataclass(frozen=True)
+class Stat:
+    """One figure of a metric. `better` is +1 if higher wins, -1 if lower wins, and 0 if neither."""
+
+    key: str
+    title: str
+    better: int = 1
+    digits: int = 2
 
 
 @dataclass
@@ -28,168 +33,91 @@ class Cell:
 
 @dataclass
 class Entry:
-    """One row's results in one column. A stat that does not exist, such as an empty group, has no cell."""
+    """One row's cells in one column, by stat. A stat that does not exist, as of an empty group, has none."""
 
     cells: dict[str, Cell]
     seeds: int | None = None
     source: str = ""  # of its intervals: seeds, cuts, images or both
-    protocol: str = ""
-    command: str = ""  # that reproduces its first seed
-
-
-@dataclass(frozen=True)
-class Wanted:
-    """A published figure, what was measured for it over `seeds`, and the command that measures it."""
-
-    published: float
-    measured: float | None
-    seeds: int
-    command: str
+    runs: "Runs | None" = None  # behind a measured score
+    command: str = ""  # that reproduces its first seed, or that would measure it
 
 
 @dataclass(frozen=True)
 class Column:
-    """One set of images and one evaluation: the only place where results are ranked."""
+    """The figures of one set of images, under one heading. `data` and `detail` say which images."""
 
     key: str
-    data: str
+    title: str
+    stats: tuple[Stat, ...]
+    data: str = ""
     detail: str = ""
-    unbalanced: bool = False  # its test set
-
-    @property
-    def title(self) -> str:
-        return f"{data_name(self.data)} {self.detail}".strip()
+    ratio: float | None = None
 
 
 @dataclass
 class Row:
-    """A recipe's scores. `followers` (improvements, published figures) stand under it, unranked."""
+    """A recipe's entries by column. Its gains and published figures stand under it as `followers`."""
 
     label: str
-    method: str
-    plugins: tuple[str, ...]
-    kind: Kind = "score"
-    recipe: str = ""
-    base: str = ""
-    uses_labels: bool = False
     entries: dict[str, Entry] = field(default_factory=dict)
-    followers: list["Row"] = field(default_factory=list)
-    variant: str | None = None  # as published figures name it
+    facts: list[str] = field(default_factory=list)  # under the table's `facts`
+    kind: Literal["score", "improvement", "published", "count"] = "score"
+    method: str = ""
+    plugins: tuple[str, ...] = ()
+    uses_labels: bool = False
     extra_data: bool = False
     more_steps: bool = False
-    schedule_changes: list[str] = field(default_factory=list)
-    facts: list[str] = field(default_factory=list)  # under the table's `facts`
-    key: str = ""
-    start: bool = False  # the frozen model that the table's runs start from
+    followers: list["Row"] = field(default_factory=list)
+    base: "Row | None" = None  # what an improvement is over
+    rank: int | None = None
+    link: str = ""
 
     @property
     def shown(self) -> str:
-        labelled = self.uses_labels and self.kind != "improvement"
-        marks = {LABELS_MARK: labelled, POOL_MARK: self.extra_data, STEPS_MARK: self.more_steps}
+        marks = {LABELS_MARK: self.uses_labels, POOL_MARK: self.extra_data, STEPS_MARK: self.more_steps}
         return " ".join([self.label, *(mark for mark, applies in marks.items() if applies)])
 
     @property
-    def order(self) -> tuple[tuple[int, str], list[tuple[int, str]]]:
-        return rank(self.method, METHODS), [rank(plugin, PLUGINS) for plugin in self.plugins]
+    def runs(self) -> dict[str, "Runs"]:
+        return {column: entry.runs for column, entry in self.entries.items() if entry.runs}
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """Return the first record of a measured row."""
+        return next(iter(self.runs.values())).first
 
     def cell(self, column: Column, stat: Stat) -> Cell | None:
         entry = self.entries.get(column.key)
         return entry.cells.get(stat.key) if entry else None
 
-    def number(self, value: float, stat: Stat) -> str:
-        if self.kind == "count":
-            return f"{value:,.0f}"
-        return f"{value:{'+' if self.kind == 'improvement' else ''}z.{stat.digits}f}"
-
-    def interval(self, cell: Cell | None, stat: Stat) -> str:
-        if cell is None or cell.interval is None:
-            return ""
-        return "[{}, {}]".format(*(f"{end:z.{stat.digits}f}" for end in cell.interval))
-
-    def seeds(self, column: Column) -> str:
-        entry = self.entries.get(column.key)
-        return "" if entry is None or entry.seeds is None else str(entry.seeds)
-
 
 @dataclass
 class Table:
-    """Methods by protocols, for one metric.
+    """Rows by columns. `facts` are the headings of cells of text, which stand before the figures.
 
-    `standing` and `caveat` say how it relates to the published protocol, and `details` which keys differ.
-    `apart` tells it from tables of the same subject.
+    `legend` says how to read any such table, and `notes` what is particular to this one.
     """
 
-    metric: Metric
-    stats: tuple[Stat, ...]
-    standing: str
-    setting: str
+    title: str
     columns: list[Column]
     rows: list[Row]
-    published: bool = False
-    remarks: list[str] = field(default_factory=list)
+    setting: str = ""
+    notes: list[str] = field(default_factory=list)
     legend: str = ""
-    facts: list[str] = field(default_factory=list)  # the headings of columns of text, before the numbers
-    wanted: dict[str, dict[str, Wanted]] = field(default_factory=dict)
-    caveat: str = ""
-    details: str = ""
-    apart: list[str] = field(default_factory=list)
+    facts: list[str] = field(default_factory=list)
+    heading: str = "Method"
+    metric: str = ""  # its name for --metric
+    kind: Literal["measured", "published", "benchmark"] = "measured"
+    name: str = ""  # of a benchmark
+    subject: str = ""  # its images, where its columns do not name them
+    answer: str = ""  # to a benchmark's question
     counts: Row | None = None  # of the test images
-
-    def facts_of(self, row: Row) -> list[str]:
-        return row.facts or [""] * len(self.facts)
-
-    @property
-    def main(self) -> Stat:
-        return main_stat(self.stats)
-
-    @cached_property
-    def bars(self) -> Literal["interval", "sd", ""]:
-        """What a chart draws around every score, so that all its bars mean the same."""
-        cells = [cell for row in self.rows for entry in row.entries.values() for cell in entry.cells.values()]
-        return (
-            "interval" if any(cell.interval for cell in cells) else "sd" if any(c.sd for c in cells) else ""
-        )
-
-    def bar(self, cell: Cell) -> tuple[float, float]:
-        spread = cell.sd if cell.sd and self.bars == "sd" else 0
-        return cell.interval or (cell.mean - spread, cell.mean + spread)
-
-    @property
-    def notes(self) -> list[str]:
-        """What is printed under the table: how to read it, then what is particular to it."""
-        return [self.legend, *self.remarks] if self.legend else self.remarks
-
-    @cached_property
-    def data(self) -> list[str]:
-        return list(dict.fromkeys(data_name(column.data) for column in self.columns))
-
-    @property
-    def subject(self) -> str:
-        return f"{self.metric.title} on {', '.join(self.data)}"
-
-    @property
-    def title(self) -> str:
-        text = self._subject_beside(self.standing)
-        return f"{self.standing}: {text}" if self.standing else capitalised(text)
-
-    @property
-    def subtitle(self) -> str:
-        return " ".join(filter(None, (self.setting, self.caveat, self.details)))
-
-    @property
-    def caption(self) -> str:
-        """For a paper, whose readers have no use for the standing or the keys."""
-        title = self.title if self.published else capitalised(self._subject_beside(self.setting))
-        return f"{title}. {self.setting}".strip()
-
-    def _subject_beside(self, said: str) -> str:
-        apart = ", ".join(phrase for phrase in self.apart if phrase.lower() not in said.lower())
-        return f"{self.subject} ({apart})" if apart else self.subject
 
     @property
     def lines(self) -> list[Row]:
         return [line for row in self.rows for line in (row, *row.followers)]
 
-    def heading(self, column: Column) -> str:
-        """The column's title, without the data set's name where the table has only one."""
-        return column.detail if column.detail and len(self.data) == 1 else column.title
+    def measured(self) -> Iterator[tuple[Row, Column, "Runs"]]:
+        for row in self.rows:
+            runs = row.runs
+            yield from ((row, column, runs[column.key]) for column in self.columns if column.key in runs)

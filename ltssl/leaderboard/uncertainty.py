@@ -28,14 +28,14 @@ class Estimate:
 
     @property
     def sign(self) -> int:
-        """Of a change: +1 or -1, or 0 if the interval cannot tell it from none."""
+        """Give a change's sign, or 0 if the interval cannot tell it from none."""
         return int(self.low > 0) - int(self.high < 0)
 
 
 def paired_change(
     before: Predictions, after: Predictions, metric: str, class_groups: ClassGroups
 ) -> dict[str, Estimate]:
-    """What `after` gains over `before` in the accuracy `metric`, on the same test images.
+    """Estimate what `after` gains over `before` in the accuracy `metric`, on the same test images.
 
     The keys are `class_mean`, `avg` and each of `class_groups` (a record's `data.groups`) that has images.
     """
@@ -51,7 +51,7 @@ def hits(predictions: Predictions, metric: str) -> np.ndarray:
 def by_class_group(
     values: np.ndarray, test: Predictions, class_groups: ClassGroups, change: bool = False
 ) -> dict[str, Estimate]:
-    """From each image's hit, or change in it. Either may be a mean over seeds."""
+    """Estimate each figure from each image's hit, or change in it. Either may be a mean over seeds."""
     labels, groups = test.labels, groups_of(test)
     found = {
         "class_mean": estimate(values, labels, groups, change),
@@ -64,12 +64,12 @@ def by_class_group(
 
 
 def groups_of(test: Predictions) -> np.ndarray:
-    """Without groups, each image is its own."""
+    """Return each image's group. Without groups, each image is its own."""
     return np.arange(len(test.labels)) if test.groups is None else test.groups
 
 
 def estimate(values: np.ndarray, labels: np.ndarray, groups: np.ndarray, change: bool = False) -> Estimate:
-    """The class mean of `values`, which lie between 0 and 1, or between -1 and 1 for a `change`."""
+    """Estimate the class mean of `values`, which lie between 0 and 1, or between -1 and 1 for a `change`."""
     floor = -1.0 if change else 0.0
     shares = (values - floor) / (1 - floor)
     _, labels, sizes = np.unique(labels, return_inverse=True, return_counts=True)
@@ -90,7 +90,7 @@ def estimate(values: np.ndarray, labels: np.ndarray, groups: np.ndarray, change:
 
 
 def _lowest(mean: float, variance: float, weights: np.ndarray) -> float:
-    """The 2.5% quantile of the beta distribution that fits once the heaviest group is joined by a miss."""
+    """Give the 2.5% quantile of the beta distribution that fits once a miss joins the heaviest group."""
     from scipy.special import betaincinv  # slow to import, and most tables need none
 
     if mean < 1e-12:

@@ -6,9 +6,9 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from ltssl.formats.loading import Warn
-from ltssl.formats.record import Record
-from ltssl.leaderboard.budget import budget_tables
-from ltssl.leaderboard.names import data_name
+from ltssl.leaderboard.frame import Result
+from ltssl.leaderboard.protocols import own_table
+from ltssl.leaderboard.protocols.label_budget import NAME, budget_tables
 from ltssl.plots import style
 
 _PANELS = {
@@ -18,9 +18,10 @@ _PANELS = {
 }
 
 
-def label_budget(records: Sequence[Record], warn: Warn) -> Figure | None:
+def label_budget(results: Sequence[Result], warn: Warn) -> Figure | None:
     """Three panels for each table of that protocol, with a line for each of its rows."""
-    if len(tables := budget_tables(records)) > (most := style.MAX_PANELS // len(_PANELS)):
+    tables = budget_tables([one for one in results if own_table(one.record) == NAME])
+    if len(tables) > (most := style.MAX_PANELS // len(_PANELS)):
         warn(f"The label_budget figure shows {most} of {len(tables)} sets of images. Name fewer runs.")
     if not (tables := tables[:most]):
         return None
@@ -32,12 +33,11 @@ def label_budget(records: Sequence[Record], warn: Warn) -> Figure | None:
         for row in table.rows:
             cells = {int(key): entry.cells[stat] for key, entry in row.entries.items() if stat in entry.cells}
             points = [(count, cell.mean, cell.sd or 0) for count, cell in sorted(cells.items())]
-            pen: dict[str, Any] = pens[row.shown] | ({"linestyle": ":"} if row.variant == "random" else {})
+            pen: dict[str, Any] = pens[row.shown] | ({"linestyle": ":"} if row.method == "random" else {})
             if points:
                 counts, means, spreads = zip(*points, strict=True)
                 handles[row.shown] = axes.errorbar(counts, means, spreads, markersize=4, **pen)
-        title = " ".join([data_name(table.columns[0].data), *table.apart])
-        axes.set(title=style.wrap(title), xscale="log", xlabel="Labels", ylabel=_PANELS[stat])
+        axes.set(title=style.wrap(table.subject), xscale="log", xlabel="Labels", ylabel=_PANELS[stat])
         ticks = [int(column.key) for column in table.columns]
         axes.set_xticks(ticks, [f"{count:,}" for count in ticks])
         axes.set_xticks([], minor=True)

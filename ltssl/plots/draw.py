@@ -10,11 +10,12 @@ from matplotlib.figure import Figure
 
 from ltssl.errors import UserError, unknown
 from ltssl.formats.figures import check_figure, save_figure
-from ltssl.formats.gap import derive_gaps
 from ltssl.formats.loading import Paths, Warn, as_paths, find
-from ltssl.leaderboard.budget import is_budget
 from ltssl.leaderboard.by_class import scored_in
+from ltssl.leaderboard.filters import Filters
+from ltssl.leaderboard.frame import Arrangement, frame_of
 from ltssl.leaderboard.metrics import HEADLINE, TIME, metrics_named, metrics_of, wants_gaps
+from ltssl.leaderboard.protocols import own_table
 from ltssl.plots import style
 from ltssl.plots.budget import label_budget
 from ltssl.plots.confusion import confusion
@@ -36,12 +37,14 @@ def plot(
     keys: Sequence[str] = (),
     metric: str | None = None,
     only: Sequence[str] = (),
+    asked: Arrangement | None = None,
     overwrite: bool = False,
     warn: Warn = warnings.warn,
 ) -> list[Path]:
     """Write figures of the runs under `paths` into `out`, as PNG and PDF, and return the files.
 
-    Each of `keys` is a swept config key to draw `metric` against. `only` picks from `KINDS`.
+    Each of `keys` is a swept config key to draw `metric` against. `only` picks from `KINDS`, and `asked`
+    chooses and names the runs as for a table.
     """
     keys, only = ([given] if isinstance(given, str) else given for given in (keys, only))
     for kind in only:
@@ -50,29 +53,36 @@ def plot(
     if "sweep" in only and not keys:
         raise UserError("The sweep figure needs the swept key. Add --key, as in --key plugins.s2la.tau.")
     paths, warn = as_paths(paths), cache(warn)  # a broken record is met twice, and named once
-    records = find(paths, warn).records
-    runs = find_runs([path for path in paths if path.is_dir()], warn)
+    found = find(paths, warn)
+    asked = asked or Arrangement()
+    results = frame_of(found, asked, warn, gaps=wants_gaps([metric or HEADLINE]))
+    if found.records and not results:
+        raise UserError(
+            f"None of the {len(found.records)} records passes the filters. Loosen or remove them."
+        )
+    records = [one.record for one in results]
+    runs = find_runs([path for path in paths if path.is_dir()], results, warn)
+    if asked.select or asked.filters != Filters():  # an unfinished run has no record to choose it by
+        runs = [run for run in runs if run.record]
     where = ", ".join(map(str, paths))
     if not runs and not records:
         raise UserError(
             f"No runs found under {where}. Give the work folder of `ltssl train` or `ltssl sweep`."
         )
-    if metric and wants_gaps([metric]):
-        records = records + derive_gaps(records)
     # Unfinished runs have no metric, and a label budget no main one.
-    known = metrics_of(record for record in records if metric or not is_budget(record))
+    known = metrics_of(record for record in records if metric or not own_table(record))
     shown = next(iter(metrics_named([metric or HEADLINE], known, warn)), TIME)
 
     figures: list[tuple[str, str, Callable[[], Figure | None]]] = [
-        *(("sweep", "_" + re.sub(r"\W", "_", key), partial(sweep, records, key, shown)) for key in keys),
+        *(("sweep", "_" + re.sub(r"\W", "_", key), partial(sweep, results, key, shown)) for key in keys),
         ("curves", "", lambda: curves(runs, TRAINING)),
-        ("per_class", "", lambda: per_class(records, shown, warn)),
+        ("per_class", "", lambda: per_class(results, shown, warn)),
         ("confusion", "", lambda: _confusion(paths, metric, warn if only else lambda problem: None)),
         ("prior", "", lambda: prior(runs, warn)),
         ("nmi", "", lambda: curves(runs, GEOMETRY)),
         ("embedding", "", lambda: embedding(runs, warn)),
-        ("label_budget", "", lambda: label_budget(records, warn)),
-        ("geometry", "", lambda: geometry(records)),
+        ("label_budget", "", lambda: label_budget(results, warn)),
+        ("geometry", "", lambda: geometry(results)),
     ]
     chosen = [
         (kind, draw, [Path(out).expanduser() / f"{kind}{suffix}.{format}" for format in ("png", "pdf")])

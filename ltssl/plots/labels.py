@@ -6,7 +6,8 @@ from typing import Any
 
 from ltssl.formats.nested import flatten
 from ltssl.formats.record import Record
-from ltssl.leaderboard.names import distinctions, model_name, run_name
+from ltssl.leaderboard.frame import Result
+from ltssl.leaderboard.names import distinctions, model_name
 from ltssl.leaderboard.placing import is_pretrained_model
 from ltssl.leaderboard.table import LABELS_MARK
 
@@ -37,11 +38,11 @@ def settings_of(record: Record) -> dict[str, Any]:
     )
 
 
-def labels(records: Sequence[Record], without: Collection[str] = ()) -> list[str]:
-    """A label for each record that ignores the keys `without`."""
+def labels(results: Sequence[Result], without: Collection[str] = ()) -> list[str]:
+    """Label each result, ignoring the keys `without`. A selected one's tuned settings are not shown."""
+    records, names = [one.record for one in results], [one.name for one in results]
     flats = [{k: v for k, v in settings_of(record).items() if k not in without} for record in records]
     recipes = [record["config"].get("recipe") for record in records]
-    names = list(map(run_name, records))
 
     def within(groups: Sequence[Hashable], keep: Callable[[str], bool]) -> dict[int, str]:
         members = defaultdict(list)
@@ -58,7 +59,8 @@ def labels(records: Sequence[Record], without: Collection[str] = ()) -> list[str
     mixed = len(set(recipes)) > 1
     made = []
     for index, record in enumerate(records):
-        extra = ", ".join(filter(None, (recipes[index] if mixed else "", protocol[index], recipe[index])))
+        tuned = "" if results[index].chosen else recipe[index]
+        extra = ", ".join(filter(None, (recipes[index] if mixed else "", protocol[index], tuned)))
         mark = f" {LABELS_MARK}" if record["uses_labels"] else ""
         made.append(names[index] + (f" ({extra})" if extra else "") + mark)
     return made

@@ -9,6 +9,7 @@ from ltssl.errors import UserError
 from ltssl.formats.history import read_history
 from ltssl.formats.loading import Warn, files_under
 from ltssl.formats.record import Record, read_record
+from ltssl.leaderboard.frame import Result
 from ltssl.plots.labels import labels
 
 
@@ -30,19 +31,22 @@ class Run:
         return list(dict.fromkeys(key for row in self.epochs for key in row if row[key] is not None))
 
 
-def find_runs(paths: Sequence[Path], warn: Warn) -> list[Run]:
-    """Each run once. A broken history or record goes to `warn`."""
+def find_runs(paths: Sequence[Path], results: Sequence[Result], warn: Warn) -> list[Run]:
+    """Find each run that is unfinished, or among `results`. A broken history or record goes to `warn`."""
     folders = {
         file.parent.resolve(): file.parent
         for path in paths
         for name in ("history.json", "result.json")
         for file in files_under(path, name)
     }
+    own = [one for one in results if one.file and one.file.name == "result.json"]
+    names = {
+        one.file.parent.resolve(): label for one, label in zip(own, labels(own), strict=True) if one.file
+    }
     runs = [_read(folder, warn) for folder in sorted(folders.values())]
-    finished = [run for run in runs if run.record]
-    for run, label in zip(finished, labels([run.record for run in finished if run.record]), strict=True):
-        run.label = label
-    return runs
+    for run in runs:
+        run.label = names.get(run.folder.resolve(), run.label)
+    return [run for run in runs if not run.record or run.folder.resolve() in names]
 
 
 def _read(folder: Path, warn: Warn) -> Run:

@@ -6,15 +6,14 @@ from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.container import ErrorbarContainer
 from matplotlib.figure import Figure
-from matplotlib.transforms import offset_copy
 
 from ltssl.errors import UserError, unknown
 from ltssl.formats.nested import canonical
 from ltssl.formats.record import Record
-from ltssl.leaderboard.metrics import Metric, main_stat
-from ltssl.leaderboard.names import brief, capitalised, in_order, varying
+from ltssl.leaderboard.frame import Result
+from ltssl.leaderboard.metrics import Measure, main_stat
+from ltssl.leaderboard.names import brief, capitalised, data_name, in_order, tested_data, varying
 from ltssl.plots import style
 from ltssl.plots.labels import labels, settings_of
 
@@ -23,9 +22,10 @@ ALIASES = {"ratio": "data.imbalance_ratio", "size": SIZE}
 TITLES = {SIZE: "Training images", "data.imbalance_ratio": "Imbalance ratio"}
 
 
-def sweep(records: Sequence[Record], name: str, metric: Metric) -> Figure:
-    """A line for each config, with the standard deviation over seeds; a level one if it lacks the key."""
-    records = [record for record in records if metric.read(record)]
+def sweep(results: Sequence[Result], name: str, metric: Measure) -> Figure:
+    """Draw a line for each config, with the spread of its seeds. One that lacks the key is level."""
+    results = [one for one in results if metric.read(one.record)]
+    records = [one.record for one in results]
     if not records:
         raise UserError(
             f"No record has the metric {metric.name}, so --key has nothing to draw. Try another --metric."
@@ -40,7 +40,7 @@ def sweep(records: Sequence[Record], name: str, metric: Metric) -> Figure:
     places = {canonical(value): value if numeric else place for place, value in enumerate(values)}
     xs = [places.get(canonical(flat.get(key))) for flat in flats]
 
-    names = _apart(labels(records, without={key, "data.subsample"} if key == SIZE else {key}), xs, records)
+    names = _apart(labels(results, without={key, "data.subsample"} if key == SIZE else {key}), xs, records)
     frame = pd.DataFrame([metric.read(record) for record in records], dtype=float).assign(
         label=names, x=pd.Series(xs, dtype=float), seed=[record["config"]["seed"] for record in records]
     )
@@ -80,23 +80,9 @@ def sweep(records: Sequence[Record], name: str, metric: Metric) -> Figure:
         barred |= any(line.has_yerr for line in drawn.values())
         axes.set(xlabel=style.wrap(TITLES.get(key, key)), ylabel=stat.title)
         _ticks(axes, values, numeric)
-        _side_by_side(figure, axes, list(drawn.values()))
     figure.suptitle(capitalised(metric.title))
     style.legend(figure, handles, "Means over seeds. Bars span ± one standard deviation." if barred else None)
     return figure
-
-
-def _side_by_side(figure: Figure, axes: Axes, lines: list[ErrorbarContainer]) -> None:
-    """Shift each line by a few points, so that no bar hides another at the same value."""
-    if len(lines) < 2 or not any(line.has_yerr for line in lines):
-        return
-    step = min(4.5, 36 / len(lines))
-    axes.margins(x=0.05 + step * len(lines) / 400)
-    axes.autoscale_view()  # from the true positions
-    for place, line in enumerate(lines):
-        moved = offset_copy(axes.transData, figure, x=step * (place - (len(lines) - 1) / 2), units="points")
-        for artist in line.get_children():
-            artist.set_transform(moved)
 
 
 def _resolve(name: str, flats: Sequence[dict[str, Any]]) -> str:
@@ -116,14 +102,22 @@ def _resolve(name: str, flats: Sequence[dict[str, Any]]) -> str:
 
 
 def _apart(names: list[str], xs: list[Any], records: Sequence[Record]) -> list[str]:
-    """Split a label whose runs at one point used other images, since those are never averaged."""
-    seen = defaultdict(set)
+    """Split a label whose runs were tested on other images, or at one point trained on other images."""
+    tests, protocols = defaultdict(set), defaultdict(set)
     for name, x, record in zip(names, xs, records, strict=True):
-        seen[name, x].add(record["hashes"]["protocol"])
-    return [
-        f"{name}, protocol {record['hashes']['protocol'][:6]}" if len(seen[name, x]) > 1 else name
-        for name, x, record in zip(names, xs, records, strict=True)
-    ]
+        tests[name].add(_test_set(record))
+        protocols[name, x, _test_set(record)].add(record["hashes"]["protocol"])
+    made = []
+    for name, x, record in zip(names, xs, records, strict=True):
+        label = f"{name}, tested on {_test_set(record)}" if len(tests[name]) > 1 else name
+        mixed = len(protocols[name, x, _test_set(record)]) > 1
+        made.append(f"{label}, protocol {record['hashes']['protocol'][:6]}" if mixed else label)
+    return made
+
+
+def _test_set(record: Record) -> str:
+    data = tested_data(record)
+    return f"{data_name(data['name'])} {str(data['fingerprints']['test'])[:6]}"
 
 
 def _ticks(axes: Axes, values: list[Any], numeric: bool) -> None:

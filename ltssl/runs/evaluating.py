@@ -34,6 +34,7 @@ from ltssl.runs.evaluation_request import Request
 from ltssl.runs.features import embedder_of, embedding_network
 from ltssl.runs.images import Load, trained_on
 from ltssl.runs.keeping import keep_beside
+from ltssl.runs.origins import origins
 from ltssl.runs.run import Run, Training
 
 
@@ -98,7 +99,8 @@ def evaluate_run(
         seconds = time.perf_counter() - started
 
         def keep() -> Record:
-            record = _record(run, backbone, found, data, seconds, environment(embed.placement))
+            size = {"parameters": sum(part.numel() for part in backbone.parameters())}
+            record = _record(run, backbone, found, data, seconds, environment(embed.placement) | size)
             _write(run, backbone, record, file := run.place_of(record, request), found)
             try:
                 add_to_index(run.folder.path, file, request.transfer_section() or config["data"])
@@ -157,6 +159,8 @@ def _record(
     if training:  # as a key of the config, the pool enters the recipe hash
         config = config | {"runtime": training["shared_config"]["runtime"]}
         config |= {"pool": training["pool"]} if "pool" in training else {}
+        machine = training["environment"]
+    outside = origins(config, found.evaluator)
     return make_record(
         config=config,
         relative_steps=_relative_steps(training) if training else 1,
@@ -170,7 +174,7 @@ def _record(
         metrics=found.metrics | {"geometric_nmi": nmis[-1]},
         declared=found.declared,
         time={"train_seconds": training["seconds"] if training else None, "evaluate_seconds": seconds},
-        environment=training["environment"] if training else machine,
+        environment=machine | {"components": outside} if outside else machine,
     )
 
 

@@ -84,6 +84,7 @@ class Outcome:
     skipped: bool = False
     busy: bool = False
     crashed: bool = False
+    no_data: bool = False  # the error is that its images could not be read
 
 
 @lru_cache(maxsize=6)
@@ -109,7 +110,10 @@ def run_cell(cell: Cell, wait: bool) -> Outcome:
                 "classes in a file that `custom_imports` names, and leave it unchanged while a sweep runs."
             )
         if not cell.path.exists():
-            _load(cell.config["data"])  # so that missing data leaves no folder behind
+            try:
+                _load(cell.config["data"])  # so that missing data leaves no folder behind
+            except UserError as error:
+                return Outcome(cell, error=str(error), no_data=True)
         for asked in cell.evaluations:
             asked.request.transfer_splits(_load)
         if cell.siblings and cell.state == "new":

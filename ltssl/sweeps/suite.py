@@ -105,6 +105,7 @@ def read_suite(
     columns = _columns(suite, file, chosen.columns, axes.get("ratios"))
     if suite.pop("benchmark", None):
         del suite["columns"]
+        overrides = replace(overrides, options={**overrides.options, "runtime.benchmark": file.stem})
         axes.pop("ratios", None)
         if "methods" in axes or "backbone" in overrides.options or "backbone.checkpoint" in overrides.options:
             parts = [{}]  # an entry is one row, in place of the benchmark's own

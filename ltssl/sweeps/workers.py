@@ -69,6 +69,8 @@ def run_cells(cells: Sequence[Cell], gpus: Sequence[int] | None = None, jobs: in
 
 
 def _verdict(outcome: Outcome) -> str:
+    if outcome.no_data and outcome.cell.column:
+        return "skipped, since its images are missing"
     if outcome.error is not None:
         return f"FAILED. {outcome.error}"
     record, verdict = outcome.records[0], "already finished" if outcome.skipped else "finished"

@@ -243,8 +243,8 @@ def test_fine_tuning_is_gentle_too(start, monkeypatch):
 
 def test_a_run_from_weights_ends_with_a_verdict_on_its_start(start, cli):
     out = cli("train", tiny.write("warm.py", WARM), "--work-dir", "run").out
-    before = ltssl.evaluate("start.pth", config=WARM)["metrics"]["linear"]
-    after = read_record("run/result.json")["metrics"]["linear"]
+    before = ltssl.evaluate("start.pth", config=WARM)["metrics"]["logistic"]
+    after = read_record("run/result.json")["metrics"]["logistic"]
     rows = {line.split()[0]: line.split() for line in out.partition("Against the starting")[2].splitlines()}
     for title, key in ("Avg", "avg"), ("Few", "few"):
         shown = [float(cell) for cell in rows[title][2:5]]

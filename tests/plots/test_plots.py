@@ -8,15 +8,17 @@ from PIL import Image
 from results.made_up import S2LA, command, record, save_run
 
 from ltssl.errors import UserError
+from ltssl.formats.loading import Found, find
+from ltssl.leaderboard.frame import Arrangement, frame_of
 from ltssl.leaderboard.metrics import metrics_of
 from ltssl.plots import plot
 from ltssl.plots.curves import GEOMETRY, TRAINING, curves
 from ltssl.plots.embedding import embedding, project
-from ltssl.plots.per_class import per_class
+from ltssl.plots.per_class import per_class as draw_per_class
 from ltssl.plots.prior import prior
 from ltssl.plots.runs import find_runs
 from ltssl.plots.style import STYLE
-from ltssl.plots.sweep import sweep
+from ltssl.plots.sweep import sweep as draw_sweep
 
 LINEAR, _, NMI, _ = metrics_of([record()])
 
@@ -31,10 +33,22 @@ def legend(figure):
     return [text.get_text() for text in figure.legends[0].get_texts()]
 
 
+def framed(found):
+    return frame_of(found, Arrangement(), pytest.fail)
+
+
+def sweep(records, *more):
+    return draw_sweep(framed(Found(records)), *more)
+
+
+def per_class(records, *more):
+    return draw_per_class(framed(Found(records)), *more)
+
+
 def runs_of(folder, *records):
     for index, one in enumerate(records):
         save_run(one, folder / f"run{index}")
-    return find_runs([folder], pytest.fail)
+    return find_runs([folder], framed(find(folder)), pytest.fail)
 
 
 def test_the_command_writes_every_figure_twice(tmp_path):
@@ -168,7 +182,7 @@ def test_mistakes(tmp_path, monkeypatch, words, message):
         command("plot", *words)
 
 
-def test_bars_are_explained_and_stand_side_by_side():
+def test_bars_are_explained_and_stand_at_their_ratio():
     records = [
         record(method, seed=seed, avg=50 + seed, ratio=ratio)
         for method in ("simclr", "bcl")
@@ -178,8 +192,13 @@ def test_bars_are_explained_and_stand_side_by_side():
     figure = sweep(records, "ratio", LINEAR)
     assert "standard deviation" in figure.legends[0].get_title().get_text()
     bars = [line[2][0] for line in figure.axes[0].containers]
-    first, second = (bar.get_transform().transform(bar.get_segments()[0])[0, 0] for bar in bars)
-    assert second - first > 4
+    places = [bar.get_transform().transform(bar.get_segments()[1])[0, 0] for bar in bars]
+    assert places == pytest.approx([figure.axes[0].transData.transform((100, 50))[0]] * 2)
+
+
+def test_a_line_never_joins_other_test_images():
+    records = [record(ratio=10), record(ratio=100, edits={"data.fingerprints.test": "other"})]
+    assert [len(line[0].get_xdata()) for line in sweep(records, "ratio", LINEAR).axes[0].containers] == [1, 1]
 
 
 def test_per_class_of_a_partly_labelled_run_goes_by_the_labelled_counts():

@@ -11,7 +11,6 @@ import pytest
 
 import ltssl
 from ltssl.cli import parser
-from ltssl.leaderboard import sharing
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *ROOT.glob("C*.md"), *sorted((ROOT / "docs").rglob("*.md"))]
@@ -90,7 +89,3 @@ def test_the_reference_is_current():
 def test_the_readme_lists_every_page():
     readme = (ROOT / "README.md").read_text()
     assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in readme] == []
-
-
-def test_shared_records_are_valid_and_their_tables_current():
-    assert sharing.check(ROOT / sharing.FOLDER) > 0

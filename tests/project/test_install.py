@@ -19,6 +19,7 @@ assert ltssl.cli.main(["train", "bcl_s2la_digits_lt", *small]) == 0
 one = ["--methods", "moco", "--plugins", "none", "--seeds", "0"]
 assert ltssl.cli.main(["sweep", "digits", *one, *small]) == 0
 assert ltssl.cli.main(["leaderboard", "work_dirs", "--reported", "--out", "page.html"]) == 0
+assert ltssl.cli.main(["leaderboard", "--benchmark", "adapt-v1", "--out", "adapt.md"]) == 0
 """
 
 
@@ -64,6 +65,7 @@ def test_built_in_names_work(source, tmp_path):
     page = (tmp_path / "page.html").read_text()
     assert "MoCo v2" in page
     assert "53.96" in page
+    assert "[BCL + S²LA](https://" in (tmp_path / "adapt.md").read_text()
 
 
 def test_each_tool_is_a_verb():

@@ -8,7 +8,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 LAYERS = [
     ["errors"],
-    ["files", "logs", "source"],
+    ["files", "logs", "source", "installed"],
     ["arguments", "registry", "catalog"],
     ["schedules", "formats", "ops"],
     ["leaderboard", "results"],

@@ -3,14 +3,18 @@
 import argparse
 import copy
 import importlib
+from pathlib import Path
 
 import numpy as np
 
 from ltssl.formats import accuracy_summary, make_record, write_history, write_record
 from ltssl.formats.loading import Found
+from ltssl.formats.metrics import Metric
 from ltssl.formats.predictions import Predictions, write_predictions
 from ltssl.formats.reported import built_in_papers
-from ltssl.leaderboard.leaderboard import make_tables
+from ltssl.leaderboard.benchmarks import read_benchmark
+from ltssl.leaderboard.metrics import main_stat
+from ltssl.leaderboard.tables import make_tables
 
 HOSTILE = [
     "a_b & <i>",
@@ -121,6 +125,11 @@ def tables(records, metric="linear", reported=False, **kwargs):
     return make_tables(found, [metric], **kwargs)
 
 
+def main_cell(table, row):
+    column = table.columns[0]
+    return row.cell(column, main_stat(column.stats))
+
+
 def save(records, folder):
     for index, one in enumerate(records):
         write_record(one, folder / f"run{index}" / "result.json")
@@ -146,6 +155,27 @@ def save_tested(
         Predictions(labels, {metric: predicted}, np.arange(len(labels)), groups, names), one, file
     )
     return file
+
+
+def entered(folder, benchmark, column, method, right, plugins=None, seed=0, edits=None, **config):
+    """A record that fits a built-in benchmark's column, and gets the share `right` of each class right."""
+    task, labels = read_benchmark(benchmark).tasks[column], np.tile(np.arange(6), 200)
+    hit = np.arange(1200) // 6 < round(200 * right)
+    config = {"backbone.type": "timm", "backbone.pretrained": True, "runtime.benchmark": benchmark} | config
+    moved = {"images": "data.fingerprints", "evaluation": "evaluator.settings"}
+    ours = {"data.name": task.fixed["data.type"], "evaluator.settings": {}}
+    for key, value in task.fixed.items():
+        head, _, rest = key.partition(".")
+        if head in moved:
+            ours[f"{moved[head]}.{rest}"] = value
+        else:
+            config.setdefault(key, value)
+    ours["declared"] = {task.metric: Metric(task.metric, headline=True)}
+    place = Path(folder) / f"{column}-{method}-{'+'.join(plugins or ())}-{seed}"
+    more = dict(config=config, edits=ours | (edits or {}), plugins=plugins, seed=seed)
+    return save_tested(
+        place, method, np.where(hit, labels, (labels + 1) % 6), labels, None, task.metric, **more
+    )
 
 
 def save_run(one, folder, epochs=6):

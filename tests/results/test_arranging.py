@@ -10,21 +10,21 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tiny
-from results.made_up import HOSTILE, S2LA, command, paper_record, record, save, tables
+from results.made_up import HOSTILE, S2LA, command, main_cell, paper_record, record, save, summary, tables
 from scipy import stats
 
-from ltssl.config import Overrides, load_config
+from ltssl.config import load_config
 from ltssl.config.shared import shared
+from ltssl.errors import UserError
 from ltssl.formats import read_record
 from ltssl.formats.identity import budget_of, recipe_of
-from ltssl.formats.loading import find
-from ltssl.formats.nested import digest
-from ltssl.formats.reported import built_in_papers
-from ltssl.leaderboard.leaderboard import Layout, make_tables
+from ltssl.formats.loading import Found, find
+from ltssl.leaderboard.frame import Arrangement, frame_of
+from ltssl.leaderboard.metrics import metrics_of
 from ltssl.leaderboard.outputs import render
-from ltssl.leaderboard.table1 import TABLE1, table1
+from ltssl.leaderboard.tables import make_tables
 from ltssl.plots import style
-from ltssl.sweeps import Selection, read_suite
+from ltssl.plots.sweep import sweep
 
 SHARED = Path(__file__).parents[2] / "benchmarks/results"
 
@@ -39,7 +39,7 @@ def test_cuts_are_pooled_with_paired_gains():
     ]
     records.append(record(ratio=10))
     assert len(tables(records)[0].columns) == 6
-    (table,) = tables(records, layout=Layout(pool_splits=True))
+    (table,) = tables(records, asked=Arrangement(pool_splits=True))
     assert [column.detail for column in table.columns] == ["R100, seeded cuts", "R10, seeded cuts"]
     base, _, gain = (row.entries[table.columns[0].key] for row in table.lines)
     by_cut = scores.mean(2)
@@ -79,46 +79,76 @@ def varied():
 
 def test_one_table_has_every_budget_and_the_ratios_side_by_side():
     assert len(tables(varied())) == 4
-    (table,) = tables(varied(), layout=Layout(compare=True))
-    assert table.facts == ["Backbone", "Epochs", "Batch", "Labels"]
+    (table,) = tables(varied(), asked=Arrangement(compare=True))
+    assert table.facts == ["Backbone", "Epochs"]
     assert [column.detail for column in table.columns] == ["R100", "R10"]
     assert [[row.shown, *row.facts, len(row.entries)] for row in table.rows] == [
-        ["Untrained", "resnet18", "–", "–", "no", 1],
-        ["moco_v2, frozen †", "resnet18", "–", "–", "yes", 1],
-        ["SimCLR", "resnet18", "60", "64", "no", 2],
-        ["SimCLR", "resnet18", "600", "64", "no", 1],
-        ["SimCLR + S²LA", "resnet18", "60", "64", "no", 1],
-        ["BCL", "ResNet-50", "60", "64", "no", 1],
+        ["Untrained", "resnet18", "–", 1],
+        ["moco_v2, frozen †", "resnet18", "–", 1],
+        ["SimCLR", "resnet18", "60", 2],
+        ["SimCLR", "resnet18", "600", 1],
+        ["SimCLR + S²LA", "resnet18", "60", 1],
+        ["BCL", "ResNet-50", "60", 1],
     ]
     (gain,) = table.rows[4].followers
-    assert (gain.label, gain.cell(table.columns[0], table.main).mean) == ("Improv.", 2)
+    assert (gain.label, main_cell(table, gain).mean) == ("Improv.", 2)
     latex = render([table, table], "latex")
     assert re.findall(r"\\label\{(.*?)\}", latex) == ["tab:linear-toy", "tab:linear-toy-2"]
-    assert {line.count("&") for line in latex.splitlines() if "&" in line} == {6, 16}
+    assert {line.count("&") for line in latex.splitlines() if "&" in line} == {4, 14}
     assert next(csv.DictReader(io.StringIO(render([table], "csv"))))["backbone"] == "resnet18"
 
 
-def test_titles_name_what_differs_and_captions_hold_no_config():
+def test_captions_tell_tables_apart_and_hold_no_config():
     resnet = {"type": "cifar_resnet", "layers": [2, 2, 2, 2], "channels": [64, 128, 256, 512]}
     runs = [record(config={"backbone": resnet | {"stem_stride": stride}}) for stride in (1, 2)]
-    runs += [
-        record(config={"epochs": 5}),
-        record(config={"epochs": 5}, edits={"evaluator.settings.flip": True}),
-    ]
-    assert sorted(table.title.partition(" on toy ")[2] for table in tables(runs)) == [
-        "(ResNet-18, 60 epochs, stem stride 1)",
-        "(ResNet-18, 60 epochs, stem stride 2)",
-        "(resnet18, 5 epochs, default settings)",
-        "(resnet18, 5 epochs, with flip)",
+    assert sorted(table.setting for table in tables(runs)) == [
+        f"ResNet-18, 32 px, 60 epochs, batch 64, stem stride {stride}." for stride in (1, 2)
     ]
     found = find(SHARED)
-    found.records += [*runs, paper_record(config={"backbone.layers": [1, 1, 1, 1]})]
-    models = "|".join({it["config"]["backbone"].get("name", "") for it in found.records} - {""})
     for compare in (False, True):
-        made = make_tables(found, ["all"], layout=Layout(compare=compare))
-        assert len({table.title for table in made}) == len({table.caption for table in made}) == len(made)
-        text = " ".join(table.caption + " " + table.caveat for table in made)
-        assert not re.search(r"[=\[_{]|[a-z]\.[a-z]", re.sub(models, "", text))
+        made = make_tables(found, ["all"], Arrangement(compare=compare))
+        assert len({(table.title, table.setting) for table in made}) == len(made)
+        assert not re.search(r"[=\[{]", " ".join(table.title + table.setting for table in made))
+
+
+def tuned(method, lr, ratio, validation):
+    edits = {"metrics.validation.linear": summary(validation), "data.sizes.probe": 18}
+    edits |= {"data.validation": {"fingerprint": "v", "size": 12}, "evaluator.settings": {"probe": {}}}
+    config = {"optimizer.lr": lr, "data.probe_shots": 5}
+    return record(method, avg=100 - validation, ratio=ratio, config=config, edits=edits)
+
+
+TUNED = [
+    tuned(method, lr, ratio, 60 if (lr == 1) == (ratio == 100) else 50)
+    for method in ("simclr", "bcl")
+    for lr in (1, 2)
+    for ratio in (100, 10)
+]
+
+
+def test_a_tuned_comparison_has_one_row_a_method_and_the_real_sizes():
+    (table,) = tables(TUNED, asked=Arrangement(select=True, compare=True))
+    scores = {row.label: [entry.cells["avg"].mean for entry in row.entries.values()] for row in table.rows}
+    assert scores == {"SimCLR": [40, 40], "BCL": [40, 40]} and "3-shot probe" in table.setting
+    for fact in ("validation split of 12 images", "BCL on R100: lr=1,", "BCL on R10: lr=2,"):
+        assert fact in table.notes[-1]
+
+
+def test_a_plot_takes_the_same_selection_and_names():
+    asked = Arrangement(select=True, names={"bcl": "Ours"})
+    with style.applied():
+        figure = sweep(frame_of(Found(TUNED), asked, pytest.fail), "ratio", metrics_of(TUNED)[0])
+    assert [text.get_text() for text in figure.legends[0].get_texts()] == ["Ours", "SimCLR"]
+    assert [line[0].get_xydata().tolist() for line in figure.axes[0].containers] == [
+        [[10, 40], [100, 40]]
+    ] * 2
+
+
+def test_a_flag_chooses_the_figures():
+    (table,) = tables([record()], asked=Arrangement(columns=["avg", "Few"]))
+    assert [stat.key for stat in table.columns[0].stats] == ["avg", "few"]
+    with pytest.raises(UserError, match="Did you mean 'few'"):
+        tables([record()], asked=Arrangement(columns=["fev"]))
 
 
 @pytest.mark.parametrize("given", ["mine", "first_run"])
@@ -129,7 +159,7 @@ def test_a_method_is_renamed_in_all_its_rows(given):
         record("mine", S2LA),
         record(),
     ]
-    (table,) = tables(runs, layout=Layout(names={given: "Ours", "S2LA": "LA"}, against="ours"))
+    (table,) = tables(runs, asked=Arrangement(names={given: "Ours", "S2LA": "LA"}, against="ours"))
     assert [row.label for row in table.rows] == ["SimCLR", "Ours", "Ours + LA"]
     assert table.rows[0].followers[0].label == "Gain over Ours"
 
@@ -156,21 +186,7 @@ def test_published_figures_stand_beside_their_own_split():
     for split, expected in ((1, [46.3]), (2, [])):
         table = tables([run(split)], reported=True)[0]
         found = [entry.cells["avg"].mean for row in table.rows[0].followers for entry in row.entries.values()]
-        assert table.standing == "Paper's settings" and found == expected
-
-
-def test_table_1s_cells_are_known_by_the_suites_hashes():
-    cells = read_suite("table1", None, Overrides(), Selection(seeds=[0], ratios=[100]))
-    hashes = [
-        digest(recipe_of({"config": shared(cell.config), "revisions": cell.revisions})) for cell in cells
-    ]
-    assert sorted(hashes) == sorted(TABLE1.values())
-    runs = [paper_record("bcl", seed=seed, avg=50 + seed) for seed in (0, 1, 2)]
-    for run in runs[:2]:
-        run["hashes"]["recipe"] = TABLE1["bcl none"]
-    rows = table1(built_in_papers()[0], runs)
-    assert (rows["BCL"]["R100"].measured, rows["BCL"]["R100"].published) == (50.5, 56.45)
-    assert sum(cell.seeds == 0 for cells in rows.values() for cell in cells.values()) == 23
+        assert found == expected
 
 
 def test_a_shared_record_gives_its_own_config():

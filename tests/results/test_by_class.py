@@ -102,7 +102,7 @@ def test_the_pages_bars_are_the_intervals_and_it_says_so(run, capsys):
     command("leaderboard", run, "--format", "html")
     page = capsys.readouterr().out
     exact = stats.binomtest((PREDICTED == LABELS).sum(), len(LABELS)).proportion_ci()
-    assert f'data-bar="{100 * exact.low:.3f}'[:-1] in page and "Bars are 95% intervals" in page
+    assert f", {100 * exact.low:.3f}"[:-1] in page and "with any 95% intervals" in page
 
 
 def test_a_thousand_classes_give_bins_and_named_pairs(tmp_path):
@@ -123,7 +123,7 @@ def printed(file):
 
 def test_the_summary_gives_counts_intervals_and_advice(run, tmp_path):
     lines = printed(run / "result.json").splitlines()
-    assert lines[3].split()[:2] == ["95%", "interval"] and lines[4].split()[2:] == [
+    assert lines[3].split()[:2] == ["95%", "CI"] and lines[4].split()[2:] == [
         "140",
         "120",
         "16",
@@ -134,6 +134,6 @@ def test_the_summary_gives_counts_intervals_and_advice(run, tmp_path):
     labels = np.repeat(np.arange(3), 30)
     assert "fewer than" not in printed(save_tested(tmp_path / "a", "simclr", labels, labels))
     grouped = printed(save_tested(tmp_path / "b", "simclr", labels, labels, np.arange(90) // 10))
-    assert "fewer than 10 groups" in grouped and "29.2-100.0" in grouped  # three of three
+    assert "fewer than 10 groups" in grouped and "[29.24, 100.00]" in grouped  # three of three
     done = {"evaluator.name": "cross_validation"}
     assert "--protocol" not in printed(save_tested(tmp_path / "c", "simclr", PREDICTED, LABELS, edits=done))

@@ -51,7 +51,7 @@ def test_csv_has_no_formula_and_keeps_numbers(hostile):
 
 
 def test_csv_tells_published_from_measured():
-    text = render(tables([paper_record()], reported=True, whole_papers=False), "csv")
+    text = render(tables([paper_record()], reported=True)[:1], "csv")
     assert [(line["source"], line["avg"]) for line in csv.DictReader(io.StringIO(text))] == [
         ("measured", "50.0"),
         ("published", "50.72"),

@@ -5,7 +5,7 @@ import io
 
 import numpy as np
 import pytest
-from results.made_up import S2LA, command, record, save_tested, tables
+from results.made_up import S2LA, command, main_cell, record, save_tested, tables
 from scipy import stats
 
 from ltssl.errors import UserError
@@ -14,8 +14,9 @@ from ltssl.formats.loading import Found, find
 from ltssl.formats.predictions import read_predictions
 from ltssl.formats.reported import check_paper
 from ltssl.leaderboard import sharing
-from ltssl.leaderboard.leaderboard import Layout, make_tables
+from ltssl.leaderboard.frame import Arrangement
 from ltssl.leaderboard.outputs import render
+from ltssl.leaderboard.tables import make_tables
 from ltssl.leaderboard.uncertainty import paired_change
 from ltssl.runs.report import verdict
 
@@ -32,7 +33,7 @@ def only(row):
 
 
 def bold(table):
-    return [row.label for row in table.rows if only(row).cells[table.main.key].best]
+    return [row.label for row in table.rows if main_cell(table, row).best]
 
 
 def seeded(method, scores, first=0, **more):
@@ -42,17 +43,17 @@ def seeded(method, scores, first=0, **more):
 def test_gains_over_a_row_from_seeds_paired_or_not():
     base, mine, other = [50, 52, 51], [53, 56, 53.5], [60, 58]
     runs = seeded("simclr", base) + seeded("mine", mine) + seeded("other", other, 7)
-    (table,) = tables(runs + seeded("simclr", base, plugins=S2LA), layout=Layout(against="simclr"))
+    (table,) = tables(runs + seeded("simclr", base, plugins=S2LA), asked=Arrangement(against="simclr"))
     assert [[line.label for line in row.followers] for row in table.rows] == [[], *[["Gain over SimCLR"]] * 3]
     paired, unpaired = (only(row.followers[0]) for row in table.rows[2:])
     assert paired.cells["few"].interval == pytest.approx(stats.ttest_rel(mine, base).confidence_interval())
     assert unpaired.cells["avg"].interval == pytest.approx(stats.ttest_ind(other, base).confidence_interval())
     assert paired.source == "seeds" and "intervals are from the seeds" in table.legend
     for name in ("simclr+s2la", "SimCLR + S²LA", "simclr_s2la"):
-        (table,) = tables([*runs, record(plugins=S2LA)], layout=Layout(against=name))
+        (table,) = tables([*runs, record(plugins=S2LA)], asked=Arrangement(against=name))
         assert table.rows[0].followers[0].label == "Gain over SimCLR + S²LA"
     with pytest.raises(UserError, match="Did you mean 'SimCLR'"):
-        tables(runs, layout=Layout(against="SimCRL"))
+        tables(runs, asked=Arrangement(against="SimCRL"))
 
 
 def test_gains_from_test_images_widen_when_seeds_vary_too(tmp_path, capsys):
@@ -133,7 +134,7 @@ def test_the_start_is_a_row_of_its_adapted_runs(tmp_path, compare):
     for seed in range(3):
         right = guesses(0.7 + seed / 100)
         run = save_tested(tmp_path / str(seed), "simclr", right, LABELS, config=model("vit", 2), seed=seed)
-    (table,) = make_tables(find(tmp_path), layout=Layout(compare=compare))
+    (table,) = make_tables(find(tmp_path), asked=Arrangement(compare=compare))
     assert [row.label for row in table.lines] == ["vit, frozen", "SimCLR from vit", "Gain over the start"]
     before, after, gain = (only(row).cells["avg"] for row in table.lines)
     assert gain.mean == pytest.approx(after.mean - before.mean) and 10 < gain.interval[0] < gain.mean

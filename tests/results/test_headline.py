@@ -39,7 +39,7 @@ def test_it_leads_and_ranks_for_old_records_of_an_unbalanced_test_set(tmp_path):
         old("bcl", 85 + up, [90, 90, 80, 80, 40, 40 + up], seed=seed) for seed, up in enumerate((0.75, -0.75))
     ]
     (table,) = tables([RUNS[0], old("simclr", 91.0, [100, 100, 80, 80, 0, 0], seed=1), *again])
-    assert table.stats[0].key == table.main.key == "class_mean"
+    assert table.columns[0].stats[0].key == "class_mean"
     cells = [next(iter(row.entries.values())).cells for row in table.rows]
     assert [(c["class_mean"].mean, c["class_mean"].best, c["avg"].best) for c in cells] == [
         (60, False, False),
@@ -58,8 +58,22 @@ def test_it_leads_and_ranks_for_old_records_of_an_unbalanced_test_set(tmp_path):
 
 def test_a_balanced_test_set_keeps_its_columns():
     (table,) = tables([record()])
-    assert [stat.title for stat in table.stats] == ["Many", "Medium", "Few", "Std", "Avg"]
+    assert [stat.title for stat in table.columns[0].stats] == ["Many", "Medium", "Few", "Std", "Avg"]
     assert "Class mean" not in summary(record())
+
+
+def test_a_class_mean_says_over_how_many_classes_it_is():
+    some = old("simclr", 91.0, [100, None, 80, 80, None, 0])
+    said = "Class means are over 4 of 6 classes"
+    assert said in summary(some) and said not in summary(RUNS[0])
+    for format in ("md", "csv", "latex", "html"):
+        assert said in render(tables([some]), format)
+
+
+def test_a_heading_says_where_labels_may_have_entered():
+    warm = dict(config={"backbone.pretrained": True}, edits={"uses_labels": True})
+    headings = [summary(record(method, **warm)).partition("\n")[0] for method in ("simclr", "supervised")]
+    assert headings[0].endswith("weights may have seen labels)") and headings[1].endswith("(uses labels)")
 
 
 def test_the_gap_compares_class_means():
@@ -70,7 +84,7 @@ def test_the_gap_compares_class_means():
 def test_a_column_names_the_users_data_and_its_real_ratio():
     edits = {"data.name": "folder:Birds", "data.class_counts": [32, 17, 9, 5, 2, 1]}
     (table,) = tables([record(ratio=20, edits=edits)])
-    assert table.columns[0].title == "Birds R20 (32 after rounding)"
+    assert table.title.endswith("on Birds") and table.columns[0].title == "R20 (32 after rounding)"
 
 
 def test_weights_from_elsewhere_are_marked_unless_declared_label_free():

@@ -57,7 +57,7 @@ def test_the_base_has_the_same_schedule_or_the_difference_is_shown():
     runs = [record(avg=50), record(plugins=S2LA, avg=55, config=TWO_STAGE)]
     (table,) = tables(runs)
     assert entry(table, "Improv. ‡").cells["avg"].mean == 5
-    assert "schedule.knee is 0.5 in the run and not set in its base" in table.subtitle
+    assert "schedule.knee is 0.5 in the run and none in its base" in table.notes[0]
     (table,) = tables([*runs, record(avg=52, config=TWO_STAGE)])
     assert labels(table) == ["SimCLR", "SimCLR (knee=0.5)", "SimCLR + S²LA", "Improv. over SimCLR (knee=0.5)"]
     assert entry(table, labels(table)[-1]).cells["avg"].mean == 3
@@ -104,8 +104,7 @@ def test_protocols_are_kept_apart_and_the_difference_is_said():
     cells = [one.cells["avg"] for one in first.rows[0].entries.values()]
     assert sorted(cell.mean for cell in cells) == [30, 31, 32, 33, 50]
     assert not any(cell.best for cell in cells)
-    assert "differ in: training images." in first.notes[-1]
-    assert labels(second) == ["BCL"] and second.title.endswith("(5 epochs)")
+    assert labels(second) == ["BCL"] and "5 epochs" in second.setting
 
 
 def test_best_is_the_lowest_std_and_never_a_run_with_labels():
@@ -180,7 +179,6 @@ def test_bad_files_are_named_and_a_runs_other_files_are_not(tmp_path, capsys):
 @pytest.mark.parametrize(
     "words, message",
     [
-        ([], "--reported"),
         (["empty"], "No records found under empty"),
         (["absent"], "Cannot read absent"),
         (["runs/history.json"], "not an ltssl record"),
@@ -190,7 +188,7 @@ def test_bad_files_are_named_and_a_runs_other_files_are_not(tmp_path, capsys):
         (["runs", "--where", "epoch=3"], "Did you mean 'epochs'"),
         (["runs", "--where", "epochs"], "KEY=VALUE"),
         (["runs", "--out", "empty", "--format", "md"], "Cannot write empty"),
-        (["--reported", "--method", "none"], "No published figure"),
+        (["--reported", "--method", "none"], "No record or published figure"),
     ],
 )
 def test_mistakes(tmp_path, monkeypatch, words, message):

@@ -1,11 +1,12 @@
 """A metric that no table or plot has heard of."""
 
 import pytest
-from results.made_up import command, record, save, summary, tables
+from results.made_up import command, main_cell, record, save, summary, tables
 
 from ltssl import Metric
 from ltssl.formats.loading import Found
-from ltssl.leaderboard.leaderboard import Layout, make_tables
+from ltssl.leaderboard.frame import Arrangement
+from ltssl.leaderboard.tables import make_tables
 from ltssl.runs import summary as printed
 
 DECLARED = {
@@ -25,7 +26,7 @@ RUNS = [own(method, seed, avg) for method, avg in (("simclr", 40), ("bcl", 60)) 
 @pytest.mark.parametrize("name, best", [("centroid", ["BCL"]), ("own.loss", ["BCL"]), ("width", [])])
 def test_it_ranks_as_declared(name, best):
     (table,) = tables(RUNS, name)
-    assert [row.label for row in table.rows if row.cell(table.columns[0], table.main).best] == best
+    assert [row.label for row in table.rows if main_cell(table, row).best] == best
 
 
 def test_it_is_shown_unasked_if_nothing_else_leads():
@@ -39,7 +40,7 @@ def test_it_plots_and_has_a_gap(tmp_path):
     command("plot", tmp_path, "--metric", "centroid", "--key", "ratio")
     assert sorted(path.stem for path in tmp_path.glob("plots/*.png")) == ["per_class", "sweep_ratio"]
     (table,) = tables([RUNS[0], own("simclr", 0, 50, config={"data.profile": "balanced"})], "gap.centroid")
-    assert table.rows[0].cell(table.columns[0], table.main).mean == 20 and "nearest centroid" in table.title
+    assert main_cell(table, table.rows[0]).mean == 20 and "nearest centroid" in table.title
 
 
 def test_a_new_built_in_leads_and_selects():
@@ -53,6 +54,6 @@ def test_a_new_built_in_leads_and_selects():
         edits = {"metrics": metrics, "declared": declared, "data.validation": {"fingerprint": "v", "size": 9}}
         return record(config={"optimizer.lr": lr}, edits=edits)
 
-    first, second = make_tables(Found([run(1, 50), run(2, 60)]), layout=Layout(select=True))
-    assert (first.metric.name, second.metric.name) == ("logistic", "linear")
-    assert [row.cell(first.columns[0], first.main).mean for row in first.rows] == [30]
+    first, second = make_tables(Found([run(1, 50), run(2, 60)]), asked=Arrangement(select=True))
+    assert (first.metric, second.metric) == ("logistic", "linear")
+    assert [main_cell(first, row).mean for row in first.rows] == [30]

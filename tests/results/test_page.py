@@ -3,13 +3,16 @@
 import shutil
 
 import pytest
-from results.made_up import HOSTILE, S2LA, command, paper_record, record, save
+from results.made_up import HOSTILE, S2LA, command, entered, paper_record, record, save
 from selenium import webdriver
 from selenium.webdriver.support.select import Select
+
+from ltssl.leaderboard.benchmarks import read_benchmark
 
 BROWSER, DRIVER = shutil.which("chromium") or shutil.which("chromium-browser"), shutil.which("chromedriver")
 pytestmark = pytest.mark.skipif(not (BROWSER and DRIVER), reason="needs chromium and chromedriver")
 CSS = "css selector"
+MODULE = {"method.focal": {"import": "mine.py"}}
 
 
 @pytest.fixture(scope="module")
@@ -17,17 +20,16 @@ def opened(tmp_path_factory):
     folder = tmp_path_factory.mktemp("page")
     runs = [
         paper_record(method, plugins, seed, avg + seed)
-        for method, plugins, avg in (
-            ("simclr", {}, 50),
-            ("simclr", S2LA, 58),
-            ("bcl", {}, 19),
-            ("supervised", {}, 70),
-        )
+        for method, plugins, avg in (("simclr", {}, 50), ("simclr", S2LA, 58), ("supervised", {}, 70))
         for seed in (0, 1)
     ]
     runs += [paper_record("focal", ratio=10)]
-    runs += [record(name, config={"data.type": HOSTILE[5]}) for name in HOSTILE]
-    command("leaderboard", save(runs, folder), "--reported", "--out", folder / "page.html")
+    save(runs + [record(name, config={"data.type": HOSTILE[5]}) for name in HOSTILE], folder)
+    for place, column in enumerate(read_benchmark("adapt-v1").tasks):
+        for method, right in (("simclr", 0.4), ("bcl", 0.6)):
+            entered(folder, "adapt-v1", column, method, right + place / 50)
+    entered(folder, "adapt-v1", "plankton", "focal", 0.9, edits={"environment.components": MODULE})
+    command("leaderboard", folder, "--reported", "--out", folder / "page.html")
     options = webdriver.ChromeOptions()
     options.binary_location = BROWSER
     for flag in ("--headless", "--no-sandbox", "--disable-dev-shm-usage", "--disable-background-networking"):
@@ -41,6 +43,7 @@ def opened(tmp_path_factory):
 @pytest.fixture
 def page(opened):
     browser, address = opened
+    browser.get("about:blank")
     browser.get(address)
     yield browser
     assert browser.get_log("browser") == []  # no script error, and no attempt to load anything
@@ -51,68 +54,83 @@ def shown(page, selector):
     return page.execute_script(script + ".map(e => e.textContent.trim())", selector)
 
 
-def names(page, rows="tr.score"):
-    return shown(page, f"section:first-of-type {rows} th")
+def names(page, within="#adapt-v1"):
+    return [name.removesuffix(" paper") for name in shown(page, f"{within} tr:not(.detail) > th[scope=row]")]
 
 
-def test_sorting_moves_followers_along_and_puts_missing_values_last(page):
-    average = page.find_element(CSS, "th[data-stat=avg] button")
-    average.click()
-    assert names(page) == ["Supervised †", "SimCLR + S²LA", "SimCLR", "BCL", "Focal"]
-    assert names(page, "tbody tr")[1:4] == ["SimCLR + S²LA", "Improv.", "SimCLR + S²LA, published"]
-    average.click()
-    assert names(page) == ["BCL", "SimCLR", "SimCLR + S²LA", "Supervised †", "Focal"]
-    page.find_element(CSS, "thead button").click()
-    assert names(page) == ["BCL", "Focal", "SimCLR", "SimCLR + S²LA", "Supervised †"]
+def search(page, words):
+    page.find_element(CSS, "nav a[href='#runs']").click()
+    Select(page.find_element(CSS, "#runs [name=metric]")).select_by_value("linear")
+    page.find_element(CSS, "#runs [name=words]").send_keys(words)
 
 
-def test_filters(page):
-    assert shown(page, "tr.published") and shown(page, "tr.improvement") and shown(page, ".paper h2")
-    for box in ("labelled", "published", "improvements"):
-        page.find_element("id", box).click()
-    assert names(page, "tbody tr") == ["SimCLR", "SimCLR + S²LA", "Focal", "BCL"]
-    assert len(shown(page, "h2")) == 2
-    page.find_element("id", "search").send_keys("s2la")
-    assert shown(page, "tbody th") == ["SimCLR + S²LA"]
-    Select(page.find_element("id", "metric")).select_by_value("knn")
-    (title,) = shown(page, "h2")
-    assert "kNN" in title and not shown(page, "#empty")
-    Select(page.find_element("id", "data")).select_by_value("Places-LT")
-    assert shown(page, "#empty") and not shown(page, "h2")
+def test_it_opens_on_the_first_benchmark_and_sorts(page):
+    assert shown(page, "h2") == ["Methods, from a pretrained model"]
+    assert names(page) == ["BCL", "SimCLR", "Focal"] and shown(page, "td.text") == ["1", "2", ""]
+    mean = page.find_element(CSS, "th[data-stat=class_mean] button")
+    mean.click()
+    mean.click()
+    assert names(page) == ["SimCLR", "BCL", "Focal"]  # a missing value stays last
+    page.find_element("xpath", "//th/button[.='Plankton']").click()
+    assert names(page) == ["Focal", "BCL", "SimCLR"]
 
 
-def test_charts_follow_the_table(page):
-    def dots():
-        circles = page.find_element(CSS, "svg").find_elements(CSS, "circle")
-        return [float(circle.get_attribute("cx")) for circle in circles]
-
-    simclr, plugged, bcl, _ = dots()
-    bar = page.find_element(CSS, ".mark line")
-    assert (float(bar.get_attribute("x2")) - simclr) / (simclr - bcl) == pytest.approx(0.5**0.5 / 31, 1e-4)
-    assert "Bars span ± one standard deviation" in shown(page, "span.note")[0]
-    assert (plugged - bcl) / (simclr - bcl) == pytest.approx((58 - 19) / (50 - 19))
-    Select(page.find_element(CSS, ".stat")).select_by_value("group_std")
-    assert len(set(dots())) == 1
-    page.find_element("id", "search").send_keys("simclr")
-    assert len(dots()) == 2
+def test_a_row_unfolds_to_its_groups_intervals_and_commands(page):
+    assert not shown(page, "code")
+    page.find_element(CSS, "tbody[data-name=Focal] .unfold").click()
+    assert shown(page, "dt") == ["Class mean", "Many", "Medium", "Few"]
+    assert all(text.startswith("90.0") and " to " in text for text in shown(page, "dd"))
+    commands = shown(page, "code")
+    assert commands[0].startswith("ltssl sweep adapt-v1 --columns cifar100-r100 --methods focal")
+    assert commands[3].startswith("ltssl train ") and len(commands) == 6
+    assert all(line.endswith("--custom-imports mine.py") for line in commands)
 
 
-def test_it_opens_on_what_is_measured_and_numbers_what_it_shows(page):
-    titles = shown(page, "h2")
-    assert "Paper's settings" in titles[0] and "Table 1, measured" in titles[2] and "Published" in titles[3]
-    for metric in ("linear", "knn"):
-        Select(page.find_element("id", "metric")).select_by_value(metric)
-        contents = [f"{number}. {title}" for number, title in enumerate(shown(page, "nav a"), 1)]
-        assert shown(page, "section h2") == contents and not page.find_elements(CSS, "li[value]")
-    Select(page.find_element("id", "metric")).select_by_value("linear")
-    assert "ltssl sweep table1 --methods bcl --plugins s2la --ratios 50" in shown(page, "#wanted code")
-    page.find_element(CSS, "summary").click()
-    assert page.find_element(CSS, "details code").text.startswith("ltssl train RECORD --work-dir")
+def test_the_chart_joins_the_ratios_of_one_data_set(page):
+    assert [text for text in shown(page, "svg text") if "ratio" in text][:3] == [
+        "ratio 100",
+        "ratio 50",
+        "ratio 10",
+    ]
+    bcl, simclr, _ = page.find_elements(CSS, "#adapt-v1 .mark")
+    heights = [
+        [float(dot.get_attribute("cy")) for dot in it.find_elements(CSS, "circle")] for it in (bcl, simclr)
+    ]
+    assert (heights[1][0] - heights[0][0]) / (heights[0][0] - heights[0][1]) == pytest.approx(20 / 2)
+    assert len(bcl.find_elements(CSS, "polyline")) == 2
+
+
+def test_gains_move_with_their_row_in_the_other_runs(page):
+    search(page, "1,000 epochs")
+    assert shown(page, "h2") == ["Other runs"] and len(shown(page, "summary")) == 1
+    page.find_element(CSS, "#runs details:not([hidden]) th[data-stat=avg] button").click()
+    assert names(page, "#runs")[:4] == [
+        "Supervised †",
+        "SimCLR + S²LA",
+        "Improv.",
+        "SimCLR + S²LA, published",
+    ]
+    page.find_element(CSS, "#runs [name=words]").send_keys("nothing")
+    assert shown(page, ".empty") and not shown(page, "summary")
 
 
 def test_odd_names_stay_text(page):
-    next(one for one in Select(page.find_element("id", "data")).options if "script" in one.text).click()
-    assert sorted(shown(page, "tbody th")) == sorted(HOSTILE)
-    assert set(HOSTILE[:2]) <= set(shown(page, "svg text"))
-    assert shown(page, "h2")[0].endswith(HOSTILE[5])
+    search(page, "onerror")
+    assert sorted(names(page, "#runs")) == sorted(HOSTILE) and set(HOSTILE) == set(shown(page, ".keys li"))
     assert page.title == "ltssl leaderboard" and not page.find_elements(CSS, "img, i")
+
+
+def test_a_phone_shows_the_scores_on_its_first_screen_and_in_the_dark(page):
+    screen = dict(width=390, height=660, deviceScaleFactor=1, mobile=True)
+    page.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+    page.execute_cdp_cmd(
+        "Emulation.setEmulatedMedia", {"features": [{"name": "prefers-color-scheme", "value": "dark"}]}
+    )
+    try:
+        rarest = page.find_element(CSS, "tbody[data-name=SimCLR] td:nth-child(4)").rect
+        assert rarest["x"] + rarest["width"] <= 390 and rarest["y"] + rarest["height"] <= 660
+        assert page.execute_script("return document.documentElement.scrollWidth") == 390
+        assert page.execute_script("return getComputedStyle(document.body).color") == "rgb(255, 255, 255)"
+    finally:
+        page.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+        page.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": []})

@@ -3,10 +3,11 @@ from importlib import resources
 
 import numpy as np
 import pytest
-from results.made_up import S2LA, command, paper_record, record, tables
+from results.made_up import S2LA, command, main_cell, paper_record, tables
 
 from ltssl.formats.reported import built_in_papers
 from ltssl.leaderboard.filters import Filters
+from ltssl.leaderboard.frame import Arrangement
 
 CLASSES_IN_GROUPS = {"cifar100_lt": (34, 33, 33), "imagenet_lt": (385, 479, 136), "places_lt": (131, 163, 71)}
 
@@ -42,9 +43,8 @@ def test_table_1_from_published_figures_alone(capsys):
 
 def test_published_rows_stand_beside_and_are_not_mixed_in():
     runs = [paper_record(avg=30), paper_record(plugins=S2LA, avg=31)]
-    (table,) = tables(runs, reported=True, whole_papers=False)
-    assert table.standing == "Paper's settings"
-    cells = [row.cell(table.columns[0], table.stats[-1]) for row in table.lines]
+    table = tables(runs, reported=True)[0]
+    cells = [main_cell(table, row) for row in table.lines]
     assert [(row.label, cell.mean, cell.best) for row, cell in zip(table.lines, cells, strict=True)] == [
         ("SimCLR", 30, False),
         ("SimCLR, published", 50.72, False),
@@ -55,21 +55,17 @@ def test_published_rows_stand_beside_and_are_not_mixed_in():
 
 
 @pytest.mark.parametrize(
-    "run, standing, reason",
+    "config, reason",
     [
-        (paper_record(config={"epochs": 5}), "Not the paper's protocol", "epochs is 5, not 1000"),
-        (paper_record(config={"batch_size": 4}), "Not the paper's protocol", "batch_size is 4"),
-        (paper_record(config={"backbone.type": "vit"}), "Not the paper's protocol", "backbone.type is vit"),
-        (paper_record(config={"recipe": "cifar100_lt_cpu"}), "Small recipe", "not comparable"),
-        (record(config={"recipe": "digits_lt"}), "Small recipe", "not comparable"),
-        (record(), "", "60 epochs"),
+        ({"epochs": 5}, "epochs is 5, not 1000"),
+        ({"batch_size": 4}, "batch_size is 4"),
+        ({"backbone.type": "vit"}, "backbone.type is vit"),
     ],
 )
-def test_other_protocols_say_so_and_get_no_published_row(run, standing, reason):
-    measured, *published = tables([run], reported=True)
-    assert (measured.standing, kinds(measured)) == (standing, ["score"])
-    assert reason in measured.subtitle
-    assert published and all(table.published for table in published)
+def test_other_protocols_say_so_and_get_no_published_row(config, reason):
+    measured, *published = tables([paper_record(config=config)], reported=True)
+    assert kinds(measured) == ["score"] and reason in measured.notes[0]
+    assert published and all(table.kind == "published" for table in published)
 
 
 @pytest.mark.parametrize(
@@ -89,10 +85,11 @@ def test_other_cuts_get_no_published_row(config):
 def test_the_published_row_has_the_same_number_of_shots(shots, figures):
     run = paper_record(data="imagenet_lt", config={"data.imbalance_ratio": None, "data.probe_shots": shots})
     table = tables([run], reported=True)[0]
-    assert [row.cell(table.columns[0], table.stats[-1]).mean for row in table.rows[0].followers] == figures
+    assert [main_cell(table, row).mean for row in table.rows[0].followers] == figures
 
 
 def test_filters_apply_to_published_figures():
-    (table,) = tables([], reported=True, filters=Filters(methods=["bcl"], data=["cifar100"], ratios=[50]))
+    asked = Arrangement(Filters(methods=["bcl"], data=["cifar100"], ratios=[50]))
+    (table,) = tables([], reported=True, asked=asked)
     assert [column.detail for column in table.columns] == ["R50"]
     assert [row.label for row in table.rows] == ["BCL", "BCL + S²LA"]

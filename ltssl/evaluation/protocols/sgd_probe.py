@@ -27,7 +27,11 @@ _FULL, _FEW = (30, (1 / 3, 2 / 3)), (100, (0.4, 0.6))  # the epochs, and when th
 class SgdProbe(Protocol):
     """SDCLR's linear probe: SGD on views that are drawn anew in every epoch."""
 
-    metrics = {"linear_sgd": Metric("SGD linear probe")}
+    metrics = {
+        "linear_sgd": Metric(
+            "SGD linear probe", note="With validation images, the probe is tested at its best epoch on them."
+        )
+    }
 
     epochs: Count | None = None
     lr: Positive = 30.0

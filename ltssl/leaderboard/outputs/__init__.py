@@ -6,7 +6,13 @@ from ltssl.errors import unknown
 from ltssl.leaderboard.outputs import csv, html, latex, markdown
 from ltssl.leaderboard.table import Table
 
-FORMATS = {"md": markdown.render, "csv": csv.render, "latex": latex.render, "html": html.render}
+FORMATS = {
+    "md": markdown.render,
+    "text": markdown.render_plain,
+    "csv": csv.render,
+    "latex": latex.render,
+    "html": html.render,
+}
 
 
 def render(tables: Sequence[Table], format: str = "md") -> str:

@@ -1,11 +1,9 @@
-"""The grid of text that Markdown and LaTeX share, cut into blocks that fit a page."""
+"""A table as a grid of text, which the formats share, cut into blocks that fit a page."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ltssl.leaderboard.captions import COMPARISON
-from ltssl.leaderboard.metrics import Stat
-from ltssl.leaderboard.table import MISSING, Column, Row, Table
+from ltssl.leaderboard.table import MISSING, Cell, Column, Row, Stat, Table
 
 
 @dataclass(frozen=True)
@@ -15,79 +13,98 @@ class Text:
     best: bool = False
 
 
-@dataclass
+@dataclass(frozen=True)
 class Line:
-    """A row's label and texts, or those of the confidence intervals under it."""
+    """A row's cells of text and its figures, or those of the 95% intervals under it."""
 
     row: Row
-    label: str
+    labels: list[str]
     texts: list[Text]
-    facts: list[str]
     intervals: bool = False
 
 
 def printable(text: str) -> str:
-    """`text` on one line, with spaces for control characters."""
+    """Put `text` on one line, with spaces for control characters."""
     return "".join(char if char.isprintable() else " " for char in text)
 
 
-def subheadings(table: Table) -> list[str]:
-    return [stat.title for stat in table.stats] + ([] if table.published else ["n"])
+def number(row: Row, value: float, stat: Stat) -> str:
+    if row.kind == "count":
+        return f"{value:,.0f}"
+    return f"{value:{'+' if row.kind == 'improvement' else ''}z.{stat.digits}f}"
 
 
-def text_of(row: Row, column: Column, stat: Stat) -> Text:
-    cell = row.cell(column, stat)
-    if cell is None:
-        return Text(MISSING if column.key in row.entries and row.kind != "count" else "")
-    varies = row.kind == "score" and round(cell.sd or 0, stat.digits)
-    spread = f"{cell.sd:.{stat.digits}f}" if varies else ""
-    return Text(row.number(cell.mean, stat), spread, cell.best)
+def interval(cell: Cell | None, stat: Stat) -> str:
+    if cell is None or cell.interval is None:
+        return ""
+    return "[{}, {}]".format(*(f"{end:z.{stat.digits}f}" for end in cell.interval))
 
 
-def blocks(table: Table, width: int) -> Iterator[tuple[list[Column], list[Line]]]:
-    """Runs of columns, each about `width` characters wide at most, with the lines that they fill.
+class Grid:
+    """A benchmark's table has ranks, and leaves spreads, seeds and its scores' intervals to the page."""
 
-    A comparison keeps three side by side at any width, as papers do their ratios.
-    """
-    filled: dict[str, list[tuple[int, Row]]] = {column.key: [] for column in table.columns}
-    for place, row in enumerate([*table.lines, *filter(None, [table.counts])]):
-        for key in row.entries:
-            filled[key].append((place, row))
+    def __init__(self, table: Table) -> None:
+        self.table, self.ranked = table, table.kind == "benchmark"
+        entries = (entry for row in table.rows for entry in row.entries.values())
+        self.counted = not self.ranked and any(entry.seeds is not None for entry in entries)
+        self.headings = [*(["Rank"] if self.ranked else []), table.heading, *table.facts]
 
-    def lines(columns: list[Column]) -> list[Line]:
-        rows = dict(pair for column in columns for pair in filled[column.key])
-        return [line for place in sorted(rows) for line in _lines(table, rows[place], columns)]
+    def subheadings(self, column: Column) -> list[str]:
+        return [*(stat.title for stat in column.stats), *(["n"] if self.counted else [])]
 
-    room = width - max(len(row.shown) for row in table.lines)
-    run: list[Column] = []
-    used = 0
-    for column in table.columns:
-        needed = _width(table, column, lines([column]))
-        if len(run) >= (3 if table.standing == COMPARISON else 1) and used + needed > room:
-            yield run, lines(run)
-            run, used = [], 0
-        run.append(column)
-        used += needed
-    yield run, lines(run)
+    def text(self, row: Row, column: Column, stat: Stat) -> Text:
+        if (cell := row.cell(column, stat)) is None:
+            absent = row.kind == "score" if self.ranked else column.key in row.entries and row.kind != "count"
+            return Text(MISSING if absent else "")
+        varies = row.kind == "score" and not self.ranked and round(cell.sd or 0, stat.digits)
+        return Text(number(row, cell.mean, stat), f"{cell.sd:.{stat.digits}f}" if varies else "", cell.best)
+
+    def blocks(self, width: int) -> Iterator[tuple[list[Column], list[Line]]]:
+        """Cut the table into runs of columns, each about `width` characters wide at most, with their lines.
+
+        A benchmark stays whole, and a comparison keeps three columns side by side, as papers do their ratios.
+        """
+        table = self.table
+        least = len(table.columns) if self.ranked else 3 if table.facts else 1
+        room = width - max((len(row.shown) for row in table.lines), default=0)
+        run: list[Column] = []
+        used = 0
+        for column in table.columns:
+            cells = zip(
+                self.subheadings(column), *(map(_plain, it.texts) for it in self.lines([column])), strict=True
+            )
+            needed = max(sum(2 + max(map(len, texts)) for texts in cells), len(column.title) + 2)
+            if len(run) >= least and used + needed > room:
+                yield run, self.lines(run)
+                run, used = [], 0
+            run.append(column)
+            used += needed
+        yield run, self.lines(run)
+
+    def lines(self, columns: Sequence[Column]) -> list[Line]:
+        """Lay out the rows that have something in `columns`, or all rows if there is no column."""
+        rows = [*self.table.lines, *filter(None, [self.table.counts])]
+        rows = [row for row in rows if not columns or any(column.key in row.entries for column in columns)]
+        return [line for row in rows for line in self._lines(row, columns)]
+
+    def _lines(self, row: Row, columns: Sequence[Column]) -> Iterator[Line]:
+        texts, intervals = [], []
+        for column in columns:
+            entry, own = row.entries.get(column.key), [interval(row.cell(column, s), s) for s in column.stats]
+            texts += [self.text(row, column, stat) for stat in column.stats]
+            intervals += own
+            if self.counted:
+                texts.append(Text("" if entry is None or entry.seeds is None else str(entry.seeds)))
+                intervals.append(entry.source if entry and any(own) else "")
+        blank = [""] * len(self.table.facts)
+        yield Line(
+            row, [*([str(row.rank or "")] if self.ranked else []), row.shown, *(row.facts or blank)], texts
+        )
+        if any(intervals) and not (self.ranked and row.kind == "score"):
+            yield Line(
+                row, [*([""] if self.ranked else []), "95% CI", *blank], list(map(Text, intervals)), True
+            )
 
 
-def _width(table: Table, column: Column, lines: list[Line]) -> int:
-    widths = (
-        2 + max(len(title), *(len(line.texts[i].value + line.texts[i].sd) for line in lines))
-        for i, title in enumerate(subheadings(table))
-    )
-    return max(sum(widths), len(table.heading(column)) + 2)
-
-
-def _lines(table: Table, row: Row, columns: list[Column]) -> Iterator[Line]:
-    texts, intervals = [], []
-    for column in columns:
-        texts += [text_of(row, column, stat) for stat in table.stats]
-        intervals += [Text(row.interval(row.cell(column, stat), stat)) for stat in table.stats]
-        if not table.published:
-            texts.append(Text(row.seeds(column)))
-            shown = any(text.value for text in intervals[-len(table.stats) :])
-            intervals.append(Text(row.entries[column.key].source if shown else ""))
-    yield Line(row, row.shown, texts, table.facts_of(row))
-    if any(text.value for text in intervals):
-        yield Line(row, "95% CI", intervals, [""] * len(table.facts), intervals=True)
+def _plain(text: Text) -> str:
+    return text.value + text.sd

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import jinja2
 
-from ltssl.leaderboard.outputs.grid import text_of
+from ltssl.leaderboard import captions, commands
+from ltssl.leaderboard.metrics import ACCURACY, main_stat
+from ltssl.leaderboard.outputs.grid import Grid, interval
 from ltssl.leaderboard.table import Table
 
 PAGE = Path(__file__).parent / "page"
@@ -22,9 +24,12 @@ def render(tables: Sequence[Table]) -> str:
     )
     page = templates.get_template("page.html").render(
         tables=tables,
-        metrics=list({table.metric.name: table.metric for table in tables}.values()),
-        data=list(dict.fromkeys(name for table in tables for name in table.data)),
-        text_of=text_of,
+        Grid=Grid,
+        interval=interval,
+        commands=commands,
+        machine=captions.machine,
+        main_stat=main_stat,
+        class_groups=(ACCURACY[-1], *ACCURACY[:3]),
         style=(PAGE / "page.css").read_text(encoding="utf-8"),
         script=(PAGE / "page.js").read_text(encoding="utf-8"),
     )

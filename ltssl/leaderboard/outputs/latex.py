@@ -5,7 +5,8 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
-from ltssl.leaderboard.outputs.grid import Line, Text, blocks, printable, subheadings
+from ltssl.leaderboard.names import data_name
+from ltssl.leaderboard.outputs.grid import Grid, Line, Text, printable
 from ltssl.leaderboard.table import Column, Table
 
 WIDTH = 135
@@ -43,7 +44,7 @@ _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0304\u0308\u030a\u030c\u0327", "`
 
 
 def escape(text: str) -> str:
-    """`text` as ASCII LaTeX. A character that pdflatex's fonts lack is shown as its code point."""
+    """Write `text` as ASCII LaTeX. A character that pdflatex's fonts lack is shown as its code point."""
     pieces = printable(unicodedata.normalize("NFC", text)).split("--")
     return "-{}-{}".join("".join(map(_character, piece)) for piece in pieces)
 
@@ -61,7 +62,8 @@ def render(tables: Sequence[Table]) -> str:
     floats: list[str] = []
     uses: Counter[str] = Counter()
     for table in tables:
-        label = re.sub(r"[^a-z0-9]+", "-", f"{table.metric.name} {' '.join(table.data)}".lower()).strip("-")
+        data = dict.fromkeys(data_name(column.data) for column in table.columns)
+        label = re.sub(r"[^a-z0-9]+", "-", (table.name or " ".join([table.metric, *data])).lower()).strip("-")
         uses[label] += 1
         floats += _floats(table, f"tab:{label}" + (f"-{uses[label]}" if uses[label] > 1 else ""))
     return (
@@ -72,24 +74,23 @@ def render(tables: Sequence[Table]) -> str:
 
 
 def _floats(table: Table, label: str) -> list[str]:
-    """One float, or several where the table is taller than a page."""
+    """Make one float, or several where the table is taller than a page."""
     pages: list[list[str]] = [[]]
-    height = 0
-    for columns, lines in blocks(table, WIDTH):
+    grid, height = Grid(table), 0
+    for columns, lines in grid.blocks(WIDTH):
         for start in range(0, len(lines), LINES_PER_PAGE):
             part = lines[start : start + LINES_PER_PAGE]
             if pages[-1] and height + len(part) > LINES_PER_PAGE:
                 pages.append([])
                 height = 0
-            pages[-1].append(_tabular(table, columns, part))
+            pages[-1].append(_tabular(grid, columns, part))
             height += len(part) + 4
-    caption = escape(table.caption)
-    notes = escape(" ".join(filter(None, [*table.notes, table.caveat])))
+    caption = escape(f"{table.title}. {table.setting}".strip())
+    notes = escape(" ".join(filter(None, [table.answer, *table.notes, table.legend])))
     return [
         "\n".join(
             [
                 r"\begin{table}[htbp]",
-                *([f"% {escape(table.details)}"] if table.details else []),
                 r"\centering",
                 rf"\caption{{{caption}}}\label{{{label}}}"
                 if page is pages[0]
@@ -104,29 +105,23 @@ def _floats(table: Table, label: str) -> list[str]:
     ]
 
 
-def _tabular(table: Table, columns: list[Column], lines: list[Line]) -> str:
-    titles = subheadings(table)
-    span, left = len(titles), 1 + len(table.facts)
-    out = [
-        rf"\sbox0{{\begin{{tabular}}{{{'l' * left}{'r' * span * len(columns)}}}",
-        r"\toprule",
-        _row(
-            [
-                *[""] * left,
-                *(rf"\multicolumn{{{span}}}{{c}}{{{escape(table.heading(column))}}}" for column in columns),
-            ]
-        ),
-        " ".join(
-            rf"\cmidrule(lr){{{left + 1 + i * span}-{left + (i + 1) * span}}}" for i in range(len(columns))
-        ),
-        _row(["Method", *table.facts, *map(escape, titles * len(columns))]),
-    ]
+def _tabular(grid: Grid, columns: list[Column], lines: list[Line]) -> str:
+    left, titles = len(grid.headings), [grid.subheadings(column) for column in columns]
+    out = [rf"\sbox0{{\begin{{tabular}}{{{'l' * left}{'r' * sum(map(len, titles))}}}", r"\toprule"]
+    if any(column.title for column in columns):
+        spans, rules, start = [], [], left + 1
+        for column, own in zip(columns, titles, strict=True):
+            spans.append(rf"\multicolumn{{{len(own)}}}{{c}}{{{escape(column.title)}}}")
+            rules.append(rf"\cmidrule(lr){{{start}-{start + len(own) - 1}}}")
+            start += len(own)
+        out += [_row([*[""] * left, *spans]), " ".join(rules)]
+    out.append(_row([escape(title) for own in (grid.headings, *titles) for title in own]))
     method = None
     for line in lines:
-        if line.row.method != method:
+        if method is None or (line.row.method != method and not grid.ranked):
             out.append(r"\midrule")
             method = line.row.method
-        cells = [escape(line.label), *map(escape, line.facts), *map(_number, line.texts)]
+        cells = [*map(escape, line.labels), *map(_number, line.texts)]
         if line.row.kind == "published":
             cells = [rf"\textit{{{cell}}}" for cell in cells]
         if line.intervals:

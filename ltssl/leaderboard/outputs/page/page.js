@@ -1,58 +1,60 @@
 "use strict";
-// The tables are complete without this script. It sorts, filters and charts what they hold, and
-// moves a user's words only through textContent.
+// The tables are complete without this script. It shows one section at a time, and sorts, unfolds and charts
+// the rows. It moves a user's words only through textContent.
 
-const control = (id) => document.getElementById(id);
-const sections = [...document.querySelectorAll("section")];
-const contents = [...document.querySelectorAll("nav li")];
-const groupsOf = (section) => [...section.querySelectorAll("tbody")];
-const nameOf = (group) => group.rows[0].cells[0].textContent;
-const valueOf = (group, index) => parseFloat(group.rows[0].cells[index].dataset.value);
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+const PENS = 8;
 
-// A row's improvements and published figures share its tbody: they move with it and are never ranked.
-function sort(section, header) {
-  const index = header.cellIndex;
-  const natural = index === 0 || header.dataset.better === "-1" ? "ascending" : "descending";
+function show() {
+  const sections = all("section");
+  const place = Math.max(0, all("nav a").findIndex((link) => link.hash === location.hash));
+  sections.forEach((section, index) => (section.hidden = index !== place));
+  all("nav a").forEach((link, index) => link.toggleAttribute("aria-current", index === place));
+  drawAll();
+}
+
+// A row's gains and published figures share its tbody: they move with it and are never ranked.
+function sort(header) {
+  const [table, index] = [header.closest("table"), header.cellIndex];
+  const natural = header.dataset.better === "-1" ? "ascending" : "descending";
   const current = header.getAttribute("aria-sort");
   const direction = current === null ? natural : current === "ascending" ? "descending" : "ascending";
-  section.querySelector("[aria-sort]")?.removeAttribute("aria-sort");
+  table.querySelector("[aria-sort]")?.removeAttribute("aria-sort");
   header.setAttribute("aria-sort", direction);
   const sign = direction === "ascending" ? 1 : -1;
+  const cell = (body) => body.rows[0].cells[index];
+  const numeric = all("tbody", table).some((body) => "value" in cell(body).dataset);
   const compare = (a, b) => {
-    if (index === 0) return sign * nameOf(a).localeCompare(nameOf(b), "en", { numeric: true });
-    const [x, y] = [valueOf(a, index), valueOf(b, index)];
+    if (!numeric) return sign * cell(a).textContent.localeCompare(cell(b).textContent, "en", { numeric: true });
+    const [x, y] = [a, b].map((body) => parseFloat(cell(body).dataset.value));
     return isNaN(x) || isNaN(y) ? isNaN(x) - isNaN(y) : sign * (x - y);
   };
-  section.querySelector("table").append(...groupsOf(section).sort(compare));
-  draw(section);
+  table.append(...all("tbody", table).sort(compare));
+  drawAll();
+}
+
+function unfold(button) {
+  const detail = button.closest("tbody").querySelector(".detail");
+  detail.hidden = !detail.hidden;
+  button.setAttribute("aria-expanded", !detail.hidden);
 }
 
 // Compatibility forms are folded, so that "s2la" finds "S²LA".
 const folded = (text) => text.normalize("NFKD").toLowerCase();
 
-function filter() {
-  const [metric, data, query] = [control("metric").value, control("data").value, folded(control("search").value.trim())];
-  for (const section of sections) {
-    const groups = groupsOf(section);
-    for (const group of groups) {
-      const barred = group.classList.contains("labelled") && !control("labelled").checked;
-      group.hidden = barred || !folded(nameOf(group)).includes(query);
-    }
-    for (const row of section.querySelectorAll("tr.improvement")) row.hidden = !control("improvements").checked;
-    for (const row of section.querySelectorAll("tr.published")) row.hidden = !control("published").checked;
-    section.hidden =
-      (metric !== "" && section.dataset.metric !== metric) ||
-      (data !== "" && !JSON.parse(section.dataset.sets).includes(data)) ||
-      (section.classList.contains("paper") && !control("published").checked) ||
-      groups.every((group) => group.hidden);
-    if (!section.hidden) draw(section);
+function filter(form) {
+  const [metric, words] = [form.elements.metric.value, folded(form.elements.words.value.trim())];
+  const tables = all("details", form.parentElement);
+  for (const table of tables) {
+    const titled = folded(table.querySelector("summary").textContent).includes(words);
+    const bodies = all("tbody", table);
+    for (const body of bodies) body.hidden = !titled && !folded(body.dataset.name).includes(words);
+    table.hidden = (metric !== "" && table.dataset.metric !== metric) || bodies.every((body) => body.hidden);
   }
-  const narrowed = query || !["", "linear"].includes(metric) || !["", "CIFAR-100-LT"].includes(data);
-  control("wanted")?.toggleAttribute("hidden", Boolean(narrowed) || !control("published").checked);
-  contents.forEach((item, place) => (item.hidden = sections[place].hidden));
-  const visible = sections.filter((section) => !section.hidden);
-  visible.forEach((section, place) => (section.querySelector(".number").textContent = place + 1));
-  control("empty").hidden = visible.length > 0;
+  const shown = tables.filter((table) => !table.hidden);
+  if (shown.length && !shown.some((table) => table.open)) shown[0].open = true;
+  form.parentElement.querySelector(".empty").hidden = shown.length > 0;
+  drawAll();
 }
 
 function add(parent, tag, attributes, text = "") {
@@ -64,65 +66,77 @@ function add(parent, tag, attributes, text = "") {
 
 // Round positions that enclose low to high.
 function ticks(low, high) {
-  const rough = (high - low || Math.abs(high) / 10 || 1) / 4;
+  const rough = (high - low || Math.abs(high) / 10 || 1) / 5;
   const unit = 10 ** Math.floor(Math.log10(rough));
   const step = unit * [1, 2, 5, 10].find((factor) => factor * unit >= rough);
   const [first, last] = [Math.ceil(low / step - 1), Math.floor(high / step + 1)];
   return Array.from({ length: last - first + 1 }, (_, i) => Number(((first + i) * step).toPrecision(10)));
 }
 
-function chart(parent, title, points) {
-  const label = (name) => (name.length > 44 ? `${name.slice(0, 20)}…${name.slice(-23)}` : name);
-  const left = 16 + 6.6 * Math.max(...points.map((point) => label(point.name).length));
-  const [top, line, span] = [24, 20, 240];
-  const bottom = top + line * points.length;
-  const [width, height] = [left + span + 20, bottom + 22];
-  const svg = add(parent, "svg", { width, height, viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": title });
-  const axis = ticks(Math.min(...points.map((p) => p.bar[0])), Math.max(...points.map((p) => p.bar[1])));
-  const x = (value) => left + (span * (value - axis[0])) / (axis.at(-1) - axis[0]);
-  add(svg, "text", { x: left + span, y: 14, "font-weight": 600, "text-anchor": "end" }, title);
+// Each measured column has a slot, and the rows stand side by side in it, so that no interval hides another.
+function draw(figure) {
+  const [chart, stat] = [figure.querySelector(".chart"), figure.querySelector("select").value];
+  const known = JSON.parse(figure.dataset.columns);
+  const rows = all("tbody:not([hidden])", figure.parentElement)
+    .map((body) => ({ name: body.dataset.name, points: JSON.parse(body.dataset.points) }))
+    .filter((row) => known.some((column) => row.points[column.key]?.[stat]))
+    .slice(0, PENS);
+  const columns = known.filter((column) => rows.some((row) => row.points[column.key]?.[stat]));
+  chart.replaceChildren();
+  if (!columns.length) return;
+
+  const [left, top, bottom] = [40, 10, 220];
+  const slot = Math.max(104, Math.min(240, (figure.clientWidth - left) / columns.length));
+  const right = left + slot * columns.length;
+  const scroll = chart.appendChild(Object.assign(document.createElement("div"), { className: "scroll" }));
+  const svg = add(scroll, "svg", { width: right, height: bottom + 40, role: "img", "aria-label": "Chart of the table" });
+  const values = rows.flatMap((row) => columns.flatMap((column) => row.points[column.key]?.[stat] ?? []));
+  const axis = ticks(Math.min(...values), Math.max(...values));
+  const y = (value) => bottom - ((bottom - top) * (value - axis[0])) / (axis.at(-1) - axis[0]);
   for (const tick of axis) {
-    add(svg, "line", { class: "grid", x1: x(tick), x2: x(tick), y1: top, y2: bottom });
-    add(svg, "text", { x: x(tick), y: bottom + 14, "text-anchor": "middle" }, tick);
+    add(svg, "line", { class: "grid", x1: left, x2: right, y1: y(tick), y2: y(tick) });
+    add(svg, "text", { x: left - 6, y: y(tick) + 4, "text-anchor": "end" }, tick);
   }
-  points.forEach(({ name, value, bar, plugin, text }, place) => {
-    const y = top + line * (place + 0.5);
-    add(svg, "text", { x: left - 10, y: y + 4, "text-anchor": "end" }, label(name));
-    const mark = add(svg, "g", { class: plugin ? "mark plugin" : "mark" });
-    add(mark, "title", {}, `${name}: ${text}`);
-    add(mark, "line", { x1: x(bar[0]), x2: x(bar[1]), y1: y, y2: y });
-    add(mark, "circle", { cx: x(value), cy: y, r: 3.5 });
+  columns.forEach(({ title, ratio }, place) => {
+    const at = { x: left + slot * (place + 0.5), "text-anchor": "middle" };
+    const room = Math.floor(slot / 6);
+    add(svg, "text", { ...at, y: bottom + 16, "font-weight": 600 }, ratio ? `ratio ${ratio}` : "");
+    add(svg, "text", { ...at, y: bottom + 32, "font-size": 11 }, title.length > room ? `${title.slice(0, room - 1)}…` : title);
+  });
+
+  const keys = chart.appendChild(Object.assign(document.createElement("ul"), { className: "keys" }));
+  rows.forEach(({ name, points }, pen) => {
+    keys.appendChild(Object.assign(document.createElement("li"), { textContent: name })).style.setProperty("--pen", `var(--pen${pen})`);
+    const mark = add(svg, "g", { class: "mark" });
+    mark.style.color = `var(--pen${pen})`;
+    let last = null;
+    columns.forEach((column, place) => {
+      const [mean, low, high] = points[column.key]?.[stat] ?? [];
+      if (mean === undefined) return;
+      const x = left + slot * (place + 0.5) + 7 * (pen - (rows.length - 1) / 2);
+      if (last?.data === column.data && last.ratio > column.ratio) {
+        add(mark, "polyline", { points: `${last.x},${last.y} ${x},${y(mean)}` });
+      }
+      if (low !== undefined) add(mark, "line", { x1: x, x2: x, y1: y(low), y2: y(high) });
+      add(add(mark, "circle", { cx: x, cy: y(mean), r: 3.5 }), "title", {}, `${name}, ${column.title}: ${mean.toFixed(2)}`);
+      last = { ...column, x, y: y(mean) };
+    });
   });
 }
 
-// One chart for each protocol, of the rows now shown and in their order.
-function draw(section) {
-  const charts = section.querySelector(".charts");
-  const titles = section.querySelectorAll("th[scope=colgroup]");
-  const shown = groupsOf(section).filter((group) => !group.hidden);
-  charts.replaceChildren();
-  for (const header of section.querySelectorAll(`th[data-stat="${section.querySelector(".stat").value}"]`)) {
-    const index = header.cellIndex;
-    const points = shown
-      .filter((group) => !isNaN(valueOf(group, index)))
-      .map((group) => ({
-        name: nameOf(group),
-        value: valueOf(group, index),
-        bar: group.rows[0].cells[index].dataset.bar.split(" ").map(Number),
-        text: group.rows[0].cells[index].textContent.trim(),
-        plugin: group.classList.contains("plugin"),
-      }));
-    if (points.length) chart(charts, `${titles[header.dataset.column].textContent}: ${header.textContent}`, points);
-  }
+function drawAll() {
+  all("section:not([hidden]) > figure, section:not([hidden]) > details[open]:not([hidden]) > figure").forEach(draw);
 }
 
-for (const section of sections) {
-  for (const button of section.querySelectorAll("thead button")) {
-    button.addEventListener("click", () => sort(section, button.parentElement));
-  }
-  section.querySelector(".stat").addEventListener("change", () => draw(section));
+for (const button of all("thead button")) button.addEventListener("click", () => sort(button.parentElement));
+for (const button of all(".unfold")) button.addEventListener("click", () => unfold(button));
+for (const select of all("figure select")) select.addEventListener("change", drawAll);
+for (const table of all("details")) table.addEventListener("toggle", drawAll);
+for (const form of all("form")) {
+  for (const event of ["input", "change"]) form.addEventListener(event, () => filter(form));
+  form.addEventListener("submit", (event) => event.preventDefault());
+  filter(form);
 }
-control("filters").addEventListener("input", filter);
-control("filters").addEventListener("change", filter);
-control("filters").addEventListener("submit", (event) => event.preventDefault());
-filter();
+addEventListener("hashchange", show);
+addEventListener("resize", drawAll);
+show();

@@ -1,0 +1,1 @@
+"""The shared records, shipped as `ltssl.records`."""

@@ -1,0 +1,275 @@
+"""A benchmark's one table: its rows ranked by their mean over the columns."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from statistics import fmean, median
+
+from ltssl.errors import UserError
+from ltssl.formats.identity import budget_of
+from ltssl.formats.nested import flatten
+from ltssl.formats.record import Record
+from ltssl.formats.reported import built_in_papers
+from ltssl.leaderboard import captions, commands, notes, published
+from ltssl.leaderboard.benchmarks import Benchmark
+from ltssl.leaderboard.frame import Result, grouped
+from ltssl.leaderboard.measured import marked
+from ltssl.leaderboard.metrics import CLASS_MEAN
+from ltssl.leaderboard.names import KNOWN, distinctions, model_name, row_name, tested_data, varying
+from ltssl.leaderboard.placing import is_frozen, is_pretrained_model, recipe_in_effect
+from ltssl.leaderboard.statistics import Runs, margin, score
+from ltssl.leaderboard.table import Cell, Column, Entry, Row, Stat, Table
+
+MEAN, FEW = replace(CLASS_MEAN, title="Mean", digits=1), Stat("few", "Rarest third", digits=1)
+OVERALL = Column("(mean)", "", (MEAN, FEW), detail="mean")
+_MINUTES = Column("(cost)", "", (Stat("cost", "Minutes", -1, 0),), detail="minutes")
+_PARAMETERS = Column("(cost)", "", (Stat("cost", "Parameters (M)", -1, 0),), detail="million parameters")
+_ONE_SETTING = ("method", "plugins", "revisions")  # an entry keeps these in all its columns
+
+
+def ranked_table(benchmark: Benchmark, frame: Sequence[Result]) -> Table:
+    """Make the benchmark's table from those results that fit it."""
+    results = [replace(one, column=key) for one in frame for key in benchmark.columns_of(one.record)]
+    by_column = grouped(results, lambda one: one.column)
+    columns = [_column(benchmark, key, by_column.get(key, [])) for key in benchmark.tasks]
+    trained = not all(is_frozen(one.record) for one in results)
+    rows = [_row(benchmark, label, own) for label, own in _labelled(results, benchmark, trained).items()]
+
+    rivals = [row for row in rows if not (row.extra_data or row.more_steps)]
+    rivals = [row for row in rivals if benchmark.allow_labels or not row.uses_labels]
+    counted = _counted(rivals, list(benchmark.tasks))
+    for row in rows:
+        _add_mean(row, counted)
+    margins = _rank([row for row in rivals if OVERALL.key in row.entries], counted)
+    rows.sort(
+        key=lambda row: (row.rank is None, OVERALL.key not in row.entries, -_mean(row, counted), row.label)
+    )
+
+    table = Table(benchmark.title, [OVERALL, *columns], rows, benchmark.question, kind="benchmark")
+    table.name = table.metric = benchmark.name
+    table.answer = _answer(benchmark, rows, counted)
+    table.notes = [_trust(table, margins)] if rows else []
+    timing = _add_minutes(table)
+    if rows and not trained:
+        table.heading = "Model"
+        _add_parameters(table)
+    table.legend = " ".join(filter(None, [benchmark.rules, timing, *_remarks(benchmark, table)]))
+    _add_published(table, benchmark)
+    table.notes += [*notes.caveats(table), *notes.chosen_settings(table)]
+    for row in table.rows:
+        for key in benchmark.tasks:
+            if key not in row.runs:
+                row.entries.setdefault(key, Entry({})).command = commands.to_enter(benchmark, key, row)
+    return table
+
+
+def _column(benchmark: Benchmark, key: str, results: Sequence[Result]) -> Column:
+    task = benchmark.tasks[key]
+    for split in ("train", "test"):
+        if len(seen := {tested_data(one.record)["fingerprints"][split] for one in results}) > 1:
+            raise UserError(
+                f"Runs on different images fit the column {key} of {benchmark.name}. Add the key "
+                f"'images.{split}' to its `fixed`, with one of {', '.join(sorted(map(str, seen)))}."
+            )
+    data = results[0].record["data"]["name"] if results else task.fixed.get("data.type", key)
+    ratio = captions.ratio_of(results[0].record) if results else task.ratio
+    return Column(key, "", (replace(MEAN, title=task.title),), data, task.title, ratio)
+
+
+def _labelled(results: Sequence[Result], benchmark: Benchmark, trained: bool) -> dict[str, list[Result]]:
+    """Group the results by row. Views and optimizers may suit each data set, so they split a row only
+    where they differ within one column."""
+    rows = {}
+    for name, own in grouped(results, lambda one: _name(one, benchmark, trained)).items():
+        flats = [flatten(recipe_in_effect(one.record) | {"budget": budget_of(one.record)}) for one in own]
+        keys = {key for key in varying(flats) if key.startswith(_ONE_SETTING)}
+        for pairs in grouped(zip(own, flats, strict=True), lambda pair: pair[0].column).values():
+            keys.update(varying([flat for _, flat in pairs]))
+        if is_frozen(own[0].record):
+            keys -= {"budget.epochs", "budget.batch_size"}
+        extras = distinctions([{key: flat.get(key) for key in keys} for flat in flats])
+        for one, extra in zip(own, extras, strict=True):
+            rows.setdefault(f"{name} ({extra})" if extra else name, []).append(one)
+    return rows
+
+
+def _name(one: Result, benchmark: Benchmark, trained: bool) -> str:
+    """Name a row without the starting weights, if the benchmark fixes them."""
+    if one.renamed:
+        return one.name
+    if is_pretrained_model(one.record):
+        title = KNOWN.get(("model", one.name), {}).get("title", one.name)
+        return f"The start: {title}" if trained else title
+    fixed = benchmark.tasks[one.column].fixed.get("backbone.name")
+    return one.method if fixed else one.name
+
+
+def _row(benchmark: Benchmark, label: str, results: list[Result]) -> Row:
+    row = marked(Row(label), results)
+    for key, own in grouped(results, lambda one: one.column).items():
+        metric = benchmark.tasks[key].measure(own[0].record)
+        assert metric is not None
+        row.entries[key] = score(Runs(own, metric), intervals=True)
+    row.link = _paper(results[0].record)
+    return row
+
+
+def _paper(record: Record) -> str:
+    """Find the paper of a row's plug-in, or else of its method or model."""
+    config, outside = record["config"], record["environment"].get("components", {})
+    parts = [*(("plugin", name) for name in sorted(config["plugins"])), ("method", config["method"]["type"])]
+    for kind, name in [("model", model_name(record) or "")] if is_frozen(record) else parts:
+        link = outside.get(f"{kind}.{name}", KNOWN.get((kind, name), {})).get("paper")
+        if isinstance(link, str) and link.startswith("https://"):
+            return link
+    return ""
+
+
+def _counted(rivals: Sequence[Row], columns: list[str]) -> list[str]:
+    """Choose the columns to rank on: the most that half of the rows have, which in the end is all."""
+
+    def merit(keys: list[str]) -> tuple[float, ...]:
+        having = sum(row.runs.keys() >= set(keys) for row in rivals)
+        return min(having, len(rivals) / 2), len(keys), having
+
+    offered = [[key for key in columns if key in row.runs] for row in rivals]
+    return max([columns, *([key] for key in columns), *sorted(offered)], key=merit)
+
+
+def _add_mean(row: Row, counted: Sequence[str]) -> None:
+    if all(key in row.entries for key in counted):
+        cells = {stat.key: [row.entries[key].cells.get(stat.key) for key in counted] for stat in (MEAN, FEW)}
+        means = {key: Cell(fmean(c.mean for c in own if c)) for key, own in cells.items() if all(own)}
+        row.entries[OVERALL.key] = Entry(means)
+
+
+def _mean(row: Row, counted: Sequence[str]) -> float:
+    keys = counted if OVERALL.key in row.entries else list(row.runs)
+    return fmean(row.entries[key].cells[MEAN.key].mean for key in keys)
+
+
+def _rank(rows: list[Row], counted: Sequence[str]) -> list[float]:
+    """Rank the rows, and return the margin that each was held to.
+
+    A row shares the rank of the last leader unless it trails by more than the 95% margin of their difference.
+    """
+    margins, leader = [], None
+    for place, row in enumerate(sorted(rows, key=lambda row: -_mean(row, counted)), 1):
+        if leader:
+            margins.append(_margin(leader.runs, row.runs, counted))
+        if not leader or _mean(leader, counted) - _mean(row, counted) > margins[-1]:
+            leader, row.rank = row, place
+        row.rank = leader.rank
+    return margins
+
+
+def _margin(ours: Mapping[str, Runs], theirs: Mapping[str, Runs], counted: Sequence[str]) -> float:
+    """Combine the columns' margins. Those on one test set may err together, so they add up in full."""
+    tests = grouped(counted, lambda key: tested_data(ours[key].first)["fingerprints"]["test"])
+    sums = [sum(margin(ours[key], theirs[key]) for key in keys) for keys in tests.values()]
+    return math.hypot(*sums) / len(counted)
+
+
+def _add_minutes(table: Table) -> str:
+    """Add the minutes of training, and say where. Times compare only on one machine and set of images, so
+    all are from those on which the most rows were timed."""
+    timed = [
+        (column.detail, captions.machine(one.record), row, one.record["time"]["train_seconds"])
+        for row, column, runs in table.measured()
+        for one in runs.results
+        if one.record["time"]["train_seconds"]
+    ]
+    if not timed:
+        return ""
+    places = grouped(timed, lambda one: one[:2]).values()
+    kept = max(places, key=lambda own: len({row.label for _, _, row, _ in own}))
+    for row in table.rows:
+        if seconds := [taken for _, _, other, taken in kept if other is row]:
+            row.entries[_MINUTES.key] = Entry({"cost": Cell(median(seconds) / 60)})
+        elif is_frozen(row.record):
+            row.entries[_MINUTES.key] = Entry({"cost": Cell(0)})
+    table.columns.append(_MINUTES)
+    return f"Minutes are of training on {kept[0][0]} ({kept[0][1]}). Times from elsewhere are left out."
+
+
+def _add_parameters(table: Table) -> None:
+    """Add the sizes of frozen models, whose times a cache of features would hide."""
+    for row in table.rows:
+        known = KNOWN.get(("model", model_name(row.record) or ""), {})
+        if count := row.record["environment"].get("parameters") or known.get("parameters"):
+            row.entries[_PARAMETERS.key] = Entry({"cost": Cell(float(count) / 1e6)})
+    table.columns.append(_PARAMETERS)
+
+
+def _answer(benchmark: Benchmark, rows: Sequence[Row], counted: Sequence[str]) -> str:
+    """Answer the benchmark's question in a few sentences, as far as the ranked rows can."""
+
+    def scores(row: Row) -> str:
+        cells = row.entries[OVERALL.key].cells
+        few = f" and {cells[FEW.key].mean:.1f}% on the rarest third" if FEW.key in cells else ""
+        return f"{cells[MEAN.key].mean:.1f}% over all classes{few}"
+
+    if not (ranked := [row for row in rows if row.rank]):
+        return "No row is complete yet." if rows else "Nothing has been measured yet."
+    said = [f"{ranked[0].label} scores highest, with {scores(ranked[0])}."]
+    if ties := sum(row.rank == 1 for row in ranked[1:]):
+        others = "the next row" if ties == 1 else f"the next {ties} rows"
+        said.append(f"The intervals cannot separate it from {others}.")
+    if not is_frozen(ranked[0].record):
+        said += [
+            f"Without training, the network has {scores(row)}." for row in ranked if is_frozen(row.record)
+        ][:1]
+    if len(counted) < len(benchmark.tasks):
+        titles = " and ".join(benchmark.tasks[key].title for key in counted)
+        said.append(f"So far, ranks and means are of {titles} alone.")
+    return " ".join(said)
+
+
+def _trust(table: Table, margins: Sequence[float]) -> str:
+    seeds = sorted({len(set(runs.seeds)) for *_, runs in table.measured()})
+    counts = f"{seeds[0]} to {seeds[-1]} seeds" if seeds[1:] else f"{seeds[0]} seeds"
+    said = f"Scores are class means in percent, from {'one seed' if seeds == [1] else counts}"
+    if margins:
+        said += f", and 95% intervals cannot separate rows less than about {median(margins):.1f} points apart"
+    return said + ("; they omit the effect of the seed in rows with only one." if seeds[0] == 1 else ".")
+
+
+def _remarks(benchmark: Benchmark, table: Table) -> list[str]:
+    said = list(notes.marks(table))
+    if any(row.rank is None for row in table.rows):
+        said.append(
+            "A row has no rank if it is incomplete, or used labels, images or steps beyond the rules."
+        )
+    run = {(row.method, row.plugins) for row in table.rows}
+    if table.rows and (
+        left := [
+            row_name({"type": method}, plugins)
+            for method, plugins in benchmark.rows
+            if (method, plugins) not in run
+        ]
+    ):
+        said.append(f"Not yet run: {', '.join(left)}.")
+    return said
+
+
+def _add_published(table: Table, benchmark: Benchmark) -> None:
+    """Put each of the paper's rows under the measured one, or else at the end."""
+    if benchmark.published is None:
+        return
+    name, number = benchmark.published
+    for paper in (paper for paper in built_in_papers() if paper["name"] == name):
+        figures = [figure for figure in paper["figures"] if figure["table"] == number]
+        for key, own in grouped(figures, published.row_key).items():
+            line = published.published_row(own[0], ", published")
+            for column, task in benchmark.tasks.items():
+                for figure in own:
+                    if (figure["data"], figure.get("ratio")) == (task.fixed.get("data.type"), task.ratio):
+                        line.entries[column] = entry = published.published_entry(figure)
+                        entry.cells[MEAN.key] = entry.cells["avg"]  # papers test on balanced sets
+            _add_mean(line, list(benchmark.tasks))
+            measured = [row for row in table.rows if row.runs and published.key_of(row.record) == key]
+            (measured[0].followers if measured else table.rows).append(line)
+        table.notes.append(
+            f"Published rows are from {paper['source']}, {published.source_name(number)}. They are never "
+            "ranked, and their long-tailed subsets may hold other images."
+        )
