@@ -48,6 +48,7 @@ def run(args: argparse.Namespace) -> None:
     from ltssl.api import evaluate
     from ltssl.config import Overrides
     from ltssl.formats import read_record
+    from ltssl.formats.identity import starts_from_weights
     from ltssl.runs import RunFolder, load_any, summary
     from ltssl.runs.report import comparison
     from ltssl.runs.verdict import start_beside, verdict_on
@@ -62,11 +63,14 @@ def run(args: argparse.Namespace) -> None:
             args.data_root, args.seed, options=given["cfg_options"], custom_imports=args.custom_imports
         )
         # Opening them all first finds a wrong name before any work.
-        names = {model: load_any(model, args.config, flags)[0].config["name"] for model in args.backbones}
-        records = [
-            evaluate(model, work_dir=args.work_dir and args.work_dir / name, **given)
-            for model, name in names.items()
-        ]
+        configs = {model: load_any(model, args.config, flags)[0].config for model in args.backbones}
+        if args.protocol == "probe" and any(map(starts_from_weights, configs.values())):
+            given["cfg_options"] = {"evaluation.logistic": {}} | given["cfg_options"]  # it leads the table
+        names, records = [config["name"] for config in configs.values()], []
+        for model, name in zip(configs, names, strict=True):
+            if names.count(name) > 1:
+                name = f"{Path(model).absolute().parent.name}_{name}"
+            records.append(evaluate(model, work_dir=args.work_dir and args.work_dir / name, **given))
         return show(comparison([*records, *filter(None, map(start_beside, records))]))
     (model,) = args.backbones
     records = [evaluate(model, work_dir=args.work_dir, **given)]

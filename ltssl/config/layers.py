@@ -45,14 +45,14 @@ def merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> Config:
         if isinstance(value, Mapping):
             old = result.get(key)
             old = {"type": old} if isinstance(old, str) else old  # a name alone stands for its section
-            kept = isinstance(old, dict) and not value.get("_delete_") and not _retyped(key, old, value)
+            kept = isinstance(old, dict) and not value.get("_delete_") and not is_retyped(key, old, value)
             value = merged(old if kept and old else {}, {k: v for k, v in value.items() if k != "_delete_"})
         result[key] = str(value) if isinstance(value, Path) else copy.deepcopy(value)
     return result
 
 
-def _retyped(key: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
-    # All optimizers take the same keys.
+def is_retyped(key: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
+    """Whether the section `new` is for another component than `old`. All optimizers take the same keys."""
     return key != "optimizer" and "type" in old and new.get("type", old["type"]) != old["type"]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ltssl.arguments import unset_values
 from ltssl.config.components import wrapped_methods
-from ltssl.config.layers import Config
+from ltssl.config.layers import Config, is_retyped
 from ltssl.config.resolve import completed
 from ltssl.config.sections import SECTIONS, TYPED
 from ltssl.errors import some
@@ -49,13 +49,11 @@ def as_begun(config: Config, given: Iterable[str], checkpoint: Mapping[str, Any]
 
 
 def _kept(then: Config, now: Config, asked: set[str], prefix: str) -> Config:
-    if then.get("type") != now.get("type"):
-        return now
     kept = {}
     for name, value in now.items():
         key = prefix + name
-        if key not in asked and isinstance(value, dict) and isinstance(then.get(name), dict):
-            kept[name] = _kept(then[name], value, asked, f"{key}.")
+        if key not in asked and isinstance(value, dict) and isinstance(old := then.get(name), dict):
+            kept[name] = value if is_retyped(key, old, value) else _kept(old, value, asked, f"{key}.")
         elif any(f"{one}.".startswith(f"{key}.") for one in asked):
             kept[name] = value
         elif name in then:

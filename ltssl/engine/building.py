@@ -106,8 +106,8 @@ def build_learner(
     backbone, method = built(plan.backbone)
     size = plan.augment["size"]
     if not resumed:
-        check_stem(config, backbone)
         check_whole_patches(backbone, size)
+        check_stem(config, backbone)
     others = {views.augment.size for views in method.view_groups.named} - {size}
     if others and (section := for_any_size(plan.backbone, backbone)):
         if (whole := in_whole_patches(backbone, size)) != size:

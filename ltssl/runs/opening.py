@@ -152,9 +152,9 @@ def load_outside(config: Config, label_free: bool = False, of_a_run: bool = Fals
     set_random_seed(config["seed"])
     backbone = build_backbone(config["backbone"])
     feature_width(backbone, size := config["augment"]["size"])
-    check_stem(config, backbone)
     if not of_a_run and size != _trained_on(config["backbone"]["checkpoint"]).get("size"):
         check_whole_patches(backbone, size)
+    check_stem(config, backbone)
     label_free = label_free or about_weights(config["backbone"]).get("label_free", False)
     uses_labels = config["method"]["type"] != UNTRAINED and not label_free
     return replace(Run.planned(config, RunFolder.default(config)), uses_labels=uses_labels), backbone
