@@ -51,7 +51,7 @@ def measure(case):
         if buffer.is_floating_point() and "running_" not in name and "backbone" not in name:
             values[name] = float(buffer.norm())
     kept = {key: float(f"{value:.8g}") for key, value in values.items() if ".augment." not in key}
-    return {"revisions": revisions(loop.config), "values": kept}
+    return {"revisions": revisions(trial.config), "values": kept}
 
 
 def recorded():

@@ -10,6 +10,7 @@ from case import as_in_mid_run, config_of
 from torch import Tensor
 
 from ltssl.config import Config
+from ltssl.config.plan import Plan
 from ltssl.data import Splits
 from ltssl.data.loading import load_splits
 from ltssl.device import Placement, place
@@ -23,7 +24,7 @@ ROUNDINGS = 2  # two paths that each round their own way may drift this many tim
 
 def first_steps(config: Config, splits: Splits, placement: Placement, steps: int) -> tuple[Tensor, Tensor]:
     """The loss of each step, and how the first one moved the weights."""
-    loop = EpochLoop(config, splits, build_learner(config, splits, placement))
+    loop = EpochLoop(Plan.of(config), splits, build_learner(config, splits, placement))
 
     def weights() -> Tensor:
         return torch.cat([parameter.detach().flatten() for parameter in loop.learner.parameters()])

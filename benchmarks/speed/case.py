@@ -14,6 +14,7 @@ from timing import clock, timed
 
 from ltssl import evaluation
 from ltssl.config import Config, Overrides, load_config
+from ltssl.config.plan import Plan
 from ltssl.contract import Batch, Output, SampleState
 from ltssl.data import Splits
 from ltssl.data.loading import load_splits
@@ -61,7 +62,7 @@ def product_steps(
     config: Config, splits: Splits, synthetic: bool, kept: list[EpochLoop]
 ) -> Generator[None, None, None]:
     """Yields as the baseline does. `synthetic` repeats one batch that is already on the device."""
-    loop = EpochLoop(config, splits, build_learner(config, splits, place(config["runtime"])))
+    loop = EpochLoop(Plan.of(config), splits, build_learner(config, splits, place(config["runtime"])))
     kept.append(loop)
     as_in_mid_run(loop)
     yield
@@ -76,7 +77,7 @@ def product_steps(
 
 def plugin_seconds(loop: EpochLoop, rounds: int = 20) -> float:
     """Of S²LA alone, eager. On a CPU, whole steps vary by more than it takes."""
-    plugin, index = loop.learner.components["s2la"], torch.arange(loop.config["batch_size"])
+    plugin, index = loop.learner.components["s2la"], torch.arange(loop.plan.batch_size)
     out = Output(torch.zeros(len(index)), torch.randn(2, len(index), 128, requires_grad=True))
     started = time.perf_counter()
     for _ in range(rounds):

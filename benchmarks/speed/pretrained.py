@@ -19,6 +19,7 @@ from PIL import Image
 from torch.utils.data import DataLoader, Dataset
 
 from ltssl.config import Overrides, load_config
+from ltssl.config.plan import Plan
 from ltssl.data.loading import load_splits
 from ltssl.device import place
 from ltssl.engine.building import build_learner
@@ -81,7 +82,7 @@ def adaptation(args: argparse.Namespace) -> None:
         flags = Overrides(args.cifar, options={"adapt.blocks": blocks})
         config = load_config("simclr_cifar100_lt_adapt", flags)
         splits, placement = load_splits(config["data"]), place(config["runtime"])
-        loop = EpochLoop(config, splits, build_learner(config, splits, placement))
+        loop = EpochLoop(Plan.of(config), splits, build_learner(config, splits, placement))
         loop.begin_epoch()
         batch = next(iter(loop.feed.batches(0)))
 

@@ -147,7 +147,7 @@ def on_device(trial: Trial) -> None:
         loop.epoch = epoch
         loop.begin_epoch()
         try:
-            step_on_meta(loop.learner, next(loop.feed.batches(epoch))[0], settings=loop.settings)
+            step_on_meta(loop.learner, next(loop.feed.batches(epoch))[0], settings=loop.plan.optimizer)
         except HostUse as use:
             raise Violation(f"{use}. Keep constants in buffers, and pass `device=` to new tensors.") from None
         except NotImplementedError as error:

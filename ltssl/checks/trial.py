@@ -13,6 +13,7 @@ from torch import Tensor
 
 from ltssl.config import Config, Overrides, load_config
 from ltssl.config.layers import merged, typed
+from ltssl.config.plan import Plan
 from ltssl.data import Splits
 from ltssl.data.loading import load_splits
 from ltssl.device import Placement
@@ -94,7 +95,7 @@ class Trial:
         self, placement: Placement | None = None, splits: Splits | None = None, **sections: Any
     ) -> EpochLoop:
         config, splits = self.config | sections, splits or self.splits
-        return EpochLoop(config, splits, build_learner(config, splits, placement or Placement()))
+        return EpochLoop(Plan.of(config), splits, build_learner(config, splits, placement or Placement()))
 
     @cached_property
     def reference(self) -> State:

@@ -5,7 +5,7 @@ from typing import Any
 
 from mmengine.registry import HOOKS
 
-from ltssl.config.components import Component, components
+from ltssl.config.components import Named, components
 from ltssl.config.hooks import changes_nothing
 from ltssl.config.layers import Config
 from ltssl.errors import UserError
@@ -26,7 +26,7 @@ def revisions(config: Config) -> dict[str, int]:
         return found
     named = list(components(config))
     found |= {"engine": _ENGINE} | {component.key: revision_of(component.kind) for component in named}
-    named.append(Component("backbone", BACKBONES, config["backbone"]["type"]))
+    named.append(Named("backbone", BACKBONES, config["backbone"]["type"]))
     return found | {f"{key}.own": 1 for key, registry, name in named if registry.is_own(name)}
 
 

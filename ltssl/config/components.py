@@ -9,7 +9,7 @@ from ltssl.contract import Method
 from ltssl.registry import METHODS, PLUGINS, Registry, lookup
 
 
-class Component(NamedTuple):
+class Named(NamedTuple):
     """A method or plug-in, and its key in the config, such as `method.base` or `plugins.s2la`."""
 
     key: str
@@ -26,10 +26,10 @@ def wrapped_methods(method: type) -> list[str]:
     return [name for name, parameter in parameters(method).items() if parameter.annotation is Method]
 
 
-def components(config: Config) -> Iterator[Component]:
+def components(config: Config) -> Iterator[Named]:
     """Yield the components of a resolved config, in the order in which their presets apply."""
-    method = Component("method", METHODS, config["method"]["type"])
+    method = Named("method", METHODS, config["method"]["type"])
     for slot in wrapped_methods(method.kind):
-        yield Component(f"method.{slot}", METHODS, config["method"][slot]["type"])
+        yield Named(f"method.{slot}", METHODS, config["method"][slot]["type"])
     yield method
-    yield from (Component(f"plugins.{name}", PLUGINS, name) for name in sorted(config["plugins"]))
+    yield from (Named(f"plugins.{name}", PLUGINS, name) for name in sorted(config["plugins"]))

@@ -16,7 +16,7 @@ from ltssl.config.recipes import Recipe, check_presets, is_gone, layers_of, pres
 from ltssl.config.resolve import default_name, resolve
 from ltssl.config.sections import Top
 from ltssl.config.stored import config_of_record, with_added_keys
-from ltssl.config.weights import names_weights
+from ltssl.config.weights import check_normalisation, names_weights
 from ltssl.errors import UserError, unknown
 from ltssl.formats.nested import UNSET, flatten, same
 from ltssl.logs import warn_once
@@ -55,6 +55,7 @@ def load_resolved(source: Source, overrides: Overrides | None = None) -> Resolve
     if printed and _types([file]) != _types(user):
         user[0] = replace(user[0], values=_changes_in(file, recipes) | _choice_in(user[0].values))
     resolved = resolve([*user, Layer("default", last)], recipes, overrides.data_root)
+    check_normalisation(resolved)
     _warn_of_shadows(resolved, recipes, file, flags)
     return resolved
 

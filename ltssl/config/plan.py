@@ -1,4 +1,4 @@
-"""A resolved config as typed sections. Building and training read these, and never the config's keys."""
+"""A resolved config as typed sections, which is all that the training loop knows of it."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -13,26 +13,27 @@ from ltssl.schedules import Schedule
 
 
 @dataclass(frozen=True)
-class Choice:
+class ComponentPlan:
     """A method or plug-in: its class, its plain arguments, and the methods that it wraps."""
 
     name: str
     kind: Any
     arguments: Config
-    wrapped: dict[str, "Choice"]
+    wrapped: dict[str, "ComponentPlan"]
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`backbone` and `augment` are the arguments of modules, which each build makes anew."""
+    """`backbone`, `augment` and `evaluation` hold the arguments of objects that are built anew each time."""
 
     seed: int
     epochs: int
     batch_size: int
     backbone: Config
     augment: Config
-    method: Choice
-    plugins: tuple[Choice, ...]
+    evaluation: Config
+    method: ComponentPlan
+    plugins: tuple[ComponentPlan, ...]
     optimizer: OptimizerSettings
     schedule: Schedule
     runtime: Runtime
@@ -40,11 +41,12 @@ class Plan:
 
     @classmethod
     def of(cls, config: Config) -> Self:
+        plain = ("seed", "epochs", "batch_size", "backbone", "augment", "evaluation")
         plugins = config["plugins"].items()
         return cls(
-            **{key: config[key] for key in ("seed", "epochs", "batch_size", "backbone", "augment")},
+            **{key: config[key] for key in plain},
             method=_method(config["method"]),
-            plugins=tuple(Choice(name, lookup(PLUGINS, name), arguments, {}) for name, arguments in plugins),
+            plugins=tuple(ComponentPlan(name, lookup(PLUGINS, name), own, {}) for name, own in plugins),
             optimizer=OptimizerSettings(**config["optimizer"]),
             schedule=Schedule(**config["schedule"]),
             runtime=Runtime(**config["runtime"]),
@@ -52,12 +54,12 @@ class Plan:
         )
 
     @property
-    def components(self) -> list[Choice]:
+    def components(self) -> list[ComponentPlan]:
         return [*self.method.wrapped.values(), self.method, *self.plugins]
 
 
-def _method(section: Config) -> Choice:
+def _method(section: Config) -> ComponentPlan:
     arguments = dict(section)
     kind = lookup(METHODS, name := arguments.pop("type"))
     wrapped = {slot: _method(arguments.pop(slot)) for slot in wrapped_methods(kind)}
-    return Choice(name, kind, arguments, wrapped)
+    return ComponentPlan(name, kind, arguments, wrapped)

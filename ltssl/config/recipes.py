@@ -9,7 +9,7 @@ from typing import Any
 
 from ltssl.arguments import parameters
 from ltssl.catalog import built_in
-from ltssl.config.components import Component, components
+from ltssl.config.components import Named, components
 from ltssl.config.files import is_recipe_file, module_names, read_config
 from ltssl.config.layers import Config, Layer, expanded, merge, nested
 from ltssl.config.sections import Top
@@ -37,13 +37,13 @@ class Recipe:
     modules: Sequence[str] = ()
 
 
-def layers_of(recipes: Sequence[Recipe], chosen: Sequence[Component]) -> list[Layer]:
+def layers_of(recipes: Sequence[Recipe], chosen: Sequence[Named]) -> list[Layer]:
     """Return the settings of `recipes`, and then their presets for the `chosen` components."""
     settings = [Layer(f"recipe {recipe.name}", recipe.settings, recipe.own) for recipe in recipes]
     return settings + [layer for component in chosen for layer in presets_of(recipes, component)]
 
 
-def presets_of(recipes: Sequence[Recipe], component: Component) -> Iterator[Layer]:
+def presets_of(recipes: Sequence[Recipe], component: Named) -> Iterator[Layer]:
     """Yield the presets of a component's ancestors, and then its own."""
     kind, registry = component.kind, component.registry
     known = entries(registry)

@@ -56,6 +56,7 @@ def resolve(user: list[Layer], recipes: Sequence[Recipe], data_root: str | Path 
         backbone.pop("init", None)
     config = completed(config | {"backbone": backbone}, data_root)
     config = with_sizes(config, own_origins, section(below + above, "augment").get("size"))
+    given = {key for layer in layers if layer.own for key in flatten(layer.values)}
     tell_overridden(said.get("augment", {}), config["augment"])
 
     origins = dict.fromkeys(flatten(said), WEIGHTS) | origins | own_origins
@@ -63,7 +64,6 @@ def resolve(user: list[Layer], recipes: Sequence[Recipe], data_root: str | Path 
         origins.setdefault("backbone.name", origins["backbone.type"])
     if data_root is not None:
         origins["data.root"] = "--data-root"
-    given = {key for layer in layers if layer.own for key in flatten(layer.values)}
     return Resolved(config, origins, sorted(given))
 
 

@@ -8,8 +8,9 @@ from typing import Any
 import timm
 
 from ltssl.arguments import complete
-from ltssl.config.components import Component
+from ltssl.config.components import Named
 from ltssl.config.layers import Config, Layer, Overrides, merge, merged, section
+from ltssl.config.origins import Resolved
 from ltssl.config.recipes import Recipe, gentle_recipe, layers_of
 from ltssl.errors import UserError, unknown
 from ltssl.formats.identity import starts_from_weights
@@ -87,7 +88,7 @@ def _spelled_out(backbone: Mapping[str, Any]) -> Config:
     return merged(found, given)
 
 
-def gentle_layers(recipes: Sequence[Recipe], chosen: Sequence[Component], above: list[Layer]) -> list[Layer]:
+def gentle_layers(recipes: Sequence[Recipe], chosen: Sequence[Named], above: list[Layer]) -> list[Layer]:
     """Return the gentle recipe, and each `from_weights` of `recipes`. `above` is what will lie over them."""
     starts = [recipe.from_weights for recipe in recipes if recipe.from_weights]
     gentle, own = layers_of([gentle_recipe()], chosen), layers_of(starts, chosen)
@@ -103,3 +104,15 @@ def tell_overridden(stated_input: Config, augment: Config) -> None:
     """Say where a resolved `augment` section is not what the weights were trained with."""
     if lost := [f"augment.{key}={it}" for key, it in stated_input.items() if not same(augment[key], it)]:
         say_once(f"Your config overrides what the starting weights were trained with: {', '.join(lost)}.")
+
+
+def check_normalisation(resolved: Resolved) -> None:
+    """Stop if neither a transformers model nor its user says how to normalise its images."""
+    backbone, keys = resolved.config["backbone"], ("augment.mean", "augment.std")
+    known = all(key in resolved.given or resolved.origin(key) == WEIGHTS for key in keys)
+    if backbone["type"] == "transformers" and starts_from_weights(resolved.config) and not known:
+        raise UserError(
+            f"{backbone['name']} comes with no image processor that transformers can read, so its "
+            "normalisation is unknown. Add its preprocessor_config.json, or set `augment.mean` and "
+            "`augment.std` to those of its training."
+        )

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from ltssl.augment import Augment
 from ltssl.config import Config
-from ltssl.config.plan import Choice, Plan
+from ltssl.config.plan import ComponentPlan, Plan
 from ltssl.contract import Method, MethodSetup, Setup
 from ltssl.data import ImageSet, Splits
 from ltssl.data.loading import check_validation_unseen
@@ -68,12 +68,8 @@ def suited(placement: Placement, backbone: nn.Module, size: int) -> Placement:
     return replace(placement, bf16=False, fp16=False, reasons={**placement.reasons, "precision": why})
 
 
-def pool_of(config: Config, splits: Splits) -> ImageSet | None:
-    """`data.pool`, if a component uses it."""
-    return _pool(Plan.of(config), splits)
-
-
-def _pool(plan: Plan, splits: Splits) -> ImageSet | None:
+def pool_of(plan: Plan, splits: Splits) -> ImageSet | None:
+    """Return `data.pool`, if a component uses it."""
     users = [choice.name for choice in plan.components if choice.kind.uses_pool]
     if users and splits.pool is None:
         raise UserError(
@@ -86,12 +82,12 @@ def _pool(plan: Plan, splits: Splits) -> ImageSet | None:
 def build_learner(
     config: Config, splits: Splits, placement: Placement, resumed: bool = False, weights: bool = True
 ) -> Learner:
-    """The untrained learner, on its device. The seed alone decides its weights, on every rank.
+    """Build the untrained learner, on its device. The seed alone decides its weights, on every rank.
 
     Without `weights`, those that the backbone starts from are not read.
     """
     plan = Plan.of(config)
-    extra = len(_pool(plan, splits) or ())
+    extra = len(pool_of(plan, splits) or ())
     facts = Setup(0, len(splits.train) + extra, plan.epochs, plan.seed, None, extra, resumed)
 
     def built(section: Mapping[str, Any]) -> tuple[nn.Module, Method]:
@@ -134,7 +130,7 @@ def build_learner(
     return learner
 
 
-def _component(choice: Choice, setup: Setup, splits: Splits) -> Any:
+def _component(choice: ComponentPlan, setup: Setup, splits: Splits) -> Any:
     wrapped = {slot: _component(inner, setup, splits) for slot, inner in choice.wrapped.items()}
     if choice.kind.uses_labels:
         setup = replace(setup, labels=_labels(choice.name, setup, splits))

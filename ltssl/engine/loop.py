@@ -9,7 +9,6 @@ import torch
 from mmengine.runner import BaseLoop, Runner, set_random_seed
 from torch import Tensor, nn
 
-from ltssl.config import Config
 from ltssl.config.plan import Plan
 from ltssl.contract import Epoch, Scheduled
 from ltssl.data import Splits
@@ -22,8 +21,8 @@ from ltssl.errors import UserError, unknown
 from ltssl.evaluation import Embedder
 from ltssl.ops import rank
 from ltssl.ops.ranks import anywhere
-from ltssl.optim import OptimizerSettings, load_state, set_decay, set_rates
-from ltssl.schedules import Schedule, cosine, derive_seed
+from ltssl.optim import load_state, set_decay, set_rates
+from ltssl.schedules import cosine, derive_seed
 
 _NARROW_RANGE = " If an activation outgrew fp16, --resume with --cfg-options runtime.precision=fp32."
 
@@ -31,31 +30,26 @@ _NARROW_RANGE = " If an activation outgrew fp16, --resume with --cfg-options run
 class EpochLoop(BaseLoop):
     """`history` has a row for each finished epoch. `seconds` leaves out compiling, monitoring and saving."""
 
-    def __init__(self, config: Config, splits: Splits, learner: Learner) -> None:
-        self.pool = pool_of(config, splits)
+    def __init__(self, plan: Plan, splits: Splits, learner: Learner) -> None:
+        self.pool = pool_of(plan, splits)
         images = splits.train if self.pool is None else joined(splits.train, self.pool)
-        feed = Feed(images, learner.method, config["batch_size"], config["seed"], learner.placement)
+        feed = Feed(images, learner.method, plan.batch_size, plan.seed, learner.placement)
         feed.chosen = torch.arange(len(splits.train))
         self.plain_steps = len(feed)
         super().__init__(None, feed)
-        self.config, self.splits, self.learner, self.feed = config, splits, learner, feed
+        self.plan, self.splits, self.learner, self.feed = plan, splits, learner, feed
         self.embed = Embedder(learner.method.augment, learner.placement, fast=True)
-        self.adapt = Plan.of(config).adapt
         roles = dict.fromkeys(learner.method.constant_lr_parameters(), 1)
-        roles |= dict.fromkeys(learner.method.backbone.parameters(), 2) if self.adapt else {}
+        roles |= dict.fromkeys(learner.method.backbone.parameters(), 2) if plan.adapt else {}
         groups = [[p for p in learner.parameters() if roles.get(p, 0) == role] for role in range(3)]
-        self.settings, self.schedule = (
-            OptimizerSettings(**config["optimizer"]),
-            Schedule(**config["schedule"]),
-        )
-        self.optimizer = self.settings.build(*groups, special=learner.method.parameter_groups())
+        self.optimizer = plan.optimizer.build(*groups, special=learner.method.parameter_groups())
         self._by_step = [each for each in learner.modules() if isinstance(each, Scheduled) and each.by_step]
         self.step = Step(learner, self.optimizer)
         self.history: list[dict[str, Any]] = []
         self.seconds = 0.0
         self.pause: int | None = None
-        self.epoch, self.max_epochs = 0, config["epochs"]
-        self.iter, self.max_iters = 0, config["epochs"] * len(feed)
+        self.epoch, self.max_epochs = 0, plan.epochs
+        self.iter, self.max_iters = 0, plan.epochs * len(feed)
 
     def attach(self, runner: Runner) -> None:
         self._runner = runner
@@ -113,7 +107,7 @@ class EpochLoop(BaseLoop):
         rate = self.begin_epoch()
         for number, (images, index, *crops) in enumerate(self.feed.batches(self.epoch)):
             now = self.epoch + number / len(self.feed)
-            rate = self._set_optimizer(now) if self.schedule.by_step or self.adapt else rate
+            rate = self._set_optimizer(now) if self.plan.schedule.by_step or self.plan.adapt else rate
             for scheduled in self._by_step:
                 scheduled.advance(now)
             where = {"batch_idx": number, "data_batch": {"images": images, "index": index}}
@@ -138,7 +132,7 @@ class EpochLoop(BaseLoop):
 
     def begin_epoch(self) -> float:
         """Set up epoch `self.epoch`, and return its learning rate."""
-        seed, rate = self.config["seed"], self._set_optimizer(self.epoch)
+        seed, rate = self.plan.seed, self._set_optimizer(self.epoch)
         # Alike on all ranks, whose state must stay equal, and unlike the seeds of the order and the views.
         set_random_seed(derive_seed(seed, self.epoch, 0, 2))
         ctx = Epoch(self.epoch, self.max_epochs, self._features, self._embedding)
@@ -149,10 +143,10 @@ class EpochLoop(BaseLoop):
         return rate
 
     def _set_optimizer(self, now: float) -> float:
-        settings = self.settings
-        rate = self.schedule.rate(settings.lr, now if self.schedule.by_step else int(now), self.max_epochs)
+        settings, schedule, adapt = self.plan.optimizer, self.plan.schedule, self.plan.adapt
+        rate = schedule.rate(settings.lr, now if schedule.by_step else int(now), self.max_epochs)
         steps = self.max_epochs * self.plain_steps
-        slow = self.adapt.rate(now / self.max_epochs, steps) * rate / settings.lr if self.adapt else 0
+        slow = adapt.rate(now / self.max_epochs, steps) * rate / settings.lr if adapt else 0
         set_rates(self.optimizer, rate, settings.lr, slow)
         if (last := settings.final_weight_decay) is not None:
             set_decay(self.optimizer, cosine(settings.weight_decay, last, now / self.max_epochs))

@@ -52,23 +52,21 @@ class MonitorHook(Hook):
 
     def after_train_epoch(self, runner: LoopRunner) -> None:
         loop, row = runner.loop, runner.loop.history[-1]
-        done, config, labels = row["epoch"], loop.config, loop.splits.train.labels
+        done, plan, labels = row["epoch"], loop.plan, loop.splits.train.labels
         if rank() == 0 and (done % math.ceil(loop.max_epochs / _REPORTS) == 0 or done == loop.max_epochs):
             for name, component in loop.learner.components.items():
-                name = config["method"]["type"] if component is loop.learner.method else name
+                name = plan.method.name if component is loop.learner.method else name
                 with self._only_warning(f"The report of {name}"):
                     for key, value in component.report().items():
                         row[f"{name}/{key}"] = value.tolist() if hasattr(value, "tolist") else value
                     if labels is not None and (bins := component.assignments()) is not None:
                         row[f"{name}/nmi"] = float(nmi(labels, bins[: len(labels)].cpu().numpy()))
         row |= _pool_shares(loop)
-        every = config["runtime"]["knn_every"]
+        every = plan.runtime.knn_every
         if every == "auto":
             every = max(math.ceil(loop.max_epochs / _KNN_POINTS), 10)
         if every and done % every == 0 and done < loop.max_epochs and loop.splits.test is not None:
-            subject = Subject(
-                loop.learner.backbone, loop.splits, loop.embed, config["evaluation"], config["seed"]
-            )
+            subject = Subject(loop.learner.backbone, loop.splits, loop.embed, plan.evaluation, plan.seed)
             with self._only_warning("The kNN monitor"):
-                if (accuracy := quick_knn(subject, config["runtime"]["knn_bank"])) is not None:
+                if (accuracy := quick_knn(subject, plan.runtime.knn_bank)) is not None:
                     row["knn"] = float(accuracy)

@@ -42,7 +42,12 @@ class LoopRunner(Runner):
     """Runs a ready loop. Devices, seeds, weights and checkpoints are settled before it starts."""
 
     def __init__(
-        self, loop: EpochLoop, work_dir: Path, hooks: Sequence[tuple[Hook, Any]], tracker: Tracker
+        self,
+        loop: EpochLoop,
+        config: Config,
+        work_dir: Path,
+        hooks: Sequence[tuple[Hook, Any]],
+        tracker: Tracker,
     ) -> None:
         name = f"ltssl-{uuid.uuid4().hex}"  # mmengine keeps one logger and one hub for each name
         super().__init__(
@@ -52,14 +57,14 @@ class LoopRunner(Runner):
             train_cfg={},
             optim_wrapper={},
             visualizer=tracker,
-            randomness={"seed": loop.config["seed"]},
+            randomness={"seed": loop.plan.seed},
             experiment_name=name,
         )
         loop.attach(self)
         self.loop = self._train_loop = loop
         self.optim_wrapper = OptimWrapper(loop.optimizer)
         self.logger = log
-        self.cfg.merge_from_dict(loop.config)
+        self.cfg.merge_from_dict(config)
         for hook, priority in hooks:
             self.register_hook(hook, priority)
 

@@ -59,7 +59,7 @@ class SavingHook(Hook):
             self._stop()
 
     def after_train_epoch(self, runner: LoopRunner) -> None:
-        done, every = runner.epoch + 1, runner.loop.config["runtime"]["checkpoint_every"]
+        done, every = runner.epoch + 1, runner.loop.plan.runtime.checkpoint_every
         await_first_rank()  # its monitor and hooks may take long
         stopping = anywhere(bool(self.signal_number))
         due = anywhere(time.monotonic() >= self.due) if every == "auto" else done % every == 0

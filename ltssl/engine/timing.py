@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from ltssl.config import Config
+from ltssl.config.plan import Plan
 from ltssl.data import ImageSet, Splits
 from ltssl.device import Placement, memory
 from ltssl.device.cards import is_out_of_memory, release_memory
@@ -105,7 +106,7 @@ def _pace(
     config, scale, last = config | {"batch_size": size}, config["batch_size"] / size, config["epochs"] - 1
     memory.reset_peak(placement.device)
     learner = build_learner(config, few, placement)
-    with closing(_TimedLoop(config, few, learner)) as loop, learner.placement.memory():
+    with closing(_TimedLoop(Plan.of(config), few, learner)) as loop, learner.placement.memory():
         times, preparing = [], 0.0
         spread = sorted(round(epoch) for epoch in np.linspace(last, 0, epochs))  # a single one is the last
         for epoch in [0] * min(_WARM, epochs) + spread:

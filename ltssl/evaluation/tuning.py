@@ -31,7 +31,7 @@ from ltssl.schedules import derive_seed
 
 
 @dataclass(frozen=True)
-class Plan:
+class TuningPlan:
     """`rates(step)` gives the backbone's and the head's. `adjustment` scales the log prior in the loss."""
 
     steps: int
@@ -51,7 +51,7 @@ class Tuning(View, Protocol):
     layer_decay: Added[Annotated[float, Field(gt=0, le=1)]] = 1.0
     adapt: Added[dict[str, Any] | None] = None  # the keys of `adapt`, to train only the last blocks
 
-    def plan(self, images: int) -> Plan:
+    def plan(self, images: int) -> TuningPlan:
         raise NotImplementedError
 
     def tuned(self, subject: Subject, name: str) -> Accuracy:

@@ -35,7 +35,9 @@ def image_tower(config: Mapping[str, Any], source: str) -> dict[str, Any]:
             f"{source} is one of CLIP's ResNets. Name its file of weights, and set `backbone` to the "
             "architecture, such as resnet50_clip, with its `augment.mean` and `augment.std`."
         )
-    if unknown := [key for key in _UNKNOWN if tower.get(key)]:
+    averages = tower.get("pool_type") == "avg"
+    refused = [*_UNKNOWN, "final_ln_after_pool"] if averages else _UNKNOWN
+    if unknown := [key for key in refused if tower.get(key)]:
         raise UserError(
             f"timm cannot build the image tower of {source}, which sets {unknown[0]}. Register the network "
             "as a backbone of your own."
@@ -47,7 +49,7 @@ def image_tower(config: Mapping[str, Any], source: str) -> dict[str, Any]:
         "num_heads": tower["width"] // tower["head_width"],
         "mlp_ratio": tower["mlp_ratio"],
     }
-    if tower.get("pool_type") == "avg":
+    if averages:
         options |= {"global_pool": "avg", "fc_norm": False}
     name = "vit_base_patch16_clip_quickgelu_224" if model.get("quick_gelu") else "vit_base_patch16_clip_224"
     return {"type": "timm", "name": name, "options": options}

@@ -26,7 +26,7 @@ def create_model(call: Mapping[str, Any]) -> nn.Module:
 def _layer(name: Any) -> Any:
     last = str(name).rpartition(".")[2]
     found = getattr(timm.layers, last, None) or getattr(nn, last, None)
-    return found if isinstance(found, type | partial) else name  # timm itself looks up names like "quick_gelu"
+    return found if isinstance(found, type | partial) else name  # timm knows short names like "quick_gelu"
 
 
 def about_timm_model(name: str) -> Mapping[str, Any]:

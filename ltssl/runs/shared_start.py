@@ -17,6 +17,7 @@ import torch
 
 from ltssl.config import Config
 from ltssl.config.components import components
+from ltssl.config.plan import Plan
 from ltssl.config.shared import shared
 from ltssl.contract import Epoch, Plugin, chooses_images
 from ltssl.data import Splits
@@ -125,7 +126,7 @@ def _train(members: Sequence[Member], folder: RunFolder, splits: Splits) -> None
         return
     learner = _Together(build_learner(config, splits, place(config["runtime"])), branches)
     about = describe_training(config, splits, learner)
-    with closing(EpochLoop(config, splits, learner)) as loop:
+    with closing(EpochLoop(Plan.of(config), splits, learner)) as loop:
         loop.pause = min(branch.start for branch in branches)
         if folder.checkpoint.exists():
             check_resumable(saved := read_checkpoint(folder.checkpoint), about, folder.checkpoint)
@@ -146,7 +147,7 @@ def _branch_off(trunk: EpochLoop, about: Checkpoint, prefix: str, branch: _Branc
         return
     learner = Learner(trunk.learner.method, branch.plugins, trunk.learner.placement)
     others = tuple(name for name in trunk.learner.plugins if not name.startswith(prefix))
-    with closing(EpochLoop(branch.config, trunk.splits, learner)) as loop, branch.folder.writing():
+    with closing(EpochLoop(Plan.of(branch.config), trunk.splits, learner)) as loop, branch.folder.writing():
         state = trunk.optimizer.state
         loop.optimizer.state.update(
             {weight: state[weight] for weight in learner.parameters() if weight in state}

@@ -6,6 +6,7 @@ from typing import Any, cast
 
 from ltssl.config import Config
 from ltssl.config.code import revisions, training_code
+from ltssl.config.plan import Plan
 from ltssl.config.recipes import describe_presets
 from ltssl.config.shared import shared
 from ltssl.config.stored import as_begun
@@ -85,7 +86,7 @@ def train_config(
         on_first_rank(lambda: folder.check_usable(resume, overwrite))
         if not (resume and on_first_rank(folder.checkpoint.exists)):
             on_first_rank(folder.make_room)
-        loop = EpochLoop(config, splits, learner)
+        loop = EpochLoop(Plan.of(config), splits, learner)
         with closing(loop):
             if on_first_rank(folder.checkpoint.exists):
                 saved = read_checkpoint(folder.checkpoint)
@@ -100,7 +101,7 @@ def train_config(
             if tracked:
                 on_first_rank(tracker.start)
             if loop.epoch < loop.max_epochs:
-                on_first_rank(lambda: _prepare(folder, loop))
+                on_first_rank(lambda: _prepare(folder, loop, config))
                 stack.enter_context(log_to(folder.log))
                 with learner.placement.memory():
                     run_loop(loop, folder, about, hooks, tracker)
@@ -117,7 +118,7 @@ def train_config(
 
 def describe_training(config: Config, splits: Splits, learner: Learner) -> Checkpoint:
     """What a checkpoint holds beside its tensors and its progress."""
-    pool = pool_of(config, splits)
+    pool = pool_of(Plan.of(config), splits)
     return {
         "config": config | {"vis_backends": []},  # people share checkpoints, and it may hold a password
         "shared_config": shared(config),
@@ -141,10 +142,10 @@ def _is_measured(folder: RunFolder, data: dict[str, Any]) -> bool:
     return folder.result.exists() and images_of(read_record(folder.result)["data"]) == images_of(data)
 
 
-def _prepare(folder: RunFolder, loop: EpochLoop) -> None:
+def _prepare(folder: RunFolder, loop: EpochLoop, config: Config) -> None:
     tensors = trained_state(loop.learner, loop.optimizer)
     folder.check_writable(folder.path, room=sum(tensor.nbytes for tensor in tensors))
-    folder.write_config(loop.config)
+    folder.write_config(config)
     if not (loop.epoch and folder.held_out.exists()) and (names := loop.splits.held_out()):
         folder.write_held_out(names)
 
@@ -152,7 +153,7 @@ def _prepare(folder: RunFolder, loop: EpochLoop) -> None:
 def run_loop(
     loop: EpochLoop, folder: RunFolder, about: Checkpoint, hooks: list[Any], tracker: Tracker
 ) -> None:
-    config = loop.config
+    config = about["config"]
     label = row_name(config["method"], config["plugins"])
 
     def save() -> None:
@@ -175,5 +176,6 @@ def run_loop(
         log.info(f"Resuming after epoch {loop.epoch}.")
     saving = SavingHook(save)
     own = [(hook, None) for hook in (MonitorHook(), ProgressHook(), saving)]
-    with closing(LoopRunner(loop, folder.path, [*own, *hooks], tracker)) as runner, saving.catching_signals():
+    runner = LoopRunner(loop, config, folder.path, [*own, *hooks], tracker)
+    with closing(runner), saving.catching_signals():
         runner.train()

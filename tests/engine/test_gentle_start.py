@@ -11,6 +11,7 @@ from torch import nn
 
 import ltssl
 from ltssl.config import Overrides, dump, load_config
+from ltssl.config.plan import Plan
 from ltssl.config.stored import as_begun
 from ltssl.data.loading import load_splits
 from ltssl.device import Placement
@@ -72,7 +73,7 @@ def test_layers_count_in_the_order_in_which_they_run():
 def test_the_head_settles_and_then_the_last_blocks_move_slowly(start, method):
     config = load_config(WARM | {"adapt": {"blocks": 2, "settle": 0.5}}, Overrides(method=method))
     splits = load_splits(config["data"])
-    loop = EpochLoop(config, splits, build_learner(config, splits, Placement()))
+    loop = EpochLoop(Plan.of(config), splits, build_learner(config, splits, Placement()))
     head = {key: value.clone() for key, value in loop.learner.state_dict().items() if "backbone" not in key}
     loop.run_epoch()
     copies = [net for net in loop.learner.modules() if type(net) is type(loop.learner.method.backbone)]
@@ -159,7 +160,7 @@ def test_the_backbone_stays_until_the_head_has_had_its_steps(start):
     splits = load_splits(config["data"])
     for left, expected in (1, set()), (2, {"layer1", "layer2", "layer3", "layer4"}):
         config["adapt"]["settle_steps"] = 2 * (len(splits.train) // config["batch_size"]) - left
-        loop = EpochLoop(config, splits, build_learner(config, splits, Placement()))
+        loop = EpochLoop(Plan.of(config), splits, build_learner(config, splits, Placement()))
         assert moved(start, loop.run().backbone.state_dict()) == expected
 
 
@@ -171,7 +172,7 @@ def test_dinos_new_head_does_not_collapse(start):
             config | {"augment": {"size": 16}, "batch_size": 64, "method": small | arguments}
         )
         splits = load_splits(config["data"])
-        loop = EpochLoop(config, splits, build_learner(config, splits, Placement()))
+        loop = EpochLoop(Plan.of(config), splits, build_learner(config, splits, Placement()))
         loop.run()
         return loop.history[-1]
 
@@ -243,6 +244,7 @@ def test_fine_tuning_is_gentle_too(start, monkeypatch):
 
 def test_a_run_from_weights_ends_with_a_verdict_on_its_start(start, cli):
     out = cli("train", tiny.write("warm.py", WARM), "--work-dir", "run").out
+    assert "(its starting weights may have seen labels)" in out and "(uses labels)" not in out
     before = ltssl.evaluate("start.pth", config=WARM)["metrics"]["logistic"]
     after = read_record("run/result.json")["metrics"]["logistic"]
     rows = {line.split()[0]: line.split() for line in out.partition("Against the starting")[2].splitlines()}

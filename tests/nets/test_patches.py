@@ -74,6 +74,7 @@ def test_a_transformers_model_follows_the_same_rules(cli):
     transformers = pytest.importorskip("transformers")
     shape = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "patch_size": 14}
     transformers.Dinov2Model(transformers.Dinov2Config(**shape, image_size=56)).save_pretrained("net")
+    transformers.ViTImageProcessor().save_pretrained("net")
     assert load_config("simclr_cifar100_lt", Overrides(options={"backbone": "net"}))["augment"]["size"] == 42
     with pytest.raises(UserError, match="to 28 or 42"):
         ltssl.evaluate("net", config=SHORT, cfg_options={"augment.size": 32})

@@ -1,6 +1,7 @@
 """A model gives its authors' features, whichever library saved it."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -15,7 +16,7 @@ from ltssl.config import Overrides, load_config
 from ltssl.config.shared import shared
 from ltssl.errors import UserError
 from ltssl.nets import build_backbone, hub
-from ltssl.nets.description import describe_model
+from ltssl.nets.description import describe_model, pooling_of
 from ltssl.nets.model_names import model_name
 
 pytestmark = pytest.mark.usefixtures("cli")
@@ -183,6 +184,43 @@ def test_pixels_reach_a_transformers_model_as_from_its_processor(kind, options, 
     backbone(transform(image)[None])
     expected = processor(images=image, return_tensors="pt").pixel_values[0, :, 99, 99].float()
     torch.testing.assert_close(seen[0][0, :, 5, 5], expected, atol=1e-3, rtol=1e-3)
+
+
+def test_a_transformers_model_without_a_processor_needs_its_normalisation():
+    transformers = pytest.importorskip("transformers")
+    transformers.ViTModel(transformers.ViTConfig(**SHAPE)).save_pretrained("net")
+    with pytest.raises(UserError, match="`augment.mean` and `augment.std`"):
+        configured("net")
+    config = configured("net", **{"augment.mean": [0.1] * 3, "augment.std": [0.2] * 3})
+    assert config["augment"]["std"] == [0.2] * 3
+    assert load_config(config, Overrides(method="byol"))["augment"]["std"] == [0.2] * 3
+
+
+def test_a_sweep_keeps_the_pooling_that_a_cell_began_with():
+    saved_by_timm("vit_small_patch16_dinov3.lvd1689m")
+    suite = {"config": SHORT | {"backbone": "net", "augment": {"size": 32}}}
+    (old,) = ltssl.sweep(suite, work_dir="sweep", cfg_options={"backbone.pool": None})
+    assert not ltssl.sweep(suite, work_dir=shutil.copytree("sweep", "chosen"))[0].skipped
+    saved = tiny.checkpoint(old.cell.path)
+    del saved["given"], saved["config"]["backbone"]["pool"]  # as an earlier release stored it
+    torch.save(saved, old.cell.path / "checkpoint.pth")
+    (again,) = ltssl.sweep(suite, work_dir="sweep")
+    assert again.skipped and again.records[0]["model"]["pooling"] == "mean"
+    assert (
+        ltssl.train(suite["config"], work_dir=old.cell.path, resume=True)["hashes"]
+        == old.records[0]["hashes"]
+    )
+    assert pooling_of(ltssl.load_backbone(ltssl.export(old.cell.path))[0]) == "mean"
+
+
+def test_two_files_of_one_name_are_told_apart_by_their_folders(cli):
+    for folder in "early", "late":
+        Path(folder).mkdir()
+        torch.save(timm.create_model("test_resnet").state_dict(), f"{folder}/last.pth")
+    config = tiny.write("short.py", SHORT | {"backbone": "test_resnet"})
+    out = cli("evaluate", "early/last.pth", "late/last.pth", "--config", config, "--work-dir", "out").out
+    table = out.partition("Give these")[0]
+    assert "early/last" in table and "late/last" in table and len(list(Path("out").iterdir())) == 2
 
 
 def test_the_folders_of_weights_name_no_user():

@@ -5,7 +5,7 @@ from typing import Any
 
 from ltssl.arguments import Count, Fraction, NonNegative, Positive
 from ltssl.evaluation.subject import Subject
-from ltssl.evaluation.tuning import Plan, Tuning
+from ltssl.evaluation.tuning import Tuning, TuningPlan
 from ltssl.formats.metrics import Metric
 from ltssl.registry import EVALUATORS
 from ltssl.schedules import Schedule
@@ -28,7 +28,7 @@ class Finetune(Tuning):
     def __call__(self, subject: Subject) -> dict[str, Any]:
         return {"finetune": self.tuned(subject, "finetune")}
 
-    def plan(self, images: int) -> Plan:
+    def plan(self, images: int) -> TuningPlan:
         batch_size = min(self.batch_size, images)
         per_epoch, schedule = images // batch_size, Schedule(self.warmup, final_lr=0)
 
@@ -37,4 +37,4 @@ class Finetune(Tuning):
             return rate, rate
 
         optimizer = self.settings(self.lr, self.weight_decay)
-        return Plan(self.epochs * per_epoch, batch_size, optimizer, rates, self.adjustment)
+        return TuningPlan(self.epochs * per_epoch, batch_size, optimizer, rates, self.adjustment)

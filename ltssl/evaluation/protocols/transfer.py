@@ -5,7 +5,7 @@ from typing import Any
 
 from ltssl.arguments import Count, NonNegative, Positive
 from ltssl.evaluation.subject import Subject
-from ltssl.evaluation.tuning import Plan, Tuning
+from ltssl.evaluation.tuning import Tuning, TuningPlan
 from ltssl.formats.metrics import Metric
 from ltssl.registry import EVALUATORS
 from ltssl.schedules import Schedule
@@ -28,7 +28,7 @@ class Transfer(Tuning):
     def __call__(self, subject: Subject) -> dict[str, Any]:
         return {"transfer": self.tuned(subject, "transfer")}
 
-    def plan(self, images: int) -> Plan:
+    def plan(self, images: int) -> TuningPlan:
         schedule = Schedule(milestones=(0.25, 0.5, 0.75))
 
         def rates(step: int) -> tuple[float, float]:
@@ -36,4 +36,4 @@ class Transfer(Tuning):
             return self.backbone_lr * factor, self.lr * factor
 
         optimizer = self.settings(self.lr, self.weight_decay, nesterov=True)
-        return Plan(self.steps, min(self.batch_size, images), optimizer, rates, adjustment=0)
+        return TuningPlan(self.steps, min(self.batch_size, images), optimizer, rates, adjustment=0)
