@@ -1,7 +1,6 @@
 """Data sets, long-tailed splits, and sources of uint8 batches. Importing this registers every data set."""
 
 from ltssl.data import datasets  # noqa: F401
-from ltssl.data.histogram import draw_histogram
 from ltssl.data.image_set import ArraySet, Crop, ImageSet, Source
 from ltssl.data.pool import open_images
 from ltssl.data.reporting import Report, report
@@ -14,7 +13,6 @@ __all__ = [
     "Report",
     "Source",
     "Splits",
-    "draw_histogram",
     "open_images",
     "report",
 ]

@@ -1,82 +1,92 @@
-"""From the labels that people wrote to classes."""
+"""From the cells of a table to the names of classes."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
 
-import numpy as np
 import pandas as pd
 
-from ltssl.data.image_set import Integers
-from ltssl.data.readers.columns import MOST_SEVERAL
-from ltssl.data.readers.table import Table
-from ltssl.data.readers.words import meaning, number, tidy
+from ltssl.data.layout.words import NO_LABEL, UNLABELLED, folded, tidy
 from ltssl.data.splits import Findings
-from ltssl.errors import UserError, some
+from ltssl.errors import some
+from ltssl.formats.manifest import unescaped
 
-_ALPHABET = 10  # with so many pairs such as `a` and `A`, the case is the class
+_MOST_SEVERAL = 0.1  # of the labelled images may have several labels
+_LIST = re.compile(r"\[\s*(?:(?:'[^']*'|\"[^\"]*\"|[0-9]+)[\s,]*)*\]")  # as pandas saves one
+_KEEP = "`data.keep_labels` keeps them"
 
 
 def classes_of(
-    table: Table, rows: pd.DataFrame, literal: bool, findings: Findings
-) -> tuple[Integers, list[str]]:
-    """The class of each of the `rows`, or -1, and the names of the classes."""
-    sizes = Counter(rows.drop_duplicates("image")["label"].tolist())
-    written = list(dict.fromkeys(it for it in [*table.classes, *sizes] if it in sizes or table.declared))
-    keys = _keys(written, literal)
-    known = set(keys.values()) - {""}
-    parts = {label: [label] if literal else _parts(label, known) for label in written}
-    own = {label: {keys.get(part, meaning(part)): part for part in parts[label]} for label in written}
-    own = {label: {key: part for key, part in found.items() if key} for label, found in own.items()}
-    several = [label for label in sizes if len(own[label]) > 1]
-    count, labelled = sum(map(sizes.__getitem__, several)), sum(sizes[it] for it in sizes if own[it])
-    if count > MOST_SEVERAL * labelled:
-        raise UserError(
-            f"{count:,} of the {labelled:,} labelled images have several labels, such as "
-            f"{several[0][:120]!r}, and ltssl is single-label. Give each image one class or none. To train "
-            "without labels, set `data.label_column=False`."
+    cells: pd.Series, known: Collection[str], keep: list[str] | bool, findings: Findings
+) -> pd.Series:
+    """Return the class of each cell, or nothing. The `known` classes and those to `keep` stay as written."""
+    sizes = cells[cells != ""].value_counts()
+    written = dict(zip(sizes.index, unescaped(sizes.index.to_series()), strict=True))
+    written |= {name: name for name in known if name in written}
+    fixed = {*known, *(written.values() if keep is True else keep or ())}
+    parts = {cell: [text] if text in fixed else _labels_in(cell, text) for cell, text in written.items()}
+
+    spellings: dict[str, Counter[str]] = defaultdict(Counter)
+    for cell, labels in parts.items():
+        if len(set(map(folded, labels))) == 1 and labels[0] not in fixed:
+            spellings[folded(labels[0])][labels[0]] += sizes[cell]
+    # A spelling joins the known class that it fits, if just one does, and else the commonest spelling.
+    uses, names = Counter(map(folded, known)), {}
+    for key, counts in spellings.items():
+        names[key] = max(sorted(counts), key=counts.__getitem__)
+    names |= {folded(name): name for name in known if uses[folded(name)] == 1}
+    _tell_of_spellings([sorted({names[key], *counts}) for key, counts in spellings.items()], findings)
+
+    found, several = {"": ""}, []
+    for cell, labels in parts.items():
+        own = {label if label in fixed else names.get(folded(label), folded(label)) for label in labels}
+        if len(own) > 1:
+            several.append(cell)
+        found[cell] = own.pop() if len(own) == 1 else ""
+    if dropped := [cell for cell, labels in parts.items() if not labels]:
+        findings.notes.append(f"Taken for no label: {_counted(sizes[dropped])}. {_KEEP}")
+    if several:
+        _tell_of_several(sizes[several], sizes.drop(dropped).sum(), findings)
+    return cells.map(found).astype(str)
+
+
+def _labels_in(cell: str, text: str) -> list[str]:
+    """Return the labels in one `cell`, whose `text` is without a spreadsheet's escape."""
+    if tidy(cell) in NO_LABEL:
+        return []
+    parts = re.findall(r"[^,'\"\s][^,'\"]*", text[1:-1]) if _LIST.fullmatch(text) else text.split("|")
+    labels = [tidy(part) for part in parts if tidy(part) and not UNLABELLED.fullmatch(tidy(part))]
+    return labels if len(parts) == 1 else [label for label in labels if label not in NO_LABEL]
+
+
+def _counted(sizes: pd.Series) -> str:
+    return some([f"{cell[:120]} ({count:,})" for cell, count in sizes.items()], 50)
+
+
+def _tell_of_spellings(spellings: list[list[str]], findings: Findings) -> None:
+    merged = [own for own in spellings if len(own) > 1]
+    if letters := [" and ".join(own) for own in merged if len(own[0]) == 1]:
+        findings.questions.append(
+            f"The labels {some(letters)} differ only in case. If they are different classes, set "
+            "`data.keep_labels=True`. If not, spell each in one way."
         )
-    if count:
-        findings.counts["several_labels"] = count
-        findings.notes.append(f"Several labels, and so taken as unlabelled: {count:,} images")
-    spellings: dict[str, Counter[str]] = {}
-    for label in written:
-        if len(own[label]) == 1:
-            ((key, part),) = own[label].items()
-            spellings.setdefault(key, Counter())[part if literal else tidy(part)] += sizes[label]
-    names = {key: max(sorted(counts), key=counts.__getitem__) for key, counts in spellings.items()}
-    if merged := [" = ".join(counts) for counts in spellings.values() if len(counts) > 1]:
-        findings.notes.append(f"Spellings of one class: {some(merged)}")
-    # A stray spelling must not move its class.
-    places = {tidy(label): place for place, label in reversed(list(enumerate(written)))}
-    order = sorted(names, key=lambda key: places.get(tidy(names[key]), len(places)))
-    numbers = {key: place for place, key in enumerate(order)}
-    found = {label: numbers[next(iter(its))] if len(its) == 1 else -1 for label, its in own.items()}
-    return rows["label"].map(found).to_numpy(np.int64, copy=True), [names[key] for key in order]
+    if merged:
+        findings.notes.append(f"Spellings of one class: {some(list(map(' = '.join, merged)), 50)}. {_KEEP}")
 
 
-def _keys(labels: list[str], literal: bool) -> dict[str, str]:
-    """Equal for the labels of one class, and empty for those that mean no label."""
-    if literal:
-        return {label: "" if number(label) == -1 else label for label in labels}
-    keys = {label: meaning(label) for label in labels}
-    letters = {label for label in labels if len(label) == 1}
-    if len(letters) - len({keys[letter] for letter in letters}) >= _ALPHABET:
-        keys |= {letter: letter for letter in letters}
-    if {number(label) for label in labels if keys[label] or number(label)} == {-1, 1}:
-        keys |= {label: "-1" for label in labels if number(label) == -1}
-    return keys
+def _tell_of_several(sizes: pd.Series, labelled: int, findings: Findings) -> None:
+    if (count := int(sizes.sum())) > _MOST_SEVERAL * labelled:
+        findings.questions.append(
+            f"{count:,} of the {labelled:,} labelled images have several labels, such as "
+            f"{sizes.index[0][:120]!r}, and ltssl is single-label. Give each image one class or none. To "
+            "train without labels, set `data.label_column=False`."
+        )
+    findings.counts["several_labels"] = count
+    findings.notes.append(f"Several labels, and so taken for none: {_counted(sizes)}. {_KEEP}")
 
 
-def _parts(label: str, known: set[str]) -> list[str]:
-    """A bar always separates labels. Other marks may be part of a name, so its pieces must be `known`."""
-    if re.fullmatch(r"\[.*\]|\{.*\}", label):  # a list, as pandas saves it
-        return re.findall(r"[^,'\"\s][^,'\"]*", label[1:-1])
-    if "|" in label or not meaning(label) or number(label) is not None:
-        return label.split("|")
-    if re.fullmatch(r"[0-9]+(?:[;, ]+[0-9]+)+", label):
-        return re.findall("[0-9]+", label)
-    for marks, enough in (("[;,]", any), (r"[+&/]| and ", all), (r"\s+", all)):
-        pieces = [piece.strip() for piece in re.split(marks, label) if piece.strip()]
-        if len(pieces) > 1 and enough(meaning(piece) in known for piece in pieces):
-            return pieces
-    return [label]
+def in_order(labels: Iterable[str]) -> list[str]:
+    """Return the distinct `labels`: the numbers by value, and then the others by name."""
+    distinct = sorted(set(labels) - {""})
+    numbers = {label: int(label) for label in distinct if re.fullmatch(r"[-+]?[0-9]{1,18}", label)}
+    return sorted(numbers, key=numbers.__getitem__) + [label for label in distinct if label not in numbers]

@@ -13,9 +13,10 @@ from pydantic import Field
 from ltssl.arguments import not_taken
 from ltssl.data.image_set import ImageSet
 from ltssl.data.longtail import groups_by_count, groups_by_rank
+from ltssl.data.manifest import Manifest
 from ltssl.data.pool import UNUSED, read_pool
-from ltssl.data.splits import Earlier, Splits
-from ltssl.data.splitting import hold_out
+from ltssl.data.splits import Splits
+from ltssl.data.splitter import hold_out
 from ltssl.data.stand_ins import Outline
 from ltssl.errors import UserError
 from ltssl.formats.ratio import rounded_ratio
@@ -33,7 +34,7 @@ class AnyData:
     train_on_validation: bool = True  # False leaves the validation images out of pre-training
 
 
-def _dataset(section: Mapping[str, Any]) -> tuple[Any, AnyData]:
+def dataset_of(section: Mapping[str, Any]) -> tuple[Any, AnyData]:
     kind = lookup(DATASETS, section["type"])
     common = not_taken(AnyData, kind, section)
     own = {key: value for key, value in section.items() if key not in ("type", *common)}
@@ -42,16 +43,16 @@ def _dataset(section: Mapping[str, Any]) -> tuple[Any, AnyData]:
 
 def outline_if_missing(section: Mapping[str, Any]) -> Outline | None:
     """The outline of a data set that has one, if its folder is absent or empty."""
-    dataset = _dataset(section)[0]
+    dataset = dataset_of(section)[0]
     outline = dataset.outline() if hasattr(dataset, "outline") else None
     return outline if outline and outline.is_missing(section.get("root")) else None
 
 
-def load_splits(section: Mapping[str, Any], earlier: Earlier | None = None) -> Splits:
-    """The data of a resolved `data` section. A `folder` can be read as an `earlier` run began."""
-    dataset, keys = _dataset(section)
+def load_splits(section: Mapping[str, Any], manifest: Manifest | None = None) -> Splits:
+    """Load the data of a resolved `data` section. A `folder` may come with a `manifest` that is read."""
+    dataset, keys = dataset_of(section)
     try:
-        splits = dataset.load() if earlier is None else dataset.load(earlier)
+        splits = dataset.load() if manifest is None else dataset.load(manifest)
     except UserError as error:
         if outline_if_missing(section) is None:
             raise
@@ -65,11 +66,15 @@ def load_splits(section: Mapping[str, Any], earlier: Earlier | None = None) -> S
         splits.findings.warnings.append(warning)
     splits = _with_validation(_grouped(splits, keys.group_by), keys.validation, section.get("split_seed", 0))
     splits = _with_pool(splits, keys)
-    if splits.validation is None or (earlier and "train" in earlier.names):
+    if splits.validation is None or (manifest and manifest.rows["trained"].any()):
         return splits
     if splits.train.groups is None and keys.train_on_validation:
         return splits
-    return replace(splits, train=_without(splits.train, splits.validation))
+    train = _without(splits.train, splits.validation)
+    if splits.manifest is not None:
+        others = set(splits.train.names()) - {*train.names(), *splits.validation.names()}
+        splits.findings.ignore("images of a validation image's group", sorted(others))
+    return replace(splits, train=train)
 
 
 def _without(images: ImageSet, others: ImageSet) -> ImageSet:
@@ -144,11 +149,16 @@ def _with_validation(splits: Splits, share: float | str | None, seed: int) -> Sp
         return replace(splits, validation=splits.listed_validation())
     if splits.probe is None or (labels := splits.probe.labels) is None:
         raise UserError("`data.validation` holds out labelled images, and these images have no labels.")
-    if not (held := hold_out(labels, splits.probe.groups, float(share), [seed, 3])).any():
+    rows, begun = splits.manifest, None
+    if rows is not None:
+        begun = (rows["split"] == "validation").to_numpy()[splits.manifest_rows(splits.probe)]
+    if not (held := hold_out(labels, splits.probe.groups, float(share), [seed, 3], begun=begun)).any():
         raise UserError(
             "The probe has one image or one group a class, so `data.validation` finds none to hold out. "
             "Leave that key out, or label more images."
         )
     probe, validation = (splits.probe.subset(np.flatnonzero(side)) for side in (~held, held))
     known = splits.labelled_train and _without(splits.labelled_train, validation)
+    if rows is not None:
+        rows.loc[splits.manifest_rows(validation), "split"] = "validation"
     return replace(splits, probe=probe, validation=validation, labelled_train=known)

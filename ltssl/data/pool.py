@@ -10,9 +10,7 @@ from ltssl.data.decode import FULL_DEPTH, depth_of
 from ltssl.data.image_set import ArraySet, ImageSet
 from ltssl.data.readers.image_files import FoundFiles, is_image, walk
 from ltssl.data.readers.label_files import listed_images
-from ltssl.data.readers.masks import masks_among
 from ltssl.data.readers.parquet import LoadedShards, Shards, UnpackedShards, holds_images
-from ltssl.data.readers.paths import Finder
 from ltssl.data.streaming.stores import ArrayStore, JoinedStore
 from ltssl.data.streaming.streamed_set import Store, StreamedSet, opened
 from ltssl.errors import UserError
@@ -83,17 +81,9 @@ def _store(path: Path, root: Path | None) -> Store:
     files = list(walk(folder))
     images = [name for name in files if is_image(folder, name)]
     if not path.is_dir():
-        try:
-            return FoundFiles(folder, listed_images(path, Finder(folder, images)))
-        except UserError as error:
-            raise UserError(str(error).replace("pass the --data-root", "set the `data.pool_root`")) from None
+        return FoundFiles(folder, listed_images(path, folder, images))
     shards = [folder / name for name in files if name.endswith(".parquet") and holds_images(folder / name)]
-    masks = masks_among(folder, images)
-    return (
-        UnpackedShards(Shards(shards))
-        if shards
-        else FoundFiles(folder, [x for x in images if x not in masks])
-    )
+    return UnpackedShards(Shards(shards)) if shards else FoundFiles(folder, images)
 
 
 def _array(path: Path) -> np.ndarray:

@@ -1,16 +1,18 @@
 """A loaded data set: what to pre-train on, what to probe with and what to test on."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any, Protocol
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
 from ltssl.data.image_set import ImageSet, Integers
 from ltssl.data.longtail import Cut, few_shot
-
-Names = dict[str, list[str]]
+from ltssl.errors import UserError, some
 
 
 @dataclass
@@ -18,6 +20,7 @@ class Findings:
     """What a user should know of how their files were read.
 
     `origins` says where each split came from, and `counts` is what a record keeps of the reading.
+    The `questions` must be answered before the images are used.
     """
 
     origins: dict[str, str] = field(default_factory=dict)
@@ -25,18 +28,18 @@ class Findings:
     ignored: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     counts: dict[str, Any] = field(default_factory=dict)
+    questions: list[str] = field(default_factory=list)
 
+    def copy(self) -> "Findings":
+        return deepcopy(self)
 
-@dataclass(frozen=True)
-class Earlier:
-    """How a stored run began: the `names` of its images, and whether the training ones were all `labelled`.
+    def ignore(self, what: str, names: Sequence[str]) -> None:
+        if len(names):
+            self.ignored.append(f"{what} ({some(names, 3)}; {len(names):,} in all)")
 
-    For `literal`, see `Reading`.
-    """
-
-    names: Names = field(default_factory=dict)
-    labelled: bool = True
-    literal: bool = False
+    def ask(self) -> None:
+        if self.questions:
+            raise UserError(self.questions[0])
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class Splits:
 
     If only some training images have labels, `train` has none, and `labelled_train` holds those that do.
     `group_counts` are the class sizes that decide the groups, where those differ from `class_counts`.
-    A run stores the file names of the `named` splits, so that it keeps its images when the folder changes.
+    `manifest` has the rows of a manifest's file, if the images are a user's own.
     `validation` is there only if the config asks for it. The last three fields load on demand: `data.pool`,
     the images that the cut leaves out, and the data set's own validation list.
     """
@@ -58,7 +61,7 @@ class Splits:
     groups: dict[str, list[int]]
     group_counts: list[int] | None = None
     findings: Findings = field(default_factory=Findings)
-    named: tuple[str, ...] = ()
+    manifest: pd.DataFrame | None = None
     validation: ImageSet | None = None
     labelled_train: ImageSet | None = None
     pool: Callable[[], ImageSet] | None = None
@@ -83,8 +86,15 @@ class Splits:
             return []
         return np.bincount(self.labelled.labels, minlength=len(self.class_names)).tolist()
 
-    def held_out(self) -> Names:
-        return {role: getattr(self, role).names() for role in self.named}
+    def manifest_rows(self, images: Any) -> Integers:
+        """Return where the `manifest` has each of the `images` of a split."""
+        return images.rows
+
+    def chosen(self, images: ImageSet) -> NDArray[np.bool_]:
+        """Say of each image whether a rule of `ltssl select` chose it. The others are a fair sample."""
+        if self.manifest is None:
+            return np.zeros(len(images), bool)
+        return self.manifest["chosen"].to_numpy(bool)[self.manifest_rows(images)]
 
     def as_stored(self, fingerprints: Mapping[str, str | None]) -> "Splits":
         """Each split under the fingerprint that a run stored for it: see `ImageSet.as_stored`."""
@@ -117,7 +127,7 @@ def describe_part(images: ImageSet) -> dict[str, Any]:
     return {"fingerprint": images.fingerprint(), "size": len(images)}
 
 
-class Pool(Protocol):
+class Uncut(Protocol):
     """Labelled images to choose from, which need not be decoded until chosen."""
 
     labels: Integers | None
@@ -126,7 +136,7 @@ class Pool(Protocol):
 
 
 def cut_splits(
-    name: str, pool: Pool, test: ImageSet, class_names: list[str], cut: Cut, probe_shots: int | str
+    name: str, pool: Uncut, test: ImageSet, class_names: list[str], cut: Cut, probe_shots: int | str
 ) -> Splits:
     """Cut the training set from `pool`, and draw the probe's images from all of it."""
     assert pool.labels is not None

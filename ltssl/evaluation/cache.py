@@ -4,6 +4,7 @@ A folder stands for one set of weights and one preprocessing. Each file in it ho
 is named by its content and never changes, so processes share the cache without locks.
 """
 
+import glob
 import hashlib
 import os
 import re
@@ -46,10 +47,15 @@ def size_limit() -> float:
     raise UserError(f"LTSSL_CACHE_GB is {given!r}. Set it to a number of gigabytes, or to 0 for no cache.")
 
 
+def _files(folder: Path, pattern: str) -> list[Path]:
+    """Unlike `Path.glob`, find nothing in a folder that cannot be entered."""
+    return [folder / name for name in sorted(glob.glob(pattern, root_dir=folder))]
+
+
 def stored() -> dict[Path, int]:
     """The size of each file, from the one that has gone unused for longest."""
     found = []
-    for path in cache_folder("features").glob(f"{_NAME}/{_NAME}.npz"):
+    for path in _files(cache_folder("features"), f"{_NAME}/{_NAME}.npz"):
         with suppress(OSError):  # another process has removed it
             found.append(((state := path.stat()).st_mtime_ns, path, state.st_size))
     return {path: size for _, path, size in sorted(found)}
@@ -90,7 +96,7 @@ class FeatureCache:
         for row, key in enumerate(keys):
             wanted.setdefault(key, []).append(row)
         found = torch.zeros(len(keys), dtype=torch.bool)
-        for path in sorted(self.folder.glob(f"{_NAME}.npz")):
+        for path in _files(self.folder, f"{_NAME}.npz"):
             if wanted and (entries := self._read(path, wanted)):
                 pairs = [(row, place) for place, key in enumerate(entries[0]) for row in wanted.pop(key, ())]
                 rows, places = torch.tensor(pairs).unbind(1)

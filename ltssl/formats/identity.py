@@ -31,7 +31,7 @@ _SHOWN_BY_FILES: tuple[str, ...] = (
     "label_column",
     "path_column",
 )
-_SHOWN_BY_FILES += ("split_column", "group_column", "unlabelled", "bit_depth")
+_SHOWN_BY_FILES += ("split_column", "group_column", "unlabelled", "bit_depth", "exclude", "keep_labels")
 # Keys of an evaluator that hold fingerprints: a transfer's target, a gap's control, and a validation list.
 _IMAGES_OF_EVALUATOR = {"target", "balanced", "best_epoch_on"}
 # Keys of `backbone` that choose the starting weights, which are part of the recipe.

@@ -1,53 +1,116 @@
-"""How releases 1a990d0 and 5e2394c knew a user's images."""
+"""How releases 1a990d0, 5e2394c and 66a2dc6 knew a user's images. They stored no manifest.
+
+A run of theirs has its class names, a fingerprint of each split and, mostly, the names in held_out.json.
+From those and today's reading of the folder, `manifests` makes candidates for the fingerprints to judge.
+"""
 
 import posixpath
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-# These releases took files and labels as written. With these keys, that gives what they made of a layout.
-_READINGS: tuple[dict[str, Any], ...] = (
-    {},
-    {"test_part": False},
-    {"split_column": False},
-    {"split_column": False, "test_part": False},
-    {"class_level": 1, "train_list": False},
-    {"class_level": 1, "train_list": False, "test_part": False},
-    {"class_level": 1, "train_list": False, "train_part": "."},
-    {"train_part": "*", "test_part": False, "split_column": False},
-    {"label_column": False, "train_list": False, "split_column": False},
-)
+import numpy as np
+import pandas as pd
+
+from ltssl.formats.manifest import COLUMNS
+
+Draw = Callable[[np.ndarray], np.ndarray]  # which images the old draw tests, from class numbers or -1
+_NO_LABEL = re.compile(r"[-?.–— ]*|n[./]?a\.?|<na>|nan|null|-1|un(?:sorted|annotated|supervised)|#.*[!?a]")
+_MASK = r"(?i)mask|seg|gt|truth|label|annotation|trimap|outline|matte"
 
 
-def readings(section: Mapping[str, Any], stored: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """Each `data` section that may give a `stored` checkpoint or record its images, when read literally."""
-    if "reading" in stored["data"]:
-        return []
-    given = {key: value for key, value in section.items() if value is not None}
-    found = [{**section, **keys, **given} for keys in _READINGS]
-    # A test list that had no labels was not used.
-    listed = stored.get("config", {"data": section})["data"].get("test_list")
-    return found + [
-        it | {"test_list": None} for it in found[:2] if listed and listed == section.get("test_list")
-    ]
+def manifests(
+    rows: pd.DataFrame, data: Mapping[str, Any], names: Mapping[str, list[str]], draw: Draw
+) -> Iterator[pd.DataFrame]:
+    """Yield the manifests that a run may have had, the likeliest first.
+
+    `rows` are today's, `data` is the run's description of its data, and `names` is its held_out.json.
+    """
+    named = {role: _places(own, rows["path"]) for role, own in names.items()}
+    trained, masks = named.get("train", pd.Series(0, rows.index)), pd.Series(False, rows.index)
+    if "masks" in data.get("reading", {}):
+        twins = rows["path"].str.rpartition(".")[0].duplicated(keep=False) & rows["path"].str.endswith(".png")
+        masks = (rows["path"].str.contains(_MASK) | twins) & (sum(named.values()) == 0)
+    for labels in _labellings(rows, data):
+        labels = labels.mask(masks, "").mask(rows["in_round"], rows["label"])
+        for split in _splits(rows, labels, data, named, draw):
+            split = split.mask(masks, "unused").mask((trained > 0) & (split == "unused"), "train")
+            yield rows.assign(label=labels, split=split, trained=trained)[COLUMNS]
 
 
-def names_from_root(stored: Sequence[str], names: Sequence[str]) -> list[str]:
-    """`stored` names, which may start within the folder that holds all of `names`."""
-    common, present = posixpath.commonprefix(list(names)), set(names)
-    forms = ([common[:start] + name for name in stored] for start in name_starts(names))
-    return max(forms, key=lambda form: len(present.intersection(form)))
+def _places(stored: Sequence[str], paths: pd.Series) -> pd.Series:
+    """Return each path's place among the `stored` names, from 1, or 0. A name may lack its first folders."""
+    places = pd.Series(range(1, len(stored) + 1), pd.Index(stored, dtype=object).str.normalize("NFC"))
+    places = places[~places.index.duplicated()]
+    tops = paths.str.extract(r"^((?:[^/]*/){0,3})")[0].unique()
+    starts = {"", *(top[:end] for top in tops[:100] for end in _name_starts([top]))}
+    forms = (paths.map(places.set_axis(start + places.index)) for start in sorted(starts, key=len))
+    return max(forms, key=pd.Series.count).fillna(0).astype(int)
+
+
+def _loosely(label: str) -> str:
+    """Return a key that is equal for the labels which 66a2dc6 took for one class."""
+    text = " ".join(label.replace("_", " ").replace("\N{MINUS SIGN}", "-").casefold().split())
+    return str(int(found[1])) if (found := re.fullmatch(r"\+?(-?[0-9]{1,18})(?:[.,]0+)?", text)) else text
+
+
+def _labellings(rows: pd.DataFrame, data: Mapping[str, Any]) -> Iterator[pd.Series]:
+    """Yield today's labels, the same under the run's class names, and those that the folders give."""
+    exact = set(data["class_names"])
+    classes = {_loosely(name): name for name in data["class_names"]}
+
+    def as_then(label: str) -> str:
+        if label in exact or (key := _loosely(label)) in classes:
+            return label if label in exact else classes[key]
+        several = any(_loosely(piece) in classes for piece in re.split(r"[|;,+&/ ]", key))
+        return "" if several or _NO_LABEL.fullmatch(key) else label
+
+    def by_folder(path: str) -> str:
+        return next((name for name in map(as_then, path.split("/")[:-1]) if name in exact), "")
+
+    yield rows["label"]
+    if exact:
+        yield rows["written"].map({cell: as_then(cell) for cell in rows["written"].unique()})
+    if exact or "reading" not in data:
+        yield rows["path"].map(by_folder).astype(str)
+
+
+def _splits(
+    rows: pd.DataFrame, labels: pd.Series, data: Mapping[str, Any], named: dict[str, pd.Series], draw: Draw
+) -> Iterator[pd.Series]:
+    """Yield the splits that the names give, or else today's and those that the old draw gives."""
+    if not data["sizes"]["test"]:
+        yield pd.Series("", rows.index)
+        return
+    pooled = rows["split"].replace("test", "train")
+    if "test" not in named:
+        yield rows["split"]
+    for base in (pooled, pd.Series("train", rows.index)):
+        usable = (base != "unused") & (labels != "")
+        if "test" in named:
+            yield base.mask(named["test"] > 0, "test")
+        elif "train" in named:
+            yield base.mask(usable & (named["train"] == 0), "test")
+        if "test" not in named:
+            numbers = pd.Index(data["class_names"], dtype=str).get_indexer(labels)
+            yield base.mask(draw(np.where(usable, numbers, -1)), "test")
+
+
+def bit_depth(data: Mapping[str, Any]) -> int | None:
+    """Return the depth of 16-bit files, which the first two releases stated only within `decode`."""
+    return int(found[1]) if (found := re.search(r"(\d+)-bit values", str(data["decode"]))) else None
 
 
 def fingerprint_entries(names: Sequence[str], sizes: Sequence[int]) -> Iterator[list[bytes]]:
-    """Each way in which files may have entered a fingerprint: by name and size, not by content."""
-    for start in name_starts(names):
+    """Yield each way in which files may have entered a fingerprint: by name and size, not by content."""
+    for start in _name_starts(names):
         yield [
             b"%b %d" % (name[start:].encode("utf-8", "surrogateescape"), size)
             for name, size in zip(names, sizes, strict=True)
         ]
 
 
-def name_starts(names: Sequence[str]) -> list[int]:
-    """A stored name starts at the root, or within any folder that holds the whole split."""
+def _name_starts(names: Sequence[str]) -> list[int]:
+    """Return where a stored name may start: at the root, or within any folder that holds all the `names`."""
     common = posixpath.commonprefix(list(names))
     return [0, *(place + 1 for place, letter in enumerate(common) if letter == "/")]

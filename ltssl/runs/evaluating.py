@@ -32,8 +32,9 @@ from ltssl.logs import log
 from ltssl.nets.description import describe_model
 from ltssl.runs.evaluation_request import Request
 from ltssl.runs.features import embedder_of, embedding_network
-from ltssl.runs.images import Load, trained_on
+from ltssl.runs.images import Load, images_of_run, keep_manifest, manifest_key, trained_on
 from ltssl.runs.keeping import keep_beside
+from ltssl.runs.learned import check_unlearned, count_learned
 from ltssl.runs.origins import origins
 from ltssl.runs.run import Run, Training
 
@@ -45,22 +46,23 @@ from ltssl.runs.run import Run, Training
 )
 @explaining_workers()
 def evaluate_run(
-    run: Run, backbone: nn.Module, request: Request, load: Load = load_splits, told: bool = False
+    run: Run, backbone: nn.Module, request: Request, load: Load = load_splits, known: Splits | None = None
 ) -> Record:
     """Measure `backbone` and write the record. No stored record is ever replaced.
 
-    If `told`, the user has seen the summary of the data.
+    `known` are the run's images, if they are loaded and the user has seen their summary.
     """
     config, path = run.config, run.record_path(request)
     with joined(config["runtime"]["device"], config["runtime"]["cpu_fallback"]):
         if request.reuse and on_first_rank(path.exists):
             return read_record(path)
         on_first_rank(lambda: _check_place(run, path, request))
-        splits, own = request.transfer_splits(load), None
+        splits = request.transfer_splits(lambda to: images_of_run(to, None, run.folder, load, run.learned))
+        own = None
         if splits and run.training:  # a run is transferred without its training images, which may be far away
             data = run.training["data"]
         else:
-            own = run.images(load)
+            own = known or run.images(load)
             splits, data = splits or own, _described(own, run)
             learned = run.training["data"] if run.training and run.training["uses_labels"] else data
             if learned.get("validation") != data.get("validation"):
@@ -69,7 +71,8 @@ def evaluate_run(
                 log.warning(
                     f"The run began with {then or 0:,} test images, and has {data['sizes']['test']} now."
                 )
-        if not told:
+        check_unlearned(run.learned, splits)
+        if known is None:
             lines, warnings = overview(replace(splits, pool=None))
             for line in lines if splits.name.startswith("folder:") else ():
                 log.info(line)
@@ -92,7 +95,7 @@ def evaluate_run(
             run.folder.evaluations,
             own_images=config["data"]["type"] == "folder",
             pretrained=starts_from_weights(config),
-            pretraining=_pretraining(run),
+            pretraining="with labels" if count_learned(run.learned, splits.labelled) else _pretraining(run),
             embedding_network=partial(embedding_network, run, load, embed.placement) if run.home else None,
         )
         found = unlabelled(subject) if nothing else measure(request.protocol, subject)
@@ -101,8 +104,10 @@ def evaluate_run(
         def keep() -> Record:
             size = {"parameters": sum(part.numel() for part in backbone.parameters())}
             record = _record(run, backbone, found, data, seconds, environment(embed.placement) | size)
-            _write(run, backbone, record, file := run.place_of(record, request), found)
+            _write(run, backbone, record, file := run.place_of(record, request), found, splits)
             try:
+                if known is None:
+                    keep_manifest(splits, run.folder, _manifest_key(run, request))
                 add_to_index(run.folder.path, file, request.transfer_section() or config["data"])
             except OSError as error:  # a read-only run can still repeat its result
                 log.warning(
@@ -111,6 +116,12 @@ def evaluate_run(
             return Stored(record, file)
 
         return on_first_rank(keep)
+
+
+def _manifest_key(run: Run, request: Request) -> str:
+    if to := request.transfer_section():
+        return manifest_key(to)
+    return manifest_key(run.config["data"], run.training, at_home=run.home is run.folder)
 
 
 def _pretraining(run: Run) -> Literal["without labels", "with labels"] | None:
@@ -184,18 +195,20 @@ def _relative_steps(training: Training) -> float:
     return fmean(row.get("steps", plain) / plain for row in training["history"])
 
 
-def _write(run: Run, backbone: nn.Module, record: Record, path: Path, found: Measurement) -> None:
+def _write(
+    run: Run, backbone: nn.Module, record: Record, path: Path, found: Measurement, splits: Splits
+) -> None:
     default = path == run.folder.result
     if default and path.exists():
         with suppress(OSError):  # this mends a damaged embedding, and a read-only run needs no more
             run.folder.write_embedding(found.kept.embedding)
             if owner(read_record(path)) == owner(record):
-                keep_beside(record, path, found.metrics, run, backbone)
+                keep_beside(record, path, found.metrics, run, backbone, splits)
         return
     with run.folder.writing():
         if default:
             run.folder.write_embedding(found.kept.embedding)
-        keep_beside(record, path, found.metrics, run, backbone)
+        keep_beside(record, path, found.metrics, run, backbone, splits)
         if new := not path.exists():
             write_record(record, path)
         if found.kept.progress:

@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from ltssl.data import ImageSet
+from ltssl.data import ImageSet, Splits
 from ltssl.evaluation.cache import weights_digest
 from ltssl.evaluation.subject import Accuracy, Tested
 from ltssl.formats import Record
@@ -14,21 +14,24 @@ from ltssl.formats.metrics import accuracies
 from ltssl.formats.models import SUFFIX, classifiers_path, write_model
 from ltssl.formats.predictions import Predictions, owner, write_predictions
 from ltssl.leaderboard.names import tested_data
+from ltssl.runs.learned import with_labels_of
 from ltssl.runs.model import Model, about_network
 from ltssl.runs.run import Run
 
 
-def keep_beside(record: Record, path: Path, metrics: dict[str, Any], run: Run, backbone: nn.Module) -> None:
+def keep_beside(
+    record: Record, path: Path, metrics: dict[str, Any], run: Run, backbone: nn.Module, splits: Splits
+) -> None:
     """The record goes to `path` afterwards, so one that exists is never without these files."""
     scored = {name: it for name, it in accuracies({"metrics": metrics}).items() if isinstance(it, Accuracy)}
     if scored:
         write_predictions(_predictions(scored), record, path)
     if fitted := {name: it for name, it in scored.items() if isinstance(it.head, nn.Linear)}:
-        _keep_classifiers(record, path, fitted, run, backbone)
+        _keep_classifiers(record, path, fitted, run, backbone, splits)
 
 
 def _keep_classifiers(
-    record: Record, path: Path, fitted: dict[str, Accuracy], run: Run, backbone: nn.Module
+    record: Record, path: Path, fitted: dict[str, Accuracy], run: Run, backbone: nn.Module, splits: Splits
 ) -> None:
     like = next((it.images for it in fitted.values() if isinstance(it.images, ImageSet)), None)
     about = about_network(run, backbone, tested_data(record), like)
@@ -39,7 +42,12 @@ def _keep_classifiers(
         if network is backbone and run.home and run.home.path == run.folder.path:
             return {"digest": digest, "file": None}  # the checkpoint holds it
         file = f"{'backbone' if network is backbone else 'finetuned'}-{digest[:8]}{SUFFIX}"
-        tuned = {} if network is backbone else {"uses_labels": True}
+        tuned: dict[str, Any] = {}
+        if network is not backbone:
+            tuned = {
+                "uses_labels": True,
+                "learned": with_labels_of(run.learned, splits.labelled, splits.probe),
+            }
         Model(network, about | tuned).save(run.folder.evaluations / file)
         return {"digest": digest, "file": file}
 

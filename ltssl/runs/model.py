@@ -45,6 +45,7 @@ def about_network(
             **({"bit_depth": depth} if depth else {}),
         },
         "uses_labels": run.uses_labels,
+        "learned": run.learned,
         "config": run.shared_config | ({"runtime": training["shared_config"]["runtime"]} if training else {}),
     }
 

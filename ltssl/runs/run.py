@@ -3,6 +3,7 @@
 import hashlib
 import re
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NotRequired, Self, TypedDict, cast
 
@@ -20,6 +21,7 @@ from ltssl.registry import EVALUATORS
 from ltssl.runs.evaluation_request import Request
 from ltssl.runs.folder import RunFolder
 from ltssl.runs.images import Load, images_of_run
+from ltssl.runs.learned import Learned, learned_by_start, learned_in
 
 
 class Training(TypedDict):
@@ -30,6 +32,7 @@ class Training(TypedDict):
     revisions: dict[str, int]
     code: Code
     uses_labels: bool
+    learned: NotRequired[Learned]
     data: dict[str, Any]
     pool: NotRequired[dict[str, Any]]
     resident: bool
@@ -97,9 +100,13 @@ class Run:
     def with_sections(self, changed: Config) -> Self:
         return replace(self, config=self.config | changed, shared_config=self.shared_config | shared(changed))
 
+    @cached_property
+    def learned(self) -> Learned:
+        return learned_in(self.training) if self.training else learned_by_start(self.config)
+
     def images(self, load: Load) -> Splits:
-        """Its data, with the images that it trained on if they can still be found."""
-        return images_of_run(self.config["data"], self.training, self.home or self.folder, load)
+        """Load its data, with the images that it trained on if they can still be found."""
+        return images_of_run(self.config["data"], self.training, self.home or self.folder, load, self.learned)
 
     def record_path(self, request: Request) -> Path:
         """`result.json` for the run's default evaluation. Any other is named by what it asks."""

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 from torch import nn
 
-from ltssl.arguments import parameters
-from ltssl.config import Overrides, data_section, merged, nested
+from ltssl.config import Config, Overrides, data_section, merged, nested
 from ltssl.data.datasets.folder import Folder
+from ltssl.data.layout.words import HELD_OUT, split_of
+from ltssl.data.loading import dataset_of
+from ltssl.data.manifest import Manifest
 from ltssl.data.readers.image_files import FoundFiles
-from ltssl.data.readers.words import HELD_OUT, split_of
-from ltssl.data.samples import Samples
 from ltssl.data.splits import Splits
 from ltssl.data.streaming.streamed_set import UnreadableImage
 from ltssl.data.streaming.workers import explaining_workers
@@ -22,12 +22,13 @@ from ltssl.files import check_output, explaining_write, is_foreign, write_text
 from ltssl.logs import log
 from ltssl.registry import RULES, lookup
 from ltssl.runs.features import embedder_of
+from ltssl.runs.images import as_run_knows
 from ltssl.runs.opening import load_any
 from ltssl.runs.run import Run
 from ltssl.selection import select
 from ltssl.selection.candidates import Candidates, candidates
 from ltssl.selection.choosing import check_request
-from ltssl.selection.sheets import contact_sheet, is_contact_sheet, is_unfilled, label_sheet
+from ltssl.selection.sheets import contact_sheet, is_contact_sheet, is_unfilled, label_sheet, listed_beside
 
 
 @explaining_workers()
@@ -43,27 +44,32 @@ def select_images(
     keys = options.pop("data", {})
     run, backbone = load_any(given, None, replace(overrides, data_root=None, options=options))
     lookup(RULES, rule)
-    folder = _folder(run, keys, overrides.data_root)
-    folder.reading = replace(folder.reading, unread=out.resolve())
-    samples = folder.samples()
-    if not isinstance(store := samples.images.store, FoundFiles):
+    section = _section(run, keys, overrides.data_root)
+    folder = dataset_of(section)[0]
+    folder.layout = replace(folder.layout, unread=(out,))
+    manifest = folder.read()
+    if run.training and run.config["data"]["type"] == "folder":
+        manifest = _with_tests_of(run, manifest, section)
+    manifest.findings.ask()
+    manifest = manifest.divided(folder.test_share, folder.cut.seed)
+    if not isinstance(store := manifest.images.store, FoundFiles):
         raise UserError("A file of labels cannot name images inside parquet files. Save them as image files.")
 
-    found, features = _embedded(run, backbone, samples, count, share, seed)
+    found, features = _embedded(run, backbone, manifest, listed_beside(out), count, share, seed)
     rows, chosen = np.append(found.known, found.free), found.free[:0]
     if wanted := count - len(found.test):
-        labels, groups = samples.labels[rows], samples.groups[rows]
+        labels, groups = manifest.labels[rows], manifest.named_groups[rows]
         chosen = rows[select(features, wanted, rule=rule, labels=labels, groups=groups, seed=seed)]
     # The tests are spread evenly, so that someone who stops early has labelled their share of them.
     places = np.linspace(0, wanted, len(found.test) + 1)[1:].round().astype(int)
     order = np.insert(chosen, places, found.test)
-    images, splits = samples.images.subset(order), np.where(np.isin(order, found.test), "test", "").tolist()
+    images, splits = manifest.images.subset(order), np.where(np.isin(order, found.test), "test", "").tolist()
     page, table = contact_sheet(images, splits), label_sheet(images, splits)
     _check_files(out)  # again, since embedding can take hours
     for path, text in ((out.with_suffix(".html"), page), (out, table)):
         with explaining_write(path):
             write_text(path, text)
-    return _summary(samples, found, wanted, rule, out, _next_step(folder, store.root, out))
+    return _summary(manifest, found, wanted, rule, out, _next_step(folder, store.root, out))
 
 
 def _check_files(out: Path) -> None:
@@ -78,23 +84,34 @@ def _check_files(out: Path) -> None:
         check_output(path, is_own)
 
 
-def _folder(run: Run, keys: dict[str, object], root: str | Path | None) -> Folder:
+def _with_tests_of(run: Run, manifest: Manifest, section: Config) -> Manifest:
+    known = as_run_knows(manifest, section, run.training, run.folder, run.learned)
+    return known if known.rows["trained"].any() else manifest  # that run may be about another folder
+
+
+def _section(run: Run, keys: dict[str, object], root: str | Path | None) -> Config:
     """A run on a folder reads it as it did. Of any other run, only the network is used."""
     stored = run.config["data"] if run.config["data"]["type"] == "folder" else {"type": "folder"}
     section = data_section(merged({"data": stored}, {"data": keys})["data"], root)
     if section["type"] != "folder" or not section["root"]:
         raise UserError("ltssl chooses among the images of a folder. Name it with --data-root.")
-    return Folder(**{key: section[key] for key in parameters(Folder) if key in section})
+    return section
 
 
 def _embedded(
-    run: Run, backbone: nn.Module, samples: Samples, count: int, share: float | None, seed: int
+    run: Run,
+    backbone: nn.Module,
+    manifest: Manifest,
+    listed: set[str],
+    count: int,
+    share: float | None,
+    seed: int,
 ) -> tuple[Candidates, np.ndarray]:
     """The features are those of the known rows and then the free ones. Unreadable images are passed over."""
-    images, tested = samples.images, set(run.home.read_held_out().get("test", ()) if run.home else ())
+    images = manifest.images
 
     def without(broken: Collection[int]) -> tuple[Candidates, np.ndarray]:
-        found = candidates(samples, tested, broken, count, share, seed)
+        found = candidates(manifest, listed, broken, count, share, seed)
         needed = images.subset(np.concatenate([found.known, found.free, found.test]))
         embed = embedder_of(run, backbone, Splits("", needed, None, None, [], {}))
         return found, embed(backbone, needed).numpy()[: len(found.known) + len(found.free)]
@@ -108,15 +125,15 @@ def _embedded(
 
 
 def _next_step(folder: Folder, root: Path, out: Path) -> str:
-    if (listed := folder.reading.lists.get("train")) and listed.resolve() != out.resolve():
+    if (listed := folder.layout.lists.get("train")) and listed.resolve() != out.resolve():
         return f"Fill in the label column, and add the rows to {listed}."
     if out.resolve().is_relative_to(root.resolve()):
         return "Fill in the label column, and save the file as CSV."
     return f"Fill in the label column, and save the file as CSV in {root}, where ltssl finds it."
 
 
-def _summary(samples: Samples, found: Candidates, chosen: int, rule: str, out: Path, step: str) -> str:
-    classes = len(np.unique(samples.labels[found.known]))
+def _summary(manifest: Manifest, found: Candidates, chosen: int, rule: str, out: Path, step: str) -> str:
+    classes = len(np.unique(manifest.labels[found.known]))
     guided = (
         f", guided by {len(found.known):,} labels of {classes:,} classes"
         if classes
@@ -124,7 +141,7 @@ def _summary(samples: Samples, found: Candidates, chosen: int, rule: str, out: P
     )
     lines = [f"Chose {chosen:,} of {len(found.free):,} images by {rule}{guided}."]
     if len(found.test):
-        lines.append(f"Drew {len(found.test):,} more by chance. Only images that are marked test are scored.")
-    elif not (samples.split == "test").any():
+        lines.append(f"Drew {len(found.test):,} more by chance. Of this sheet, only those are scored.")
+    elif not ((manifest.rows["split"] == "test") & ~manifest.rows["chosen"]).any():
         lines.append("A score on images that a rule chose is biased. --test-share adds random test images.")
     return "\n".join([*lines, f"Wrote {out} and its contact sheet, {out.with_suffix('.html')}.", step])

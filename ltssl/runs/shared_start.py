@@ -34,7 +34,8 @@ from ltssl.formats.nested import digest
 from ltssl.leaderboard.names import row_name
 from ltssl.logs import log
 from ltssl.runs.folder import RunFolder
-from ltssl.runs.images import Load
+from ltssl.runs.images import Load, keep_training_images
+from ltssl.runs.learned import learned_by_start
 from ltssl.runs.locking import Busy
 from ltssl.runs.run import check_resumable
 from ltssl.runs.training import describe_training, explaining_training, run_loop
@@ -74,6 +75,8 @@ def sharing_key(config: Config) -> str | None:
     """Equal for configs that differ only in their plug-ins. None for one that must train alone."""
     if not config["epochs"] or config["custom_hooks"] or config["vis_backends"]:
         return None  # a hook or a tracker expects to see every epoch
+    if learned_by_start(config) != "":
+        return None  # its test images depend on its starting weights
     kinds = [component.kind for component in components(config)]
     if config["runtime"]["tensorboard"] or any(kind.uses_pool for kind in kinds):
         return None
@@ -160,5 +163,6 @@ def _branch_off(trunk: EpochLoop, about: Checkpoint, prefix: str, branch: _Branc
         ]
         own = describe_training(branch.config, trunk.splits, learner) | {"environment": about["environment"]}
         label = row_name(branch.config["method"], branch.config["plugins"])
+        keep_training_images(trunk.splits, branch.folder)
         write_history(branch.folder.history, label, loop.history)
         write_checkpoint(loop.state_dict() | own, branch.folder.checkpoint)

@@ -37,7 +37,8 @@ from ltssl.optim import trained_state
 from ltssl.runs.evaluating import evaluate_run
 from ltssl.runs.evaluation_request import Request
 from ltssl.runs.folder import RunFolder
-from ltssl.runs.images import Load, images_of_run
+from ltssl.runs.images import Load, images_of_run, keep_training_images
+from ltssl.runs.learned import Learned, check_unlearned, learned_by_start, with_labels_of
 from ltssl.runs.run import Run, Training, check_resumable, training_of
 from ltssl.runs.verdict import score_start
 
@@ -75,12 +76,14 @@ def train_config(
         on_first_rank(lambda: folder.check_writable(folder.path))
         begun = on_first_rank(lambda: _begun(folder)) if resume else None
         config = as_begun(config, given, begun) if begun else config
-        splits = images_of_run(config["data"], begun, folder, load)
+        learned = begun.get("learned", "") if begun else learned_by_start(config)
+        splits = images_of_run(config["data"], begun, folder, load, learned)
+        check_unlearned(learned, splits)
         check_batch_size(config["batch_size"], len(splits.train))
         learner = build_learner(config, splits, placement, resumed=begun is not None)
         if begun and learner.uses_labels and "validation" not in begun["data"]:
             check_validation_unseen(splits)
-        about = describe_training(config, splits, learner)
+        about = describe_training(config, splits, learner, learned)
         about["given"] = list((begun or {}).get("given", given))
         stack.enter_context(folder.locked())
         on_first_rank(lambda: folder.check_usable(resume, overwrite))
@@ -109,15 +112,15 @@ def train_config(
                 log.info(f"{folder.path} has finished its {loop.max_epochs} epochs.")
         run = Run.trained(cast(Training, about | loop.progress()), folder)
         request = Request(reuse=on_first_rank(lambda: _is_measured(folder, about["data"])))
-        score_start(run, request, lambda _: splits)  # first, since the run's own record marks it as finished
-        record = evaluate_run(run, learner.backbone, request, lambda _: splits, told=True)
+        score_start(run, request, load, splits)  # first, since the run's own record marks it as finished
+        record = evaluate_run(run, learner.backbone, request, load, splits)
         if tracked:
             tracker.result(record["metrics"], loop.max_epochs)
         return record
 
 
-def describe_training(config: Config, splits: Splits, learner: Learner) -> Checkpoint:
-    """What a checkpoint holds beside its tensors and its progress."""
+def describe_training(config: Config, splits: Splits, learner: Learner, learned: Learned = "") -> Checkpoint:
+    """What a checkpoint holds beside its tensors and its progress. Its start had `learned` some labels."""
     pool = pool_of(Plan.of(config), splits)
     return {
         "config": config | {"vis_backends": []},  # people share checkpoints, and it may hold a password
@@ -125,6 +128,7 @@ def describe_training(config: Config, splits: Splits, learner: Learner) -> Check
         "revisions": revisions(config),
         "code": training_code(config),
         "uses_labels": learner.uses_labels,
+        "learned": with_labels_of(learned, splits.labelled if learner.uses_labels else None),
         "data": splits.describe(),
         **({} if pool is None else {"pool": describe_part(pool)}),
         "resident": splits.train.resident,
@@ -146,8 +150,7 @@ def _prepare(folder: RunFolder, loop: EpochLoop, config: Config) -> None:
     tensors = trained_state(loop.learner, loop.optimizer)
     folder.check_writable(folder.path, room=sum(tensor.nbytes for tensor in tensors))
     folder.write_config(config)
-    if not (loop.epoch and folder.held_out.exists()) and (names := loop.splits.held_out()):
-        folder.write_held_out(names)
+    keep_training_images(loop.splits, folder)
 
 
 def run_loop(

@@ -1,7 +1,6 @@
 """Whether a run from weights did them any good."""
 
-from collections.abc import Mapping
-from typing import Any, cast
+from typing import cast
 
 from ltssl.config.shared import shared
 from ltssl.data import Splits
@@ -22,21 +21,17 @@ from ltssl.runs.opening import frozen_config, load_outside
 from ltssl.runs.run import Run
 
 
-def score_start(run: Run, request: Request, load: Load) -> None:
+def score_start(run: Run, request: Request, load: Load, splits: Splits | None = None) -> None:
     """Evaluate a trained run's starting weights as `request` asks, and keep the record in its folder."""
     if not (run.training and starts_from_weights(run.config)):
         return
-    splits = run.images(load)
+    splits = splits or run.images(load)
     if request.to is None and splits.test is None:
         return
     _check_unchanged(run)
     log.info("Scoring the starting weights in the same way.")
     start, backbone = load_outside(frozen_config(run.config), run.label_free_weights, of_a_run=True)
-
-    def same_images(section: Mapping[str, Any]) -> Splits:
-        return splits if section == start.config["data"] else load(section)
-
-    evaluate_run(start.writing_to(run.folder.path), backbone, request, same_images, told=True)
+    evaluate_run(start.writing_to(run.folder.path), backbone, request, load, splits)
 
 
 def _check_unchanged(run: Run) -> None:

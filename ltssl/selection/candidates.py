@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ltssl.data.samples import Samples
+from ltssl.data.manifest import Manifest
+from ltssl.data.splitter import numbered
 from ltssl.errors import UserError, some
 
 TEST_SHARE = 0.2
@@ -13,7 +14,7 @@ TEST_SHARE = 0.2
 
 @dataclass(frozen=True)
 class Candidates:
-    """Rows of the samples: those to choose from, the labelled ones that guide the choice, and new tests."""
+    """Rows of a manifest: those to choose from, the labelled ones that guide the choice, and new tests."""
 
     free: np.ndarray
     known: np.ndarray
@@ -21,27 +22,30 @@ class Candidates:
 
 
 def candidates(
-    samples: Samples,
-    tested: Collection[str],
+    manifest: Manifest,
+    listed: Collection[str],
     broken: Collection[int],
     count: int,
     share: float | None,
     seed: int,
 ) -> Candidates:
-    """`share` of `count` images are drawn for testing. `tested` names the images that a run holds out.
+    """Draw `share` of `count` images for testing. Other sheets have the `listed` paths.
 
     No group has an image on both sides, and the labels of test images guide nothing.
     """
-    labelled, copies = samples.labels >= 0, samples.copies
-    groups = copies if samples.images.groups is None else samples.images.groups
-    held = np.isin(samples.split, ["test", "other"]) | [name in tested for name in samples.images.names()]
+    table, labelled, groups = manifest.rows, manifest.labels >= 0, manifest.groups
+    copies, test = numbered(table["digest"]), (table["split"] == "test").to_numpy()
+    # Others of a test image's group are unused, but may be tested too.
+    held = test | ((table["split"] == "unused").to_numpy() & ~np.isin(groups, groups[test]))
+    offered = (table["in_round"] | table["path"].isin(listed)).to_numpy()
     readable = ~np.isin(np.arange(len(copies)), list(broken))
-    free, held = readable & ~np.isin(copies, copies[labelled | held]), np.isin(groups, groups[held])
+    free = readable & ~np.isin(copies, copies[labelled | held | offered])
+    learned_from, held = (labelled | offered) & ~held, np.isin(groups, groups[held])
     rows = np.flatnonzero(free)
     rows = np.sort(rows[np.unique(copies[rows], return_index=True)[1]])
 
-    wanted, rng = round(count * _share(samples, count, share)), np.random.default_rng([seed, 1])
-    testable = rows[~np.isin(groups[rows], groups[labelled & (samples.split != "test")])]
+    wanted, rng = round(count * _share(manifest, count, share)), np.random.default_rng([seed, 1])
+    testable = rows[~np.isin(groups[rows], groups[learned_from])]
     # Testing costs an image's whole group, so draw within a share of the groups, those tested already first.
     ranks = np.where(held, -1, rng.permutation(groups.max() + 1)[groups])[testable]
     enough = min(max(wanted, round(len(rows) * wanted / count)), len(testable))
@@ -50,31 +54,29 @@ def candidates(
 
     rows = rows[~held[rows] & ~np.isin(groups[rows], groups[test])]
     if len(rows) + len(test) < count:
-        less = "Lower --count" + " or --test-share" * bool(len(test) and not np.array_equal(groups, copies))
+        less = "Lower --count" + " or --test-share" * bool(len(test) and (table["group"] != "").any())
         if labelled.all():
             raise UserError(
-                f"Every image has a label, such as {samples.class_names[0]}. If these are folders of "
+                f"Every image has a label, such as {manifest.class_names[0]}. If these are folders of "
                 "patients or the like, set `data.label_column=False data.group_column=folder`."
             )
         raise UserError(
-            f"Cannot choose {count:,} images: only {len(rows) + len(test):,} have no label, are no copy of "
-            f"another and are in no test image's group. {less}, or add images."
+            f"Cannot choose {count:,} images: only {len(rows) + len(test):,} have no label, are in no other "
+            f"sheet, are no copy of another and are in no test image's group. {less}, or add images."
         )
     return Candidates(rows, np.flatnonzero(labelled & readable & ~held), test)
 
 
-def _share(samples: Samples, count: int, given: float | None) -> float:
-    """Earlier rounds mark test rows in a table and nothing else. Any other stated split is the user's.
-
-    Without a stated one, ltssl tests on a share of the labels. By default, no smaller set replaces that.
-    """
-    scored = (samples.split == "test") & (samples.labels >= 0)
-    own = [origin for origin in set(samples.origins[scored]) if not origin.startswith("the test rows of ")]
-    own += [origin for origin in set(samples.origins) if origin.startswith("the train rows of ")]
-    if own and given:
+def _share(manifest: Manifest, count: int, given: float | None) -> float:
+    """Draw none by default where the user has a split, or where many labels already give test images."""
+    rows, labelled = manifest.rows, manifest.labels >= 0
+    if manifest.stated and given:
+        origins = some(sorted(rows["origin"][rows["split"] == "test"].unique()), 3)
         raise UserError(
-            f"These images have a split of their own ({some(sorted(own), 3)}), which new test images would "
-            "change. Leave --test-share out."
+            f"These images have a split of their own ({origins}), which new test images would change. Leave "
+            "--test-share out."
         )
-    outnumbered = not scored.any() and np.count_nonzero(samples.labels >= 0) > count
-    return given if given is not None else 0 if own or outnumbered else TEST_SHARE
+    if given is not None:
+        return given
+    enough = np.count_nonzero(labelled & ~rows["in_round"]) > count
+    return 0 if manifest.stated or enough else TEST_SHARE

@@ -4,14 +4,18 @@ import base64
 import csv
 import io
 from collections.abc import Sequence
+from contextlib import suppress
 from html import escape
 from pathlib import Path
 
 from PIL import Image
 
-from ltssl.data.readers.columns import ROUND
-from ltssl.data.readers.words import readable
+from ltssl.data.layout.columns import ROUND
+from ltssl.data.readers.image_files import has_image_extension, readable
+from ltssl.data.readers.paths import clean_path
+from ltssl.data.readers.tables import read_table
 from ltssl.data.streaming.streamed_set import StreamedSet, opened
+from ltssl.errors import UserError
 from ltssl.leaderboard.outputs.csv import marked
 
 _SIDE = 160
@@ -43,6 +47,16 @@ def is_unfilled(path: Path) -> bool:
     with path.open(encoding="utf-8-sig", newline="") as file:
         rows = csv.reader(file)
         return next(rows) == ROUND and all(row[1:] in (["", ""], ["", "test"]) for row in rows)
+
+
+def listed_beside(out: Path) -> set[str]:
+    """Return the paths that the other sheets in the folder of `out` list."""
+    listed = set[str]()
+    for sheet in out.parent.glob("*.csv"):
+        if sheet != out and sheet.with_suffix(".html").is_file():
+            with suppress(UserError, KeyError):
+                listed.update(map(clean_path, read_table(sheet, has_image_extension)["path"]))
+    return listed
 
 
 def contact_sheet(images: StreamedSet, splits: Sequence[str]) -> str:

@@ -142,7 +142,10 @@ def _start_together(cell: Cell, wait: bool) -> None:
 def _kept(cell: Cell) -> list[Record]:
     records = [read_record(path) for path in cell.record_paths()]
     then, pool = records[0]["data"], records[0]["config"].get("pool")
-    splits = images_of_run(cell.config["data"], {"data": then, "pool": pool}, RunFolder(cell.path), _load)
+    folder = RunFolder(cell.path)
+    splits = images_of_run(
+        cell.config["data"], {"config": cell.config, "data": then, "pool": pool}, folder, _load
+    )
     if "train" in (changed := other_images(then, splits.describe())):
         raise UserError(f"{cell.path} holds a run on other images. Pass another --work-dir.")
     if pool and splits.pool and splits.pool().fingerprint() != pool["fingerprint"]:
@@ -153,8 +156,8 @@ def _kept(cell: Cell) -> list[Record]:
             "without training again."
         )
     for path, record, asked in zip(cell.record_paths(), records, cell.evaluations, strict=True):
-        to, target = asked.request.transfer_splits(_load), record["evaluator"].get("target")
-        if to and other_images(target, to.as_stored(target["fingerprints"]).describe()):
+        to, target = asked.request.transfer_section(), record["evaluator"].get("target")
+        if to and other_images(target, images_of_run(to, {"data": target}, folder, _load).describe()):
             raise UserError(f"The images of {asked.request.to} have changed. Remove {path} to measure again.")
     return records
 

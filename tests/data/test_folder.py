@@ -9,8 +9,9 @@ import pytest
 import trees
 from PIL import Image
 
-from ltssl.data import draw_histogram, report
+from ltssl.data import report
 from ltssl.errors import UserError
+from ltssl.plots.histogram import draw_histogram
 
 SAMPLES = [(label, trees.paint(label, row)) for label in (0, 1, 2) for row in range(5)]
 OTHERS = [(label, trees.paint(label, row)) for label in (0, 1, 2) for row in range(5, 10)]
@@ -61,7 +62,7 @@ def test_a_flat_folder_has_no_labels(load, tmp_path, place):
     with pytest.raises(UserError, match="needs classes"):
         load("folder", root=tmp_path, imbalance_ratio=2)
     with pytest.raises(UserError, match="no class histogram"):
-        draw_histogram(splits, tmp_path / "classes.png")
+        draw_histogram(splits.describe(), tmp_path / "classes.png")
 
 
 def test_clutter_is_ignored(load, tmp_path):
@@ -102,17 +103,20 @@ def test_other_images_under_the_same_names_have_another_fingerprint(load, tmp_pa
 @pytest.mark.parametrize(
     "files, message",
     [
-        (["train/a/0.jpg", "train/b/0.jpg", "val/a/0.jpg", "val/c/0.jpg"], "val has classes that the train"),
-        (["learn/a/0.jpg", "val/a/0.jpg"], "class folders in val/ and none in train/"),
+        (
+            ["train/a/0.jpg", "train/b/0.jpg", "val/a/0.jpg", "val/c/0.jpg"],
+            "test images have classes that the train",
+        ),
+        (["learn/a/0.jpg", "val/a/0.jpg"], "val could be splits, or classes like learn"),
         (["a/0.jpg", "b/0.jpg"], "Every class has one image"),
         (["train.parquet"], "Cannot read .*train.parquet as parquet"),
-        (["test.parquet"], r"no train\*.parquet"),
-        (["a/train.parquet", "b/train.parquet"], "parquet files in a, b"),
+        (["test.parquet"], "which parquet files .* are for training"),
+        (["a/train.parquet", "b/train.parquet"], "which parquet files .* are for training"),
     ],
 )
 def test_ambiguous_folders_are_explained(load, tmp_path, files, message):
-    for name in files:
-        trees.write(tmp_path / name, trees.paint(0, 0))
+    for serial, name in enumerate(files):
+        trees.write(tmp_path / name, trees.paint(0, serial))
     with pytest.raises(UserError, match=message):
         load("folder", root=tmp_path)
 
@@ -172,7 +176,7 @@ def test_report_and_histogram(load, tmp_path):
         "Medium: 1 class, 2 images",
         "Few: none",
     ]
-    draw_histogram(splits, tmp_path / "new/classes.png")
+    draw_histogram(splits.describe(), tmp_path / "new/classes.png")
     drawn = np.asarray(Image.open(tmp_path / "new/classes.png").convert("RGB"))
     many, medium = ((drawn == colour).all(-1).sum() for colour in ((31, 119, 180), (255, 127, 14)))
     assert many / medium == pytest.approx(4.5, rel=0.05)

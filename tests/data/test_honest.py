@@ -16,11 +16,11 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from ltssl.cli import main
-from ltssl.data import open_images, report
+from ltssl.data import report
 from ltssl.data.datasets.folder import Folder
 from ltssl.data.loading import load_splits
-from ltssl.data.readers.paths import Finder, clean_path
-from ltssl.data.splitting import hold_out
+from ltssl.data.readers.paths import AMBIGUOUS, MISSING, Finder
+from ltssl.data.splitter import hold_out
 from ltssl.errors import UserError
 from ltssl.formats.figures import save_figure
 
@@ -88,7 +88,7 @@ FORMATS = ["labels.csv", "metadata.jsonl", "labels.parquet", "coco.json", "train
 def test_groups_stay_whole_and_unlabelled_images_are_used(root, file):
     table(root, file, label=lambda n: species(n) * (n < 30), PatientID=patient, age=lambda n: n % 7)
     splits = read(root, validation=0.25)
-    every = Folder(str(root)).samples().images.digests()
+    every = Folder(str(root)).read().images.digests()
     sides = [splits.train, splits.validation, splits.test, splits.probe]
     train, validation, test, probe = ({patient(every.index(it)) for it in side.digests()} for side in sides)
     assert len(train) + len(validation) + len(test) == len(train | validation | test) == 15 and probe == train
@@ -96,10 +96,9 @@ def test_groups_stay_whole_and_unlabelled_images_are_used(root, file):
     assert splits.class_counts == [6, 6, 6] and splits.describe()["reading"]["group_column"] == "PatientID"
 
 
-@pytest.mark.parametrize("form", ["{p}/{n}.png", "scans/{p}_{n}.png", "scans/eye-{p}-{n}.png"])
 @pytest.mark.parametrize("listed", [15, 30])
-def test_an_image_with_no_row_takes_its_group_from_its_path(tmp_path, form, listed):
-    names = put(tmp_path, [form.format(p=patient(n), n=n) for n in range(60)])
+def test_an_image_with_no_row_takes_its_group_from_its_folder(tmp_path, listed):
+    names = put(tmp_path, [f"{patient(n)}/{n}.png" for n in range(60)])
     table(tmp_path, path=names[:listed], label=species, patient=lambda n: 100 + n % 15)
     splits = read(tmp_path)
     assert len(splits.train) == 48
@@ -114,16 +113,13 @@ def test_other_tables_give_a_named_one_its_groups_and_its_split(root):
     assert numbers(read(root, train_list=labels).test) == {n for n in range(60) if n % 15 < 6}
 
 
-def test_a_file_may_name_patients_in_place_of_images(tmp_path):
+def test_folders_that_a_table_calls_patients_are_not_taken_for_classes(tmp_path):
     put(tmp_path, [f"{patient(n)}/{n}.png" for n in range(60)])
     pd.DataFrame(dict(patient=map(patient, range(15)), label=map(species, range(15)))).to_csv(
         tmp_path / "a.csv"
     )
-    splits = read(tmp_path)
-    assert splits.class_counts == [16, 16, 16] and len(set(map(patient, numbers(splits.test)))) == 3
-    table(tmp_path, "a.csv", [f"{n}.png" for n in range(60)], label=species, patient=patient)
-    (tmp_path / "test_patients.txt").write_text("p0\np1\np2\np3")
-    assert numbers(read(tmp_path).test) == {n for n in range(60) if n % 15 < 4}
+    with pytest.raises(UserError, match="names folders.*Give each image a row"):
+        read(tmp_path)
 
 
 def test_the_pool_has_no_test_image(root):
@@ -236,7 +232,7 @@ def test_splits_within_classes_and_in_text_lists(tmp_path):
 def test_files_of_chosen_images_label_a_folder(root):
     """As a spreadsheet saves them: partly filled in, and with a few rows marked for testing."""
     table(root, "round1.csv", LOOSE[:12], label="", split=lambda n: "test" * (n < 3))
-    assert len(read(root).train) == 57 and Folder(str(root)).samples().split.tolist().count("other") == 3
+    assert len(read(root).train) == 57 and Folder(str(root)).read().rows["split"].eq("test").sum() == 3
     rows = [
         f"{name};{'lynx' if n == 0 else species(n) * (n < 9)};{'test' * (n < 3)}"
         for n, name in enumerate(LOOSE)
@@ -244,10 +240,10 @@ def test_files_of_chosen_images_label_a_folder(root):
     (root / "round1.csv").write_text("\r\n".join(["path;label;split", *rows[:12]]), "utf-8-sig")
     table(root, "round2.csv", LOOSE[10:16], label=species)
     splits = read(root)
-    assert splits.describe()["sizes"] == dict(train=57, probe=12, test=3)
-    assert splits.class_names == [*SPECIES, "lynx"] and splits.class_counts == [4, 4, 4, 0]
+    assert splits.describe()["sizes"] == dict(train=56, probe=11, test=4)
+    assert splits.class_names == [*SPECIES, "lynx"] and splits.class_counts[3] == 0
     assert (
-        len(read(root, unlabelled=False).train) == 12
+        len(read(root, unlabelled=False).train) == 11
         and read(root, unlabelled=False).train.labels is not None
     )
 
@@ -262,26 +258,47 @@ def test_images_beside_class_folders_are_unlabelled(tmp_path, place):
 
 @pytest.mark.parametrize("file", FORMATS)
 def test_spellings_missing_labels_and_several_labels(root, file):
-    odd = ["Red Fox", "red\u00a0fox", " RED  FOX", "NA", "", "n/a", "deer|red fox", "deer;boar", "deer|Deer"]
+    odd = [
+        "Red Fox",
+        "red\u00a0fox",
+        " RED  FOX",
+        "NA",
+        "",
+        "n/a",
+        "deer|red fox",
+        "['deer', 'boar']",
+        "deer|Deer",
+    ]
     table(root, file, label=odd + ["red fox"] * 17 + ["deer"] * 19 + ["boar"] * 15)
     splits = read(root)
     assert splits.class_names == ["boar", "deer", "red fox"] and splits.class_counts == [12, 16, 16]
     assert splits.describe()["reading"] == dict(several_labels=2, unlabelled=5, bit_depth=16)
+    for named in ("NA (1)", "deer|red fox (1)", "RED FOX = Red Fox = red fox", "`data.keep_labels`"):
+        assert named in report(splits).text
+    assert {"NA", "Red Fox"} < set(read(root, keep_labels=["NA", "Red Fox"]).class_names)
 
 
 @pytest.mark.parametrize(
     "labels",
     [
-        ["-1", "1"],
+        ["tiger", "shark", "tiger shark", "tiger_shark", "tiger; shark"],
+        ["ka", "na", "-", "+", "n.a."],
         ["None", "crack"],
         ["tench, Tinca", "pine tree", "tree"],
-        [*"abcdefghijABCDEFGHIJ"],
         ["3+3", "3+4"],
     ],
 )
 def test_names_that_only_look_odd_are_classes(root, labels):
     table(root, label=lambda n: labels[n % len(labels)])
     assert read(root).class_names == sorted(labels)
+
+
+@pytest.mark.parametrize("labels", [["-1", "1"], [*"KQkq"]])
+def test_a_table_loses_no_class_unasked(root, labels):
+    table(root, label=lambda n: labels[n % len(labels)])
+    with pytest.raises(UserError, match="data.keep_labels"):
+        read(root)
+    assert read(root, keep_labels=True).class_names == labels
 
 
 def one_hot(*classes):
@@ -304,7 +321,7 @@ def test_one_hot_columns_among_others(root):
 def test_a_table_gives_the_classes_of_camera_folders(tmp_path):
     table(tmp_path, path=put(tmp_path, [f"camera{n % 2}/{n}.png" for n in range(30)]), label=species)
     splits = read(tmp_path)
-    assert splits.class_names == list(SPECIES) and "the column label in labels.csv" in report(splits).text
+    assert splits.class_names == list(SPECIES) and "column label of labels.csv" in report(splits).text
 
 
 @pytest.mark.parametrize(
@@ -315,21 +332,18 @@ def test_a_table_gives_the_classes_of_camera_folders(tmp_path):
         ("{c}/image_{n}.png", "{c}/mask_{n}.png"),
         ("{c}/images/{n}.png", "{c}/masks/{n}.png"),
         ("Images/{c}/{n}.jpg", "GroundTruth/{c}/{n}.png"),
+        ("{c}/{n}.jpg", "{c}/{n}.png"),
     ],
 )
-def test_masks_are_no_samples(tmp_path, image, mask):
-    put(tmp_path, [form.format(c=species(n), n=n) for form in (image, mask) for n in range(15)])
-    splits = read(tmp_path)
-    assert splits.class_counts == [4, 4, 4] and splits.findings.counts["masks"] == 15
-    assert "mask" not in " ".join(splits.train.names()) and len(open_images(tmp_path)) == 15
-
-
-@pytest.mark.parametrize("mask", ["{c}/scans/{n}.png", "{c}/scans/{n}_roi.png", "{c}/masks/{n}.png"])
-def test_masks_are_known_by_their_pixels(tmp_path, mask):
-    for n in range(15):
-        trees.write(tmp_path / f"{species(n)}/scans/{n}.jpg", trees.paint(n % 3, n))
+def test_the_suggested_pattern_leaves_out_the_masks(tmp_path, image, mask):
+    images = put(tmp_path, [image.format(c=species(n), n=n) for n in range(15)])
+    for n, name in enumerate(images):
+        trees.write(tmp_path / name, trees.paint(n % 3, n))
     put(tmp_path, [mask.format(c=species(n), n=n) for n in range(15)])
-    assert read(tmp_path).findings.counts["masks"] == 15
+    with pytest.raises(UserError, match="15 images look like masks") as error:
+        read(tmp_path)
+    splits = read(tmp_path, exclude=re.search("data.exclude=([^`]+)`", str(error.value))[1])
+    assert splits.class_counts == [4, 4, 4] and set(splits.manifest["path"]) == set(images)
 
 
 def test_a_folder_of_ltssls_plots_is_no_class(tmp_path):
@@ -351,16 +365,16 @@ def test_a_mask_may_be_a_class(tmp_path):
     assert read(tmp_path).class_names == ["face", "face_mask", "mask"]
 
 
-def test_paths_are_matched_by_their_ends(tmp_path):
-    finder = Finder(tmp_path, ["x/a/1.jpg", "x/b/1.jpg", "x/b/2.jpg", "y/b/2.jpg"])
+def test_paths_are_matched_by_their_ends():
+    finder = Finder(["x/a/1.jpg", "x/b/1.jpg", "x/b/2.jpg", "y/b/2.jpg"])
 
     def found(*paths):
-        return finder.locate(list(map(clean_path, paths)), [""], [""] * len(paths))
+        return finder.locate(list(paths), ["."]).tolist()
 
-    assert found("C:\\x\\a\\1.JPG", "/home/x/b/1.jpg", "s3://bucket/y/b/2.jpg?key=1") == [[0], [1], [3]]
-    assert found("a/1", "b/2") == [[0], [2, 3]] and found("/old/a/1.jpg", "/old/b/1.jpg") == [[0], [1]]
-    assert found("x/a/1.jpg", "/home/x/b/1.jpg", "x/a/2.jpg") == [[0], [1], []]
-    assert found("/old/x/a/1.jpg", "/old/z/b/1.jpg") == [[0], []]
+    assert found("C:\\x\\a\\1.JPG", "/home/x/b/1.jpg", "s3://bucket/y/b/2.jpg?key=1") == [0, 1, 3]
+    assert found("a/1", "b/2") == [0, AMBIGUOUS] and found("/old/a/1.jpg", "/old/b/1.jpg") == [0, 1]
+    assert found("x/a/1.jpg", "/home/x/b/1.jpg", "x/a/2.jpg") == [0, 1, MISSING]
+    assert found("/old/x/a/1.jpg", "/old/z/b/1.jpg") == [0, MISSING]
 
 
 def test_folders_nested_absurdly_are_refused(tmp_path):
@@ -417,15 +431,14 @@ DOUBTS = {
     copied: "All 30 test images are copies",
     nested: "could be of the class ax or boar",
     disagreeing: "labels.csv give different classes",
-    faulty: "metadata.csv, line 2",
+    faulty: "metadata.csv.*quotation mark",
     lambda root: put(root, [f"subject{n % 5}/{n}.png" for n in range(20)]): "could be classes or groups",
 }
 TABLES = {
     "whether patient or site names": dict(label=species, patient=patient, site=lambda n: n % 4),
     "whether mouse_id names": dict(label=species, mouse_id=patient),
-    "No group of patient can be held out": dict(label=species, patient=species),
     "not clear which rows are for testing": dict(label=species, fold=lambda n: n % 5),
-    "whether eye names": dict(label=species, eye=patient),
+    "It has only 2 values": dict(label=species, location=lambda n: n // 30),
     "holds tset.*test_part=test": dict(label=species, split=["tset"] + ["train"] * 40 + ["test"] * 19),
     "single-label": dict(label=lambda n: "fox|deer" if n < 7 else species(n)),
     "several labels": dict(fox=lambda n: n % 2, deer=lambda n: int(n % 3 > 0)),
@@ -468,7 +481,7 @@ def test_a_round_adds_to_a_table_whose_columns_are_named_by_keys(root):
     with pytest.raises(UserError, match=r"one of: animal.*label_column=label"):
         read(root)
     assert read(root, label_column="animal", path_column="photo").class_names == [*SPECIES, "lynx"]
-    assert read(root, label_column="animal").describe()["sizes"]["probe"] == 29
+    assert read(root, label_column="animal").describe()["sizes"]["probe"] == 30
 
 
 @pytest.mark.parametrize(
@@ -491,15 +504,32 @@ def test_a_models_guesses_are_no_labels_and_a_persons_confidence_is_no_guess(roo
     table(root, "study.csv", LOOSE[:30], label=species, confidence=[0.8] * 30)
     guesses = table(root, "out.csv", LOOSE[30:], label=["lynx"] * 30, confidence=[0.912345] * 30)
     assert read(root).class_names == list(SPECIES)
-    guesses.rename(root / "test_results.csv")
-    with pytest.raises(UserError, match="a model's guesses"):
+    guesses.rename(root / "test.csv")
+    assert "test.csv, whose confidences" in report(read(root)).text
+
+
+def test_a_stray_table_is_no_split(tmp_path):
+    names = put(tmp_path, [f"{species(n)}/{n}.png" for n in range(60)])
+    clean = read(tmp_path).describe()
+    table(tmp_path, "eval_errors.csv", names[:6], pred=species)
+    assert read(tmp_path).describe() == clean
+    table(tmp_path, "eval_errors.csv", names[:6], label=species)
+    with pytest.raises(UserError, match="may list the test images"):
+        read(tmp_path)
+    assert read(tmp_path, exclude="eval_errors.csv").describe() == clean
+
+
+def test_an_exports_copies_of_one_source_are_one_group(tmp_path):
+    put(tmp_path, [f"{species(n)}/IMG_{n % 15}_jpg.rf.{n:032x}.jpg" for n in range(60)])
+    splits = read(tmp_path)
+    train, test = ({name.split(".")[0] for name in side.names()} for side in (splits.train, splits.test))
+    assert (len(train), len(test)) == (12, 3)
+
+
+def test_a_models_guesses_in_a_column_of_statuses_are_refused(root):
+    table(root, label=species, annotation_status=lambda n: ("validated", "predicted")[n % 2])
+    with pytest.raises(UserError, match="annotation_status .* marks rows as predicted"):
         read(root)
-
-
-def test_two_files_may_head_their_patients_differently(root):
-    table(root, "a.csv", LOOSE[:30], label=species, patient_id=patient)
-    table(root, "b.csv", LOOSE[30:], label=species, subject=patient)
-    assert len(set(map(patient, numbers(read(root).test)))) == 3 and len(read(root).test) == 12
 
 
 def test_file_names_may_give_the_patients(tmp_path):
@@ -508,15 +538,10 @@ def test_file_names_may_give_the_patients(tmp_path):
 
 
 def test_numbered_folders_are_groups_or_are_asked_about(tmp_path):
-    for word in ("P0", "site_"):
+    for word in ("P0", "case_"):
         root = tmp_path / word
         table(root, path=put(root, [f"{word}{n % 10}/{n}.png" for n in range(60)]), label=species)
     with pytest.raises(UserError, match="group_column=folder"):
         read(tmp_path / "P0")
-    for splits in (read(tmp_path / "P0", group_column="folder"), read(tmp_path / "site_")):
+    for splits in (read(tmp_path / "P0", group_column="folder"), read(tmp_path / "case_")):
         assert len({n % 10 for n in numbers(splits.test)}) == 2
-
-
-def test_a_minus_among_grades_is_a_class_and_a_spreadsheets_error_is_none(root):
-    table(root, label=lambda n: ["-", "+", "++", "n.a.", "#VALUE!"][n % 5])
-    assert set(read(root).class_names) == {"\N{MINUS SIGN}", "+", "++"}

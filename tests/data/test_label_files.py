@@ -76,11 +76,6 @@ FORMS = {
     "columns.json": json.dumps(
         {"file": dict(enumerate(dict(ROWS))), "label": dict(enumerate(dict(ROWS).values()))}
     ),
-    "lists.json": json.dumps({"file": list(dict(ROWS)), "label": list(dict(ROWS).values())}),
-    "classes.json": json.dumps({own: [file for file, name in ROWS if name == own] for own in NAMES}),
-    "wrapped.json": json.dumps(
-        {"version": 1, "items": [dict(image=file, label=name) for file, name in ROWS]}
-    ),
     "studio.json": json.dumps(
         [
             dict(data=dict(image=f), annotations=[dict(result=[dict(value=dict(choices=[n]))])])
@@ -164,9 +159,7 @@ def test_three_lists_are_joined_by_class_name(load, check_labels, root):
     splits = load("folder", root=root, name="Insects", **files)
     check_labels(splits)
     assert splits.describe()["sizes"] == {role: len(rows) for role, rows in parts.items()}
-    assert splits.name == "folder:Insects" and splits.findings.ignored == [
-        "images in no split (13 in images/)"
-    ]
+    assert splits.name == "folder:Insects" and splits.findings.ignored[-1].endswith("; 13 in all)")
 
 
 def test_an_unlabelled_folder_with_a_few_labelled_images(load, root):
@@ -215,7 +208,7 @@ def test_kaggles_layout_with_equal_names_in_train_and_test(load, check_labels, r
         assert (len(splits.train), len(splits.test)) == (33, 9)
     with pytest.raises(UserError, match="No image of .*test.csv has a label"):
         load("folder", root=root, train_list=table, test_list=unlabelled)
-    with pytest.raises(UserError, match="000 could be test/000.jpg, train/000.jpg.*`data.train_part`"):
+    with pytest.raises(UserError, match="000 could be several images.*`data.train_part`"):
         load("folder", root=root, train_list=write(root, "labels.csv", FORMS["kaggle.csv"]))
     check_labels(load("folder", root=root, train_list=root / "labels.csv", train_part="train"))
 
@@ -227,8 +220,8 @@ def test_kaggles_layout_with_equal_names_in_train_and_test(load, check_labels, r
         ("a.csv", "file,label,class\n000.jpg,a,x\n001.jpg,a,y\n", "different labels in label, class"),
         ("a.csv", "left,right,label\n000.jpg,001.jpg,a\n", "left, right. Choose with `data.path_column`"),
         ("a.csv", "file,label\n000.jpg,a\n001.jpg,\n", "Every labelled image is of the class a"),
-        ("a.csv", "file,label\n000.jpg,a\n,2\n", "line 3: file is empty"),
-        ("a.csv", "file,label\n000.jpg,a\n001.jpg,b,c\n", "line 3: it has 3 cells"),
+        ("a.csv", "file,label\n000.jpg,a\n,2\n", "line 3: no path"),
+        ("a.csv", "file,label\n000.jpg,a\n001.jpg,b,c\n", "line 3: it has more cells"),
         ("a.csv", 'file,label\n000.jpg,"a\n001.jpg,b\n', "quotation mark that is not closed"),
         ("a.csv", "file,label\n000.jpg,a\n000.jpg,b\n", "single-label"),
         (
@@ -241,6 +234,7 @@ def test_kaggles_layout_with_equal_names_in_train_and_test(load, check_labels, r
         ("a.txt", "000.jpg 1\n001.jpg 1 5 9\n", "line 2: cannot read"),
         ("a.xlsx", "PK", "Save its table as CSV"),
         ("a.json", '{"images": [{"id": 1}]}', "'file_name' is missing"),
+        ("a.json", '{"items": [{"image": "000.jpg"}]}', "Put its labels in a CSV file"),
         ("a.json", "[1,\n", "line 2: not JSON"),
         ("a.json", "[" * 200_000, "a.json is nested too deeply"),
         ("a.jsonl", '{"a": ' * 200_000, "a.jsonl is nested too deeply"),

@@ -10,8 +10,8 @@ import trees
 from PIL import Image
 
 from ltssl.data import ArraySet, Splits, report
+from ltssl.data.layout.words import split_of
 from ltssl.data.loading import load_splits
-from ltssl.data.readers.words import split_of_path
 from ltssl.data.reporting import overview
 from ltssl.errors import UserError
 
@@ -55,21 +55,22 @@ def test_folders_and_parquet_share_the_words(load, check_labels, tmp_path, train
 
 @pytest.mark.parametrize("name", ["contest", "trainee", "values", "terrain/x.parquet", "devil"])
 def test_a_part_is_a_whole_word(name):
-    assert split_of_path(name) is None
+    assert not split_of(name)
 
 
 def test_doubled_folders_and_an_unlabelled_part(load, check_labels, tmp_path):
     fill(tmp_path, **{"seg_train/seg_train/*": 4, "seg_test/seg_test/*": 2, "seg_pred/seg_pred": 1})
     splits = load("folder", root=tmp_path)
     check_labels(splits)
-    assert len(splits.test) == 6 and "Ignored: images in no split (3 in seg_pred/)" in report(splits).text
+    assert (
+        len(splits.test) == 6
+        and "Ignored: images in no split (seg_pred/seg_pred/00.jpg" in report(splits).text
+    )
 
 
 def test_classes_that_only_sound_like_parts(load, tmp_path):
     fill(tmp_path, bullet_train=2, test_tube=2)
-    with pytest.raises(UserError, match="could be splits of a data set, or classes.*data.train_part"):
-        load("folder", root=tmp_path)
-    assert load("folder", root=tmp_path, train_part=".").class_names == ["bullet_train", "test_tube"]
+    assert load("folder", root=tmp_path).class_names == ["bullet_train", "test_tube"]
     fill(tmp_path, heron=2)
     assert load("folder", root=tmp_path).class_names == ["bullet_train", "heron", "test_tube"]
 
@@ -86,7 +87,7 @@ def test_keys_choose_the_parts(load, tmp_path):
     with pytest.raises(UserError, match="Did you mean 'test_b'"):
         load("folder", root=tmp_path / "files", test_part="testb")
     shards(tmp_path / "hub", train_test=5, extra=2)
-    with pytest.raises(UserError, match="could mean the training or the test split.*data.train_part"):
+    with pytest.raises(UserError, match="which parquet files .* are for training.*data.train_part"):
         load("folder", root=tmp_path / "hub")
     splits = load("folder", root=tmp_path / "hub", train_part="train*", test_part="extra.parquet")
     assert (len(splits.train), len(splits.test)) == (15, 6)
@@ -94,10 +95,8 @@ def test_keys_choose_the_parts(load, tmp_path):
 
 def test_unused_shards_are_named(load, tmp_path):
     shards(tmp_path, train=4, test=1, **{"eval-0": 2, "extra": 1})
-    assert (
-        "parquet files (eval-0.parquet, extra.parquet; 2 in all)"
-        in report(load("folder", root=tmp_path)).text
-    )
+    told = report(load("folder", root=tmp_path)).text
+    assert "other files (extra.parquet; 1 in all)" in told and "images in no split" in told
 
 
 def test_nested_folders_need_a_level(load, check_labels, tmp_path):
@@ -109,7 +108,7 @@ def test_nested_folders_need_a_level(load, check_labels, tmp_path):
         splits = load("folder", root=tmp_path, class_level=level)
         check_labels(splits)
         assert splits.class_counts == [4, 4, 4]
-    with pytest.raises(UserError, match="no image .* lies that deep"):
+    with pytest.raises(UserError, match="no image lies that deep"):
         load("folder", root=tmp_path, class_level=3)
 
 
@@ -124,7 +123,7 @@ def test_stray_tables_and_an_unlabelled_part_block_nothing(load, tmp_path):
     trees.write(tmp_path / "README.txt", b"Hello")
     splits = load("folder", root=tmp_path)
     assert splits.describe() == clean.describe()
-    assert "Ignored: files that are no images (00000.parquet, README.txt" in report(splits).text
+    assert "Ignored: other files (00000.parquet, README.txt" in report(splits).text
 
 
 def test_parquet_labels_that_are_withheld(load, tmp_path):

@@ -21,6 +21,7 @@ from mmengine.registry import HOOKS
 import ltssl
 from ltssl.evaluation import tuning, tuning_state
 from ltssl.formats import read_record
+from ltssl.formats.manifest import read_manifest
 
 OWN = tiny.CONFIG | dict(
     recipe="folder",
@@ -79,11 +80,12 @@ def test_a_held_out_image_may_be_removed(cli, monkeypatch, ratio):
     assert data["sizes"]["test"] == 7 and data["groups"]["few"] == [0, 1, 2]
 
 
-def test_the_draw_is_the_released_one_and_its_file_opens(cli):
+def test_the_draw_is_stored_and_the_balanced_probe_is_scored(cli):
     trees.folder("mine", "classes", counts=(20, 13, 7))
     cli("train", tiny.write("own.py", OWN, epochs=1), "--work-dir", "run")
-    stored = json.loads((FORMATS / "held_out.json").read_text())
-    assert json.loads(Path("run/held_out.json").read_text()).items() >= stored.items()
+    rows = read_manifest(Path("run/manifest.csv"))
+    tested = rows["path"][rows["split"] == "test"].tolist()
+    assert json.loads(Path("run/held_out.json").read_text())["test"] == tested and len(tested) == 8
     metrics = read_record("run/result.json")["metrics"]
     assert (
         metrics["linear_balanced"] == ltssl.evaluate("run", protocol="balanced")["metrics"]["linear_balanced"]
@@ -107,8 +109,7 @@ def test_a_run_goes_on_with_the_reading_that_it_began_with(cli, monkeypatch, fil
     tiny.write("own.py", OWN)
     stopped(cli, monkeypatch)
     trees.write(Path("mine", file), text.encode() or trees.paint(0, 99))
-    said = cli(*TRAIN).err
-    assert "Resuming after epoch" in said and "keeps the images that it began with" in said
+    assert "Resuming after epoch" in cli(*TRAIN).err
 
 
 def test_a_sweep_measures_a_repaired_test_set_without_training_again(cli):

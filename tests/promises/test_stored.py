@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import tiny
 import torch
@@ -107,6 +108,20 @@ def test_a_run_resumes_from_the_config_that_it_stored(cli):
 def test_published_figures_with_keys_of_their_own_open():
     with pytest.warns(UserWarning, match="does not read: page, year"):
         assert len(find(FIRST / "reported.json").papers[0]["figures"]) == 2
+
+
+def test_a_run_on_a_table_keeps_its_images_classes_and_classifier(cli):
+    make.write_scans()
+    shutil.copytree(THIRD, "old")
+    stored = read_record("old/few_labels/result.json")["data"]
+    expected = pd.read_csv("old/few_labels_predicted.csv")["label"].tolist()
+    for _ in range(2):  # the second time, from the manifest that the first wrote
+        assert ltssl.predict("old/few_labels", "scans")["balanced_label"].tolist() == expected
+        data = ltssl.evaluate("old/few_labels", data_root="scans")["data"]
+        assert (data["fingerprints"], data["class_names"]) == (stored["fingerprints"], stored["class_names"])
+    assert Path("old/few_labels/manifest.csv").exists()
+    resumed = ltssl.train(make.FEW_LABELS, work_dir="old/stopped_few_labels", resume=True)
+    assert resumed["data"]["fingerprints"] == stored["fingerprints"]
 
 
 def test_kept_predictions_and_classifiers_open(cli):

@@ -68,6 +68,27 @@ def test_two_rounds_add_up_to_labels_that_evaluate(select, cli):
     assert "Logistic" in cli("evaluate", "untrained", "--protocol", "logistic", *SMALL).out
 
 
+def test_no_image_is_in_two_sheets(select):
+    paint("images")
+    sheets = [select(out) for out in ("images/round1.csv", "a.csv", "b.csv")]
+    assert len({row["path"] for rows in sheets for row in rows}) == 30
+
+
+def test_a_round_keeps_the_test_images_and_only_fair_ones_are_cross_validated(select, cli):
+    paint("images")
+    for name, sizes in (("red", (10, 0, 0)), ("green", (0, 10, 0))):
+        paint(f"images/{name}", sizes, seed=1)
+    before = set(Folder("images").load().test.names())
+    rows = select("images/round1.csv", 10, "--test-share", 0.2)
+    fill("images/round1.csv")
+    splits = Folder("images").load()
+    assert set(splits.test.names()) == before | {row["path"] for row in rows if row["split"]}
+    assert splits.findings.counts["chosen"] == 8 and sum(splits.findings.counts["chance_counts"]) == 22
+    cli("evaluate", "untrained", "--protocol", "cross_validation", "--work-dir", "w", *SMALL)
+    scored = set(np.load(next(Path("w").rglob("*.predictions.npz")))["names"])
+    assert len(scored) == 22 and not scored & {row["path"] for row in rows if not row["split"]}
+
+
 @pytest.mark.parametrize(
     "text", ["path,label,split\na.png,fox,\n", "path;label;split\na.png;fox;\n", "notes"]
 )
@@ -85,7 +106,7 @@ def test_odd_names_stay_text_and_are_read_back(select):
     assert not any(row["path"][0] in "=-+@" for row in select(count=9))
     assert "<b>é" not in Path("images/round1.html").read_text(encoding="utf-8")
     fill("images/round1.csv")
-    assert (Folder("images").samples().labels >= 0).all()
+    assert (Folder("images").read().labels >= 0).all()
 
 
 def test_test_images_copies_and_broken_files_are_passed_over(select):

@@ -13,23 +13,13 @@ from pydantic import Field
 from ltssl.arguments import Added
 from ltssl.data.datasets.cifar_splits import IndexFiles
 from ltssl.data.image_set import ArraySet, ImageSet, Integers
-from ltssl.data.longtail import (
-    Cut,
-    Profile,
-    Ratio,
-    Seed,
-    Share,
-    Shots,
-)
-from ltssl.data.readers.cifar_indices import (
-    require_original_order,
-)
-from ltssl.data.readers.layout import read_table
+from ltssl.data.layout import Layout
+from ltssl.data.longtail import Cut, Profile, Ratio, Seed, Share, Shots
+from ltssl.data.readers.cifar_indices import require_original_order
+from ltssl.data.readers.own_images import read_images
 from ltssl.data.readers.parquet import LoadedShards
-from ltssl.data.readers.table import Reading
 from ltssl.data.roots import default_root, find_root, nothing_usable
-from ltssl.data.samples import samples_of
-from ltssl.data.splits import Findings, Pool, Splits, cut_splits
+from ltssl.data.splits import Splits, Uncut, cut_splits
 from ltssl.data.stand_ins import Outline
 from ltssl.data.streaming.streamed_set import StreamedSet, opened
 from ltssl.errors import UserError
@@ -41,7 +31,7 @@ _ARCHIVES = {
     100: ("cifar-100-python.tar.gz", "cifar-100-python"),
 }
 
-Parts = tuple[Pool, ImageSet, list[str]]
+Parts = tuple[Uncut, ImageSet, list[str]]
 
 
 class _Cifar:
@@ -181,12 +171,12 @@ def _from_archive(archive: Path, classes: int) -> Parts:
 
 
 def _from_images(root: Path, classes: int) -> Parts | None:
-    reading, findings = Reading(literal=True), Findings()
-    if (table := read_table(root, reading, findings, LoadedShards)) is None:
+    if (read := read_images(root, Layout(group_column=False, exclude=[]), LoadedShards)) is None:
         return None
-    found = samples_of(table, reading, None, findings)
+    found = read[0]
+    found.findings.ask()
     train, test = (
-        np.flatnonzero(np.isin(found.split, it) & (found.labels >= 0)) for it in (["", "train"], "test")
+        np.flatnonzero((found.rows["split"] == it) & (found.labels >= 0)) for it in ("train", "test")
     )
     if not (len(train) and len(test)):
         raise nothing_usable(root, _expected(classes))

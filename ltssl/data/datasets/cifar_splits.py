@@ -20,7 +20,7 @@ from ltssl.data.readers.cifar_indices import (
     read_indices,
 )
 from ltssl.data.readers.list_downloads import Published, blob_id, fetch
-from ltssl.data.splits import Pool, Splits
+from ltssl.data.splits import Splits, Uncut
 from ltssl.errors import UserError
 
 
@@ -32,7 +32,7 @@ class IndexFiles:
     split: int | None
     given: dict[str, str]
 
-    def splits(self, pool: Pool, test: ImageSet, names: list[str], cut: Cut, shots: int | str) -> Splits:
+    def splits(self, pool: Uncut, test: ImageSet, names: list[str], cut: Cut, shots: int | str) -> Splits:
         """A part without a file is made as it would be with no files at all."""
         labels = np.asarray(pool.labels)
         train, counts = self._training(labels, cut)

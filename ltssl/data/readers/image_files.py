@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
@@ -41,6 +42,13 @@ def walk(folder: str | Path, prefix: str = "", above: tuple[str, ...] = ()) -> I
             yield from walk(entry.path, f"{prefix}{entry.name}/", (*above, real))
         else:
             yield prefix + entry.name
+
+
+def readable(name: str) -> str:
+    """Spell a file's name as a table would, under any locale. macOS spells accents in its own way."""
+    if name.isascii():
+        return name
+    return unicodedata.normalize("NFC", os.fsencode(name).decode(errors="replace"))
 
 
 def is_image(folder: Path, name: str) -> bool:

@@ -69,10 +69,10 @@ def blob_id(content: bytes) -> str:
 def fetch(wanted: Published, key: str) -> Path:
     """The cached, verified file. `key` is the config key that takes a local list instead."""
     path = cache_folder("splits") / Path(wanted.path).name
-    if path.is_file() and blob_id(path.read_bytes()) == wanted.blob:
+    if os.path.isfile(path) and blob_id(path.read_bytes()) == wanted.blob:
         return path
     url = f"{os.environ.get('LTSSL_SPLITS_URL', wanted.url).rstrip('/')}/{wanted.path}"
-    stale = f"{path} is not the published list. " if path.is_file() else ""
+    stale = f"{path} is not the published list. " if os.path.isfile(path) else ""
     remedy = f"Fetch it on another machine and save it, unchanged, as {path}; or set `{key}` to a local list."
     try:
         with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response:

@@ -61,8 +61,8 @@ class Shards:
                         yield (cell["bytes"] if isinstance(cell, dict) else cell) or b""
 
 
-def read_columns(file: Path) -> tuple[dict[str, list[Any]], int]:
-    """The columns that hold no images, and the number of rows."""
+def read_values(file: Path) -> tuple[dict[str, list[Any]], int]:
+    """Return the columns that hold no images, and the number of rows."""
     import pyarrow.parquet as pq
 
     with reading_parquet(file), pq.ParquetFile(file) as shard:

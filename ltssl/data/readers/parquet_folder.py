@@ -1,129 +1,87 @@
-"""The table of a folder of parquet files that hold images."""
+"""Reading a folder of parquet files that hold images, into a row an image."""
 
 import posixpath
 from dataclasses import replace
-from fnmatch import fnmatchcase
+from fnmatch import filter as matching
 from pathlib import Path
 
 import pandas as pd
 
-from ltssl.data.readers.columns import Columns
-from ltssl.data.readers.label_files import require_columns
-from ltssl.data.readers.parquet import LoadedShards, Shards, declared_classes, read_columns
-from ltssl.data.readers.sheets import Sheet, cell
-from ltssl.data.readers.table import Reading, Table, in_order
-from ltssl.data.readers.words import HELD_OUT, MIXED, meaning, readable, split_of_path
+from ltssl.data.classes import classes_of, in_order
+from ltssl.data.layout import Layout
+from ltssl.data.layout.columns import read_columns, require_columns
+from ltssl.data.layout.groups import find_groups
+from ltssl.data.layout.words import HELD_OUT, MIXED, NAMED, split_of
+from ltssl.data.readers.parquet import declared_classes, read_values
+from ltssl.data.readers.tables import as_text
 from ltssl.data.splits import Findings
-from ltssl.errors import UserError, some, unknown
+from ltssl.errors import UserError, unknown
 
 
-def read_parquet_folder(
-    root: Path, names: list[str], reading: Reading, findings: Findings, store_kind: type[LoadedShards]
-) -> tuple[Table, list[str]]:
-    """The table, and those of the files `names` that it does not use."""
-    if reading.lists or reading.class_level:
-        key = f"{next(iter(reading.lists))}_list" if reading.lists else "class_level"
+def split_of_shards(root: Path, names: list[str], layout: Layout) -> dict[str, str]:
+    """Return the split of each file to read, the training ones first. A path's innermost word decides."""
+    if layout.lists or layout.class_level:
+        key = f"{next(iter(layout.lists))}_list" if layout.lists else "class_level"
         raise UserError(f"`data.{key}` is for image files, and {root} holds parquet files. Leave it out.")
-    used, candidates = _splits(root, names, reading)
-    rows, columns, declared = _rows(root, used, reading)
-    require_columns([columns.sheet], reading)
-    if columns.maybe_labels and reading.label_column is None and not reading.literal:
-        raise UserError(f"{columns.question()} To train without labels, set `data.label_column=False`.")
-    if reading.test_part and not candidates and not (rows["split"] == "test").any():
-        raise unknown("parquet file, folder or split for `data.test_part`", reading.test_part, names)
-    classes = declared or in_order(rows["label"])
-    for files in candidates if not rows["split"].isin(HELD_OUT).any() or reading.test_part else ():
-        test = _rows(root, files, replace(reading, split_column=False))[0]
-        if test["label"].map(meaning).any():
-            _in_one_folder(root, files, "test_part")
-            rows["split"] = rows["split"].replace({"": "train"} | dict.fromkeys(HELD_OUT, "other"))
-            rows, used = (
-                pd.concat([rows, test.assign(split="test")], ignore_index=True).fillna(""),
-                used + files,
-            )
-            break
-    rows["image"] = rows.index
-    store = store_kind(Shards([root / name for name in used]))
-    return Table(store, rows, classes, bool(declared)), [name for name in names if name not in used]
-
-
-def _rows(root: Path, names: list[str], reading: Reading) -> tuple[pd.DataFrame, Columns, list[str]]:
-    """The rows of one split's files, their columns, and the classes that they declare."""
-    cells: dict[str, list[str]] = {}
-    classes, count = declared_classes(root / names[0]), 0
-    for file in (root / name for name in names):
-        values, rows = read_columns(file)
-        if count and values.keys() != cells.keys():
-            raise UserError(f"{file} has other columns than {root / names[0]}. Keep one data set a folder.")
-        for name, column in values.items():
-            own = _named(column, classes[name], file) if name in classes else map(cell, column)
-            cells.setdefault(name, []).extend(own)
-        count += rows
-    sheet = Sheet(root / names[0], cells, range(count), "row")
-    columns = Columns(sheet, reading)
-    if columns.labels is None and len(classes) == 1 and reading.label_column is None:
-        columns = Columns(sheet, replace(reading, label_column=next(iter(classes))))
-    labels = columns.labels if columns.labels and reading.label_column is not False else [""] * count
-    origin = readable(some(names, 2))
-    rows = pd.DataFrame(
-        {"label": labels, "split": columns.splits or "", "origin": origin, "source": origin} | columns.groups
-    )
-    declared = next((own for name, own in classes.items() if cells.get(name) is labels and any(labels)), [])
-    return rows, columns, declared
-
-
-def _named(values: list[object], classes: list[str], file: Path) -> list[str]:
-    """-1 marks a label that is withheld."""
-    names = dict(enumerate(classes)) | {-1: "", None: ""}
-    for row, value in enumerate(values):
-        if any(not isinstance(it, int | None) or it not in names for it in _listed(value)):
-            raise UserError(f"The label in row {row} of {file} is {value!r}, which is none of its classes.")
-    return ["|".join(names[it] for it in _listed(value)) for value in values]  # type: ignore[index]
-
-
-def _listed(value: object) -> list[object]:
-    return value if isinstance(value, list) else [value]
-
-
-def _splits(root: Path, names: list[str], reading: Reading) -> tuple[list[str], list[list[str]]]:
-    """The training files, and the files of each possible test split, the best first."""
-    given = {
-        key: _matching(names, it) for key in ("train_part", "test_part") if (it := getattr(reading, key))
-    }
-    if given.get("train_part") == []:
-        raise unknown("parquet file or folder for `data.train_part`", str(reading.train_part), names)
-    if both := set(given.get("train_part", ())) & set(given.get("test_part", ())):
-        raise UserError(f"`data.train_part` and `data.test_part` both match {min(both)}. Narrow one of them.")
-    free = {name: split_of_path(name) for name in names if not any(name in it for it in given.values())}
-
-    def named(split: str | None) -> list[str]:
-        return [name for name in free if free[name] == split]
-
-    train = given.get("train_part") or named("train") or named(None)
-    if named(MIXED) and "train_part" not in given and not named("train"):
+    splits = {name: next(filter(None, map(split_of, reversed(name.split("/")))), "") for name in names}
+    splits |= dict.fromkeys(_matching(names, layout.test_part), NAMED)
+    named = {split: [name for name in names if splits[name] == split] for split in ("train", "", MIXED)}
+    if layout.train_part and not _matching(names, layout.train_part):
+        raise unknown("parquet file or folder for `data.train_part`", layout.train_part, names)
+    train = _matching(names, layout.train_part) or named["train"] or ([] if named[MIXED] else named[""])
+    if not train or not (layout.train_part or len(set(map(posixpath.dirname, train))) == 1):
         raise UserError(
-            f"The name of {root / named(MIXED)[0]} could mean the training or the test split. Choose the "
-            "files with `data.train_part` and `data.test_part`, as in data.train_part='train-*'."
+            f"It is not clear which parquet files in {root} are for training. Pass one folder as "
+            "--data-root, or choose with `data.train_part` and `data.test_part`, which take patterns."
         )
-    if not train:
-        raise UserError(
-            f"{root} holds {names[0]} and no train*.parquet. Add the training split, or choose its files "
-            "with `data.train_part`."
+    held = {name: split for split in (NAMED, *HELD_OUT) for name in names if splits[name] == split}
+    return dict.fromkeys(train, "") | {name: split for name, split in held.items() if name not in train}
+
+
+def _matching(names: list[str], given: str | bool | None) -> list[str]:
+    if not isinstance(given, str):
+        return []
+    pattern = posixpath.normpath(given)
+    forms = pattern, f"{pattern}/*".removeprefix("./"), f"*/{pattern}"
+    return next(filter(None, (matching(names, form) for form in forms)), [])
+
+
+def rows_of(
+    root: Path, shards: dict[str, str], paths: list[str], layout: Layout, findings: Findings
+) -> tuple[pd.DataFrame, list[str]]:
+    """Return a row for each image, as `Manifest` describes them, and the classes in their order."""
+    first = root / next(iter(shards))
+    declared = declared_classes(first)
+    cells = pd.concat({name: _cells(root / name, declared) for name in shards}).fillna("")
+    origins, cells = pd.Series(cells.index.get_level_values(0)), cells.reset_index(drop=True)
+    require_columns(list(cells), layout)
+    columns = read_columns(cells, first, layout)
+    if columns.labels is None and len(declared) == 1 and layout.label_column is None:
+        columns = read_columns(cells, first, replace(layout, label_column=next(iter(declared))))
+    if columns.question and layout.label_column is None:
+        findings.questions.append(
+            f"{columns.question} To train without labels, set `data.label_column=False`."
         )
-    if "train_part" not in given:
-        _in_one_folder(root, train, "train_part")
-    tests = map(named, HELD_OUT) if reading.test_part is None else [given.get("test_part", [])]
-    return train, list(filter(None, tests))
+    rows = pd.DataFrame({"path": paths, "written": "", "split": origins.map(shards), "origin": origins})
+    classes = []
+    if columns.labels is not None and layout.label_column is not False:
+        rows["written"], classes = columns.labels, declared.get(columns.label_column, [])
+    if columns.splits is not None:
+        rows["split"] = rows["split"].where(rows["split"] != "", columns.splits)
+    rows["label"] = classes_of(rows["written"], classes, layout.keep_labels, findings)
+    rows["group"] = find_groups(rows.assign(folder=""), columns.groups, layout.group_column, findings)
+    rows = rows.assign(source="parquet", probe=False, in_round=False, chosen=False)
+    return rows, classes or in_order(rows["label"].unique())
 
 
-def _matching(names: list[str], pattern: str) -> list[str]:
-    forms = posixpath.normpath(pattern), f"{posixpath.normpath(pattern)}/*".removeprefix("./"), f"*/{pattern}"
-    return next(filter(None, ([name for name in names if fnmatchcase(name, form)] for form in forms)), [])
-
-
-def _in_one_folder(root: Path, files: list[str], key: str) -> None:
-    if len(folders := sorted({posixpath.dirname(name) or "." for name in files})) > 1:
-        raise UserError(
-            f"{root} holds parquet files in {', '.join(folders)}. Pass one of them as --data-root, or choose "
-            f"with `data.{key}`."
-        )
+def _cells(file: Path, declared: dict[str, list[str]]) -> pd.DataFrame:
+    """Read the columns, with the names of the `declared` classes for their numbers. -1 withholds a label."""
+    values, count = read_values(file)
+    cells = {name: list(map(as_text, column)) for name, column in values.items()}
+    for name in declared.keys() & cells.keys():
+        names = {str(number): label for number, label in enumerate(declared[name])} | {"-1": "", "": ""}
+        for row, cell in enumerate(cells[name]):
+            if not names.keys() >= set(numbers := cell.split("|")):
+                raise UserError(f"The label in row {row} of {file} is {cell}, which is none of its classes.")
+            cells[name][row] = "|".join(names[number] for number in numbers)
+    return pd.DataFrame(cells, range(count), dtype=str)

@@ -10,7 +10,7 @@ import numpy as np
 from ltssl.data.image_set import Integers
 from ltssl.data.readers.image_files import Names
 from ltssl.data.readers.paths import clean_path
-from ltssl.data.readers.sheets import list_lines
+from ltssl.data.readers.tables import list_lines
 from ltssl.errors import UserError, some
 
 _NUMBER = re.compile(r"[0-9]{1,9}(?:\.0)?")

@@ -40,7 +40,7 @@ class Location:
 
 
 @dataclass(frozen=True)
-class Layout:
+class Unpacked:
     """Turns a list's names into paths. A name outside the known parts is relative to `root`."""
 
     root: Path
@@ -72,7 +72,7 @@ class Conventions:
         options = [(base / folder, style) for base in bases for folder, style in self.parts[part]]
         return [Location(str(folder), style) for folder, style in options if folder.is_dir()]
 
-    def layout(self, root: Path, names: Names) -> Layout:
+    def layout(self, root: Path, names: Names) -> Unpacked:
         """For each part, the location that holds the most of a sample of `names`."""
         samples: dict[str, list[str]] = {}
         for row in range(len(names)):
@@ -84,7 +84,7 @@ class Conventions:
             if options := self.locations(root, part):
                 hits = [sum(os.path.isfile(option.path(name)) for name in sample) for option in options]
                 chosen[part] = options[hits.index(max(hits))]
-        return Layout(root, chosen)
+        return Unpacked(root, chosen)
 
     def refuse_archives(self, root: Path) -> None:
         """Say how to unpack the training images, if that has not been done."""

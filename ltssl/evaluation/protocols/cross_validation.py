@@ -9,7 +9,7 @@ import torch
 from pydantic import Field
 
 from ltssl.data import ImageSet
-from ltssl.data.splitting import folds
+from ltssl.data.splitter import folds
 from ltssl.errors import UserError, some
 from ltssl.evaluation.protocol import Protocol
 from ltssl.evaluation.protocols.logistic import Regression
@@ -23,24 +23,30 @@ from ltssl.registry import EVALUATORS
 @EVALUATORS.register_module("cross_validation")
 @dataclass(frozen=True, kw_only=True)
 class CrossValidation(Regression, Protocol):
-    """Logistic regression that tests every labelled image once, in folds that keep each group whole."""
+    """Logistic regression that tests each image that no rule chose, in folds that keep each group whole."""
 
     folds: Annotated[int, Field(ge=2)] = 5
 
     def __call__(self, subject: Subject) -> dict[str, Any]:
         if subject.pretraining == "with labels":
             raise UserError(
-                "This run trained on the labels that cross-validation would test, so its score would be too "
-                "high. Use --protocol logistic, which tests held-out images alone."
+                "These weights were trained on the labels that cross-validation would test, so the score "
+                "would be too high. Use --protocol logistic, which tests held-out images alone."
             )
         tested = Tested.of(*(parts := _labelled(subject)))
+        fair = ~np.concatenate([subject.splits.chosen(images) for images in parts])
+        if not fair.any():
+            raise UserError(
+                "A rule of `ltssl select` chose every labelled image, so a score on them would be biased. "
+                "Label the rows that are marked test, or draw some with --test-share."
+            )
         fold = self._folds(tested)
         features = torch.cat([subject.embedded(images) for images in parts])
         if rank() > 0:
             return {}
         labels, predicted = torch.as_tensor(tested.labels), torch.zeros(len(fold), dtype=torch.long)
         confidence = torch.zeros(len(fold), dtype=torch.float64)
-        for number in np.unique(fold):
+        for number in np.unique(fold[fair]):
             log.info(f"Fold {number + 1} of {self.folds}")
             held = fold == number
             groups = None if tested.groups is None else tested.groups[~held]
@@ -49,8 +55,8 @@ class CrossValidation(Regression, Protocol):
         spread = np.bincount(np.unique([tested.labels, fold], axis=1)[0])
         if alone := [subject.splits.class_names[c] for c in np.flatnonzero(spread == 1)]:
             log.warning(f"One fold holds all the images of {some(alone)}, so their recall here is 0.")
-        accuracy = subject.accuracy(predicted, tested)
-        accuracy.confidence = confidence.float().numpy()
+        accuracy = subject.accuracy(predicted[fair], Tested.of(*_scored(subject)))
+        accuracy.confidence = confidence[fair].float().numpy()
         return {"cross_validation": accuracy}
 
     def _folds(self, tested: Tested) -> np.ndarray:
@@ -66,7 +72,7 @@ class CrossValidation(Regression, Protocol):
             raise UserError(f"{error} Lower `evaluation.cross_validation.folds`, or label more.") from None
 
     def declare(self, subject: Subject) -> Mapping[str, Metric]:
-        digests = [digest for images in _labelled(subject) for digest in images.digests()]
+        digests = [digest for images in _scored(subject) for digest in images.digests()]
         trained_on = set(subject.splits.train.digests()) if subject.pretraining else set()
         seen = sum(digest in trained_on for digest in digests)
         saw = (
@@ -77,7 +83,15 @@ class CrossValidation(Regression, Protocol):
             else "Weights from elsewhere may have been trained on them"
         )
         note = f"Cross-validation tested {len(digests):,} images in {self.folds} folds. {saw}."
+        if chosen := sum(map(len, _labelled(subject))) - len(digests):
+            note += f" It only learned from the {chosen:,} images that a rule chose."
         return {"cross_validation": Metric("cross-validation", headline=True, note=note)}
+
+
+def _scored(subject: Subject) -> list[ImageSet]:
+    """Return the labelled images that were drawn by chance."""
+    parts = (images.subset(np.flatnonzero(~subject.splits.chosen(images))) for images in _labelled(subject))
+    return [images for images in parts if len(images)]
 
 
 def _labelled(subject: Subject) -> list[ImageSet]:

@@ -1,20 +1,39 @@
 """Dividing labelled images so that each class is on both sides, and no group is."""
 
+import hashlib
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from ltssl.data.image_set import Integers
 from ltssl.data.longtail import draw
 from ltssl.errors import UserError
 
+Mask = NDArray[np.bool_]
 _FEW_GROUPS = 20
 
 
+def numbered(cells: pd.Series, key: Callable[[str], str] | None = None) -> Integers:
+    """Number the distinct `cells`, or their distinct keys. An empty one gets -1."""
+    numbers, values = pd.factorize(cells.mask(cells == ""))
+    if key is not None:
+        numbers = np.append(pd.factorize(np.array(list(map(key, values)), object))[0], -1)[numbers]
+    return numbers.astype(np.int64)
+
+
+def ranks_by_hash(keys: pd.Series, groups: Integers, seed: int) -> Integers:
+    """Give each image its group's place in a draw. That depends on the group's `keys` alone, so new images
+    do not reorder the old ones.
+    """
+    hashes = b"".join(hashlib.sha256(f"{seed} {key}".encode()).digest()[:8] for key in keys.tolist())
+    return pd.Series(np.frombuffer(hashes, "<i8")).groupby(groups).transform("min").to_numpy()
+
+
 def joined_groups(*keys: Integers) -> Integers:
-    """Images that agree in any of the `keys` form one group. A key of -1 agrees with none."""
+    """Put the images that agree in any of the `keys` in one group. A key of -1 agrees with none."""
     from scipy.sparse import coo_array, csgraph
 
     count, images, hubs = len(keys[0]), [], []
@@ -27,11 +46,19 @@ def joined_groups(*keys: Integers) -> Integers:
 
 
 def hold_out(
-    labels: Integers, groups: Integers | None, share: float, seed: int | Sequence[int]
-) -> NDArray[np.bool_]:
-    """Which images to hold out: about `share` of each class, some if its groups allow, and never all.
+    labels: Integers,
+    groups: Integers | None,
+    share: float,
+    seed: int | Sequence[int],
+    ranks: Integers | None = None,
+    begun: Mask | None = None,
+    barred: Mask | None = None,
+) -> Mask:
+    """Choose the images to hold out: about `share` of each class, some if its groups allow, and never all.
 
-    scikit-learn's splitters promise neither of the last two, on which a rare class depends.
+    scikit-learn's splitters promise neither of the last two, on which a rare class depends. Groups are
+    offered in the order of their `ranks`, or else as `seed` shuffles them. Those with a `begun` image are
+    held out in any case, and those with a `barred` one are not offered.
     """
     groups = np.arange(len(labels)) if groups is None else groups
     sizes = np.bincount(labels)
@@ -44,12 +71,19 @@ def hold_out(
         members.setdefault(group, []).append((label, count))
     firsts.sort()
     options = np.bincount(labels[firsts])
-    shuffled = groups[firsts][draw(labels[firsts], options, np.ravel(seed).tolist())]
-    queues = [queue.tolist() for queue in np.split(shuffled, np.cumsum(options)[:-1])]
+    if ranks is None:
+        shuffled = groups[firsts][draw(labels[firsts], options, np.ravel(seed).tolist())]
+    else:
+        shuffled = groups[firsts][np.lexsort([ranks[firsts], labels[firsts]])]
+    given, closed = ({*groups[mask].tolist()} if mask is not None else set() for mask in (begun, barred))
+    queues = [
+        [group for group in queue.tolist() if group not in closed and group not in given]
+        for queue in np.split(shuffled, np.cumsum(options)[:-1])
+    ]
     size, held, taken = sizes.tolist(), [0] * len(sizes), set[int]()
 
     def cost(group: int) -> float:
-        """How much further the classes would be from their shares."""
+        """Return how much further the classes would be from their shares."""
         if group in taken or any(held[c] + n == size[c] for c, n in members[group]):
             return np.inf
         return sum(n * (n + 2 * (held[c] - wanted[c])) / size[c] ** 2 for c, n in members[group])
@@ -59,6 +93,8 @@ def hold_out(
         for c, n in members[group]:
             held[c] += n
 
+    for group in given:
+        take(group)
     # The classes with the fewest groups have the least choice, so they go first.
     order = np.argsort(options, kind="stable").tolist()
     for c in order:
@@ -68,11 +104,8 @@ def hold_out(
                 take(best)
     if any(len(queue) > 1 and not held[c] for c, queue in enumerate(queues)):
         free = sorted({group for queue in queues if len(queue) <= _FEW_GROUPS for group in queue})
-        chosen, held, taken = (
-            _most_classes(labels[firsts], groups[firsts], taken, free),
-            [0] * len(sizes),
-            set(),
-        )
+        chosen = _most_classes(labels[firsts], groups[firsts], taken, free)
+        held, taken = [0] * len(sizes), set()
         for group in chosen:
             take(group)
     for c in order:
@@ -85,7 +118,7 @@ def hold_out(
 
 
 def _most_classes(labels: Integers, groups: Integers, taken: set[int], free: list[int]) -> list[int]:
-    """The groups to hold out so that the most classes are on both sides, by changing the fewest `free` ones.
+    """Choose groups to hold out so that the most classes are on both sides, changing few `free` ones.
 
     Groups with several classes can mislead a choice that goes class by class. Each pair of a label and a
     group comes once.
@@ -110,7 +143,7 @@ def _most_classes(labels: Integers, groups: Integers, taken: set[int], free: lis
 
 
 def folds(labels: Integers, groups: Integers | None, count: int, seed: int) -> Integers:
-    """The fold of each image, from 0. Each class is spread over the folds as evenly as its groups allow."""
+    """Give each image a fold, from 0. Each class is spread over the folds as evenly as its groups allow."""
     from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
     distinct = len(labels) if groups is None else len(np.unique(groups))
