@@ -1,6 +1,7 @@
-"""Show each class's recall, precision and commonest confusion."""
+"""Show how a run did on each class, or put it on one web page with its images."""
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
 
 from ltssl.cli.flags import add_overwrite_flag
@@ -19,14 +20,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         type=Path,
         metavar="FILE",
-        help="write the report as .csv or .md, or the confusion matrix as .png, .pdf or .svg",
+        help="the page as .html, the classes as .csv or .md, or the confusion matrix as .png, .pdf or .svg",
     )
+    parser.add_argument("--data-root", type=Path, metavar="DIR", help="the page's images, if they have moved")
+    parser.add_argument("--no-images", action="store_true", help="show and name no image on the page")
     add_overwrite_flag(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from ltssl.formats.own_files import is_table
-    from ltssl.leaderboard.by_class import scored_in
+    from ltssl.leaderboard.by_class import Scored, scored_in
     from ltssl.leaderboard.outputs.classes import as_csv, as_markdown
 
     scored = scored_in(args.path, args.metric, skipped)
@@ -37,7 +40,13 @@ def run(args: argparse.Namespace) -> None:
     from ltssl.plots import style
     from ltssl.plots.confusion import confusion
 
-    texts, files = {".csv": as_csv, ".md": as_markdown}, [file.expanduser() for file in args.out]
+    def as_page(scored: Scored) -> str:
+        from ltssl.reporting.page import page  # it needs torch, which is slow to import
+
+        return page(scored, args.data_root, images=not args.no_images)
+
+    texts: dict[str, Callable[[Scored], str]] = {".html": as_page, ".csv": as_csv, ".md": as_markdown}
+    files = [file.expanduser() for file in args.out]
     for file in files:
         if file.suffix.lower() in texts:
             check_output(file, is_table, args.overwrite)
@@ -49,8 +58,9 @@ def run(args: argparse.Namespace) -> None:
             )
     for file in files:
         if render := texts.get(file.suffix.lower()):
+            text = render(scored)
             with explaining_write(file):
-                write_text(file, render(scored))
+                write_text(file, text)
         else:
             with style.applied():
                 save_figure(confusion(scored), file)

@@ -17,6 +17,7 @@ _TABLES = (
     r"table,metric,data,column,name,kind,source,.*\n(?:\d+,.*\n)*",
     r"### By class: .*\n\n\| Class +\|.*\n(?:\|.*\n)*\nTrain counts .*\n",
     r"class,group,train,test,recall,recall_low,recall_high,precision,mistaken_for,mistakes\n(?:.*,\d*\n)*",
+    r'<!doctype html>\n(?:.*\n){1,8}<meta name="generator" content="ltssl report">\n(?s:.*)',
     r"<!doctype html>\n(?:.*\n){1,8}<title>ltssl leaderboard</title>\n(?s:.*)",
 )
 

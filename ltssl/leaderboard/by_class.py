@@ -16,6 +16,7 @@ from ltssl.formats.predictions import Predictions, read_predictions
 from ltssl.formats.record import Record
 from ltssl.leaderboard.metrics import Measure, metrics_named, metrics_of
 from ltssl.leaderboard.names import data_name, is_own_data, run_name, tested_data
+from ltssl.leaderboard.notes import omitted_classes, unlearned_classes
 from ltssl.leaderboard.uncertainty import estimate, groups_of
 
 if TYPE_CHECKING:
@@ -52,6 +53,16 @@ class Scored:
         """Of each class's labelled training images."""
         return tested_data(self.record)["class_counts"] or [0] * len(self.names)
 
+    @property
+    def caveats(self) -> list[str]:
+        """What the scores leave out, and what the protocol has noted."""
+        left_out = omitted_classes(self.metric, self.record), unlearned_classes(self.record)
+        return [*filter(None, left_out), *self.metric.notes(self.record)]
+
+    def name(self, number: int) -> str:
+        """Return a class's name. A user's protocol may predict a number that is no class."""
+        return self.names[number] if 0 <= number < len(self.names) else "no class"
+
     def mistakes(self) -> list[tuple[int, int, int]]:
         """(class, what it was taken for, how often), the commonest first."""
         assert self.predictions is not None
@@ -84,11 +95,7 @@ class Scored:
                 if (called := predicted == index).any():
                     line["precision"] = 100 * float(right[called].mean())
             for index, other, times in reversed(self.mistakes()):
-                known = 0 <= other < len(self.names)  # a user's protocol may abstain
-                lines[index] |= {
-                    "mistaken_for": self.names[other] if known else "no class",
-                    "mistakes": times,
-                }
+                lines[index] |= {"mistaken_for": self.name(other), "mistakes": times}
         return sorted(lines, key=lambda line: -line["train"])
 
 

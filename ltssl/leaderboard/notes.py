@@ -7,6 +7,7 @@ import numpy as np
 from ltssl.formats.record import Record
 from ltssl.leaderboard.frame import grouped
 from ltssl.leaderboard.metrics import CLASS_MEAN, Measure
+from ltssl.leaderboard.names import tested_data
 from ltssl.leaderboard.table import LABELS_MARK, MISSING, POOL_MARK, STEPS_MARK, Table
 from ltssl.leaderboard.uncertainty import groups_of
 
@@ -73,13 +74,25 @@ def omitted_classes(metric: Measure, record: Record) -> str:
     return f"Class means are over {counted} of {len(recalls)} classes, since the others have no {part} image."
 
 
+def unlearned_classes(record: Record) -> str:
+    """Give the share of test images whose class has no training label, if any is or `select` ran."""
+    data = tested_data(record)
+    reading, size = data.get("reading", {}), data["sizes"]["test"]
+    count = reading.get("test_of_unseen_classes", 0)
+    if not (count or (size and reading.get("chosen"))):
+        return ""
+    share = f"For {count:,} of {size:,} test images ({count / size:.1%}), the class has no training label."
+    return f"{share} More labels are needed." if count else share
+
+
 def caveats(table: Table) -> Iterator[str]:
     """Say what the scores leave out, and what their protocols have noted."""
     measured = list(table.measured())
     omitted = {
         column.title or column.detail: omitted_classes(it.metric, it.first) for _, column, it in measured
     }
-    yield from (f"{title}: {text}" for title, text in omitted.items() if text)
+    unlearned = {column.title or column.detail: unlearned_classes(it.first) for _, column, it in measured}
+    yield from (f"{title}: {text}" for title, text in [*omitted.items(), *unlearned.items()] if text)
     if saw := max(
         (it.first["data"].get("reading", {}).get("pretraining_saw", 0) for *_, it in measured), default=0
     ):

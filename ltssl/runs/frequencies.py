@@ -12,6 +12,7 @@ from ltssl.formats import Record
 from ltssl.leaderboard.names import is_own_data, tested_data
 
 _NEVER = -30.0  # the shift of a class that the classifier saw no label of
+_MISSED = 0.5  # the count of a class that a rule found and chance did not
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,6 @@ def frequencies_for(record: Record, counts: Sequence[int] | None, adjustment: fl
         else:
             source += ", which a rule chose and so hold too many rare ones"
     known, shift = fitted > 0, np.full(len(fitted), _NEVER)
-    ratios = np.log(_filled(sample[known])) - (1 - adjustment) * np.log(fitted[known])
+    ratios = np.log(sample[known].clip(min=_MISSED)) - (1 - adjustment) * np.log(fitted[known])
     shift[known] = ratios - ratios.max()
     return Frequencies(shift.tolist(), source)
-
-
-def _filled(counts: np.ndarray) -> np.ndarray:
-    """Let the classes that a sample missed share as many images as it met classes once (Good 1953)."""
-    once, missed = np.count_nonzero(counts == 1), np.count_nonzero(counts == 0)
-    return np.where(counts > 0, counts, min(max(once, 1) / max(missed, 1), 1))

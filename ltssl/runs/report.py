@@ -13,7 +13,7 @@ from ltssl.leaderboard.by_class import too_few_images
 from ltssl.leaderboard.frame import Arrangement, grouped
 from ltssl.leaderboard.metrics import TIME, Measure, main_stat, metrics_of
 from ltssl.leaderboard.names import capitalised, data_name, is_own_data, run_name, tested_data
-from ltssl.leaderboard.notes import omitted_classes
+from ltssl.leaderboard.notes import omitted_classes, unlearned_classes
 from ltssl.leaderboard.outputs import render
 from ltssl.leaderboard.protocols import own_table
 from ltssl.leaderboard.table import Cell, Column, Entry, Row, Table
@@ -36,12 +36,13 @@ def summary(*records: Record) -> str:
     lines, numbers = [title + _labels_remark(first)], []
     for stats, metrics in grouped(held, lambda metric: metric.stats).items():
         if len(stats) > 1:
-            lines.append(render([_scores({metric: held[metric] for metric in metrics})], "text").rstrip())
+            lines.append(render([score_table({metric: held[metric] for metric in metrics})], "text").rstrip())
         else:
             numbers += [f"{one.title} {one.value(held[one]):.{stats[0].digits}f}" for one in metrics]
     lines.append(", ".join(numbers))
     lines += dict.fromkeys(note for metric, record in held.items() for note in metric.notes(record))
     lines += dict.fromkeys(omitted_classes(metric, record) for metric, record in held.items())
+    lines.append(unlearned_classes(first))
     if starts_from_weights(first["config"]) and (pooling := first.get("model", {}).get("pooling")):
         lines.append(f"Pooling of the features: {pooling}.")
     if any(map(is_unbalanced, records)):
@@ -64,11 +65,17 @@ def comparison(records: Sequence[Record]) -> str:
 
 
 def verdict(start: Record, run: Record) -> str:
+    if table := verdict_table(start, run):
+        return render([table], "text").rstrip()
+    return "No verdict, since the run and its start have no predictions in common. Evaluate both again."
+
+
+def verdict_table(start: Record, run: Record) -> Table | None:
     """Show what a run changed in its leading accuracy, by class group, against its starting weights."""
     metric = next((one for one in metrics_of([run]) if one.of_test_images and one.value(start)), None)
     before, after = _predictions(start), _predictions(run)
     if not (metric and before and after and metric.key in before.predicted.keys() & after.predicted.keys()):
-        return "No verdict, since the run and its start have no predictions in common. Evaluate both again."
+        return None
     changes = paired_change(before, after, metric.key, tested_data(run)["groups"])
     main, rows = main_stat(shown := metric.shown([run])), []
     for stat in [main, *(stat for stat in shown if stat != main and stat.key != "avg")]:
@@ -78,8 +85,7 @@ def verdict(start: Record, run: Record) -> str:
             rows.append(Row(stat.title, facts=[f"{change.count:,}", *scores, *moved, _VERDICTS[change.sign]]))
     title = f"Against the starting weights, {metric.title}: {_VERDICTS[changes[main.key].sign]}"
     facts = ["Test images", "Before", "After", "Change", "95% interval", "Verdict"]
-    table = Table(title, [], rows, notes=[omitted_classes(metric, run)], facts=facts, heading="")
-    return render([table], "text").rstrip()
+    return Table(title, [], rows, notes=[omitted_classes(metric, run)], facts=facts, heading="")
 
 
 def _labels_remark(record: Record) -> str:
@@ -91,7 +97,7 @@ def _labels_remark(record: Record) -> str:
     return " (its starting weights may have seen labels)" if record["uses_labels"] else ""
 
 
-def _scores(held: dict[Measure, Record]) -> Table:
+def score_table(held: dict[Measure, Record]) -> Table:
     """Make a row of each metric. They all have the same stats."""
     stats = next(iter(held)).shown(list(held.values()))
     table = Table("", [Column("", "", stats)], [], heading="")

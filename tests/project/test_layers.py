@@ -18,7 +18,7 @@ LAYERS = [
     ["toys", "config"],
     ["engine"],
     ["runs"],
-    ["sweeps", "exporting", "predicting", "checks"],
+    ["sweeps", "exporting", "predicting", "reporting", "checks"],
     ["api"],
     ["cli"],
     ["__init__", "__main__"],

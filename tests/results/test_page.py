@@ -1,22 +1,18 @@
 """The HTML page, in a real browser."""
 
-import shutil
 
 import pytest
 from results.made_up import HOSTILE, S2LA, command, entered, paper_record, record, save
-from selenium import webdriver
 from selenium.webdriver.support.select import Select
 
 from ltssl.leaderboard.benchmarks import read_benchmark
 
-BROWSER, DRIVER = shutil.which("chromium") or shutil.which("chromium-browser"), shutil.which("chromedriver")
-pytestmark = pytest.mark.skipif(not (BROWSER and DRIVER), reason="needs chromium and chromedriver")
 CSS = "css selector"
 MODULE = {"method.focal": {"import": "mine.py"}}
 
 
 @pytest.fixture(scope="module")
-def opened(tmp_path_factory):
+def opened(tmp_path_factory, browser):
     folder = tmp_path_factory.mktemp("page")
     runs = [
         paper_record(method, plugins, seed, avg + seed)
@@ -30,14 +26,7 @@ def opened(tmp_path_factory):
             entered(folder, "adapt-v1", column, method, right + place / 50)
     entered(folder, "adapt-v1", "plankton", "focal", 0.9, edits={"environment.components": MODULE})
     command("leaderboard", folder, "--reported", "--out", folder / "page.html")
-    options = webdriver.ChromeOptions()
-    options.binary_location = BROWSER
-    for flag in ("--headless", "--no-sandbox", "--disable-dev-shm-usage", "--disable-background-networking"):
-        options.add_argument(flag)
-    options.add_argument("--window-size=1400,1200")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with webdriver.Chrome(options, webdriver.ChromeService(DRIVER)) as browser:
-        yield browser, (folder / "page.html").as_uri()
+    return browser, (folder / "page.html").as_uri()
 
 
 @pytest.fixture

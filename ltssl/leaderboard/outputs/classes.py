@@ -39,7 +39,7 @@ def as_markdown(scored: Scored) -> str:
         ]
         for line in scored.lines()
     ]
-    notes = ["Train counts labelled training images.", *scored.metric.notes(scored.record)]
+    notes = ["Train counts labelled training images.", *scored.caveats]
     if test := scored.predictions:
         notes += ["Precision depends on how common each class is in the test set."]
         notes += filter(None, [too_few_images(scored.record, test)])

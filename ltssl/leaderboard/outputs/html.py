@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
@@ -14,23 +15,26 @@ PAGE = Path(__file__).parent / "page"
 
 
 def render(tables: Sequence[Table]) -> str:
+    return filled(
+        PAGE / "page.html",
+        tables=tables,
+        interval=interval,
+        commands=commands,
+        machine=captions.machine,
+        main_stat=main_stat,
+        class_groups=(ACCURACY[-1], *ACCURACY[:3]),
+    )
+
+
+def filled(template: Path, **values: Any) -> str:
+    """Fill in a page, escaping every value. It may include the styles and scripts in `PAGE`."""
     templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(PAGE),
+        loader=jinja2.FileSystemLoader([template.parent, PAGE]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    page = templates.get_template("page.html").render(
-        tables=tables,
-        Grid=Grid,
-        interval=interval,
-        commands=commands,
-        machine=captions.machine,
-        main_stat=main_stat,
-        class_groups=(ACCURACY[-1], *ACCURACY[:3]),
-        style=(PAGE / "page.css").read_text(encoding="utf-8"),
-        script=(PAGE / "page.js").read_text(encoding="utf-8"),
-    )
+    page = templates.get_template(template.name).render(Grid=Grid, **values)
     return page.encode(errors="replace").decode()  # JSON can hold half of a surrogate pair; UTF-8 cannot

@@ -1,8 +1,6 @@
-"use strict";
-// The tables are complete without this script. It shows one section at a time, and sorts, unfolds and charts
+// The tables are complete without this script. It shows one section at a time, and unfolds and charts
 // the rows. It moves a user's words only through textContent.
 
-const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const PENS = 8;
 
 function show() {
@@ -10,26 +8,6 @@ function show() {
   const place = Math.max(0, all("nav a").findIndex((link) => link.hash === location.hash));
   sections.forEach((section, index) => (section.hidden = index !== place));
   all("nav a").forEach((link, index) => link.toggleAttribute("aria-current", index === place));
-  drawAll();
-}
-
-// A row's gains and published figures share its tbody: they move with it and are never ranked.
-function sort(header) {
-  const [table, index] = [header.closest("table"), header.cellIndex];
-  const natural = header.dataset.better === "-1" ? "ascending" : "descending";
-  const current = header.getAttribute("aria-sort");
-  const direction = current === null ? natural : current === "ascending" ? "descending" : "ascending";
-  table.querySelector("[aria-sort]")?.removeAttribute("aria-sort");
-  header.setAttribute("aria-sort", direction);
-  const sign = direction === "ascending" ? 1 : -1;
-  const cell = (body) => body.rows[0].cells[index];
-  const numeric = all("tbody", table).some((body) => "value" in cell(body).dataset);
-  const compare = (a, b) => {
-    if (!numeric) return sign * cell(a).textContent.localeCompare(cell(b).textContent, "en", { numeric: true });
-    const [x, y] = [a, b].map((body) => parseFloat(cell(body).dataset.value));
-    return isNaN(x) || isNaN(y) ? isNaN(x) - isNaN(y) : sign * (x - y);
-  };
-  table.append(...all("tbody", table).sort(compare));
   drawAll();
 }
 
@@ -128,7 +106,7 @@ function drawAll() {
   all("section:not([hidden]) > figure, section:not([hidden]) > details[open]:not([hidden]) > figure").forEach(draw);
 }
 
-for (const button of all("thead button")) button.addEventListener("click", () => sort(button.parentElement));
+for (const button of all("thead button")) button.addEventListener("click", drawAll);
 for (const button of all(".unfold")) button.addEventListener("click", () => unfold(button));
 for (const select of all("figure select")) select.addEventListener("change", drawAll);
 for (const table of all("details")) table.addEventListener("toggle", drawAll);

@@ -1,0 +1,1 @@
+"""One evaluation as a web page that needs no other file."""
