@@ -22,6 +22,7 @@ from ltssl.data.streaming.workers import explaining_workers
 from ltssl.device import joined, on_first_rank
 from ltssl.errors import UserError
 from ltssl.files import check_output, explaining_write, write_text
+from ltssl.formats.manifest import read_manifest
 from ltssl.formats.nested import flatten
 from ltssl.leaderboard.outputs.csv import escape, marked
 from ltssl.logs import log
@@ -48,7 +49,8 @@ def predict(
     """The `path`, `label` and `confidence` of each image in a folder, by the classifier that `run` scored.
 
     These follow the frequencies of the labelled images, and `balanced_label` is the answer that was scored.
-    `top` adds `label_2`, `confidence_2` and so on. If an image is unreadable, `error` says why.
+    `top` adds `label_2`, `confidence_2` and so on. `known_label` is your own, if you gave one.
+    If an image is unreadable, `error` says why.
     The table's `attrs` have each class's `expected` count, and a sentence on what that `supposes`.
     """
     if type(top) is not int or top < 1:
@@ -106,13 +108,25 @@ def _table(model: Model, images: StreamedSet, top: int, runtime: dict[str, Any])
         suffix = f"_{place + 1}" if place else ""
         columns |= {f"label{suffix}": named(classes[:, place]), f"confidence{suffix}": chances[:, place]}
     table = pd.DataFrame(columns | {"balanced_label": named(balanced)})
+    if model.manifest and model.manifest.exists():
+        known = _known_labels(images, readable.numpy(), model.manifest)
+        if len(known):
+            table["known_label"] = known
     if failed.any():
-        reasons = {row: errors.get(row, "its features are not finite") for row in np.flatnonzero(failed)}
+        reasons = {row: errors.get(int(row), "its features are not finite") for row in np.flatnonzero(failed)}
         table["error"] = pd.Series(reasons)
         log.warning(f"{failed.sum():,} of {len(images):,} images got no label. The column `error` says why.")
     table.attrs["expected"] = dict(zip(model.class_names, expected.tolist(), strict=True))
     table.attrs["supposes"] = _supposes(model)
     return table
+
+
+def _known_labels(images: StreamedSet, rows: np.ndarray, manifest: Path) -> pd.Series:
+    """Return the user's own label for each of `rows` that has one. An image is known by its content."""
+    listed = read_manifest(manifest)
+    labels = listed[listed["label"] != ""].drop_duplicates("digest").set_index("digest")["label"]
+    digests = pd.Series([digest.hex() for digest in images.subset(rows).digests()], rows, dtype=str)
+    return digests.map(labels).dropna()
 
 
 def _supposes(model: Model) -> str:

@@ -21,7 +21,7 @@ def thumbnail(images: ImageSet, row: int, side: int, quality: int = 80) -> str:
             pixels = next(source.batches(torch.arange(1), 1, 0))[0].flatten(0, -3).permute(1, 2, 0).numpy()
     image, out = Image.fromarray(pixels), io.BytesIO()
     image.thumbnail((side, side))
-    image.save(out, "JPEG", quality=quality, optimize=True)
+    image.save(out, "JPEG", quality=quality, subsampling=0, optimize=True)
     return data_url(out.getvalue(), "jpeg")
 
 

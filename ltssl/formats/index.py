@@ -19,7 +19,7 @@ INDEX = "evaluations.index"  # not .json, which a user's scripts take for a reco
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """A stored record, and the `data` section with local paths that it was measured on.
+    """A stored record, the `data` section with local paths that it was measured on, and its `manifest`.
 
     Earlier releases kept no index, so their evaluations have no `section`.
     """
@@ -27,6 +27,7 @@ class Evaluation:
     record: Record
     file: Path
     section: dict[str, Any] | None = None
+    manifest: Path | None = None
 
     @property
     def data(self) -> dict[str, Any]:
@@ -45,18 +46,18 @@ def home_of(file: Path) -> Path:
 
 
 def read_index(home: Path) -> dict[str, dict[str, Any]]:
-    """The `data` section of each evaluation, by the path of its record from `home`. The last comes last."""
+    """The entry of each evaluation, by the path of its record from `home`. The last comes last."""
     if not (path := home / INDEX).exists():
         return {}
     entries = check_document(read_json(path), path, "index", schema.Index)["evaluations"]
-    return {entry["record"]: entry["data"] for entry in entries}
+    return {entry["record"]: entry for entry in entries}
 
 
-def add_to_index(home: Path, file: Path, section: Mapping[str, Any]) -> None:
+def add_to_index(home: Path, file: Path, section: Mapping[str, Any], manifest: str | None) -> None:
     """Make the record in `file` the last evaluation of `home`."""
     index, name = read_index(home), file.relative_to(home).as_posix()
     index.pop(name, None)
-    entries = [{"record": record, "data": data} for record, data in (index | {name: plain(section)}).items()]
+    entries = [*index.values(), {"record": name, "data": plain(section), "manifest": manifest}]
     write_document({**header("index"), "evaluations": entries}, home / INDEX)
 
 
@@ -78,8 +79,12 @@ def evaluations_in(path: Path, warn: Warn) -> list[Evaluation]:
         )
     files, index = {file.absolute().relative_to(home).as_posix(): file for file in records}, read_index(home)
     unlisted = sorted(files.keys() - index.keys(), key=lambda name: (files[name].stat().st_mtime_ns, name))
-    names = [name for name in [*unlisted, *index] if name in files]
-    return [Evaluation(records[files[name]], files[name], index.get(name)) for name in names]
+    evaluations = [Evaluation(records[files[name]], files[name]) for name in unlisted]
+    for name, entry in index.items():
+        if file := files.get(name):
+            manifest = home / entry["manifest"] if entry.get("manifest") else None
+            evaluations.append(Evaluation(records[file], file, entry["data"], manifest))
+    return evaluations
 
 
 def last_of(evaluations: Sequence[Evaluation], fitting: list[Evaluation]) -> Evaluation:

@@ -176,6 +176,7 @@ class HeldOut(Part):
 class Listed(Part):
     record: str
     data: dict[str, Any]
+    manifest: str | None = None
 
 
 class Index(Part):

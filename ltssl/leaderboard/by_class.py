@@ -38,6 +38,7 @@ class Scored:
     predictions: Predictions | None
     file: Path
     section: dict[str, Any] | None = None  # the `data` keys, as the folder's index has them
+    manifest: Path | None = None
 
     @property
     def title(self) -> str:
@@ -125,7 +126,7 @@ def scored_in(
     chosen = next(one for one in metrics_of([last.record]) if one.of_test_images and one.key in keys)
     predictions = read_predictions(last.record, last.file)
     predicted = predictions if predictions and chosen.key in predictions.predicted else None
-    return Scored(last.record, chosen, predicted, last.file, last.section)
+    return Scored(last.record, chosen, predicted, last.file, last.section, last.manifest)
 
 
 def report(run: str | Path, metric: str | None = None) -> "pd.DataFrame":

@@ -67,8 +67,8 @@ class Pictures:
         count = 3 if large else min(max(_EXAMPLES // len(self.scored.names), 1), 4)
         for part in filter(None, [self.splits.labelled, self.splits.test]):
             if len(rows := np.flatnonzero(part.labels == self.splits.class_names.index(name))):
-                rows = np.random.default_rng(0).permutation(rows)[:count]
-                return [url for row in rows if (url := _picture(part, row, _LARGE if large else _SMALL))]
+                some = np.random.default_rng(0).permutation(rows)[:count].tolist()
+                return [url for row in some if (url := _picture(part, row, _LARGE if large else _SMALL))]
         return []
 
     def views(self) -> str:

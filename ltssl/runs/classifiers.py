@@ -77,8 +77,6 @@ def _kept(scored: Scored, overrides: Overrides) -> Model:
         backbone, described = load_run(folder.path, overrides)[1], about["network"]
     if weights_digest(backbone, by_name=True) != network["digest"]:
         raise UserError(f"{source} no longer holds the network that {scored.file} scored. {again}")
-    head, frequencies = (
-        linear(read_tensors(file), f"{key}."),
-        frequencies_for(scored.record, **about["fits"][key]),
-    )
-    return Model(backbone, described, head, scored.names, key, frequencies)
+    head = linear(read_tensors(file), f"{key}.")
+    frequencies = frequencies_for(scored.record, **about["fits"][key])
+    return Model(backbone, described, head, scored.names, key, frequencies, scored.manifest)

@@ -32,7 +32,7 @@ from ltssl.logs import log
 from ltssl.nets.description import describe_model
 from ltssl.runs.evaluation_request import Request
 from ltssl.runs.features import embedder_of, embedding_network
-from ltssl.runs.images import Load, images_of_run, keep_manifest, manifest_key, trained_on
+from ltssl.runs.images import Load, images_of_run, keep_manifest, manifest_file, manifest_key, trained_on
 from ltssl.runs.keeping import keep_beside
 from ltssl.runs.learned import check_unlearned, count_learned
 from ltssl.runs.origins import origins
@@ -105,10 +105,12 @@ def evaluate_run(
             size = {"parameters": sum(part.numel() for part in backbone.parameters())}
             record = _record(run, backbone, found, data, seconds, environment(embed.placement) | size)
             _write(run, backbone, record, file := run.place_of(record, request), found, splits)
+            key, section = _manifest_key(run, request), request.transfer_section() or config["data"]
             try:
                 if known is None:
-                    keep_manifest(splits, run.folder, _manifest_key(run, request))
-                add_to_index(run.folder.path, file, request.transfer_section() or config["data"])
+                    keep_manifest(splits, run.folder, key)
+                manifest = None if splits.manifest is None else manifest_file(run.folder, key).name
+                add_to_index(run.folder.path, file, section, manifest)
             except OSError as error:  # a read-only run can still repeat its result
                 log.warning(
                     f"Cannot note this as the last evaluation of {run.folder.path}: {error.strerror}."

@@ -39,7 +39,7 @@ def images_of_run(
     """
     if section["type"] != "folder":
         return _as_begun(load(section), stored)
-    if stored is None and learned == "" and not _file(folder, manifest_key(section)).exists():
+    if stored is None and learned == "" and not manifest_file(folder, manifest_key(section)).exists():
         return load(section)
     section = _with_depth(section, stored)
     manifest = as_run_knows(dataset_of(section)[0].read(), section, stored, folder, learned)
@@ -57,7 +57,7 @@ def as_run_knows(
 ) -> Manifest:
     """Join a folder's `manifest` with what the run in `folder` has stored."""
     keys = [manifest_key(section, stored), *([TRAINING] if _has_trained(stored) else [])]
-    if path := next((path for key in keys if (path := _file(folder, key)).exists()), None):
+    if path := next((path for key in keys if (path := manifest_file(folder, key)).exists()), None):
         manifest = _joined(manifest, read_manifest(path), section, stored)
     elif stored:
         manifest = _of_old_run(manifest, section, stored, folder)
@@ -182,7 +182,7 @@ def manifest_key(section: Section, stored: Section | None = None, at_home: bool 
     return digest([deciding(section), stored["data"]["fingerprints"]])[:8]
 
 
-def _file(folder: RunFolder, key: str) -> Path:
+def manifest_file(folder: RunFolder, key: str) -> Path:
     """Return manifest.csv, unless that is about other data or is the user's own."""
     first, other = folder.path / "manifest.csv", folder.path / f"manifest-{key}.csv"
     return other if other.exists() or (first.exists() and key_of(first) != key) else first
@@ -192,7 +192,7 @@ def keep_manifest(splits: Splits, folder: RunFolder, key: str) -> None:
     """Write the manifest of a user's images, unless the folder already has those very rows."""
     if splits.manifest is None:
         return
-    path = _file(folder, key)
+    path = manifest_file(folder, key)
     rows = _with_training(splits) if key == TRAINING else splits.manifest
     if not (path.exists() and read_manifest(path).astype(str).equals(rows.astype(str))):
         write_manifest(rows, path, key)

@@ -111,6 +111,7 @@ class Model:
     class_names: list[str] = field(default_factory=list)
     metric: str = ""
     frequencies: Frequencies | None = None
+    manifest: Path | None = None  # of the user's images that `head` was scored on, which no export holds
 
     @property
     def counting_head(self) -> nn.Linear:

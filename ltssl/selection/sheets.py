@@ -1,6 +1,5 @@
 """What a person fills in, and what they look at meanwhile."""
 
-import base64
 import csv
 import io
 from collections.abc import Sequence
@@ -8,13 +7,12 @@ from contextlib import suppress
 from html import escape
 from pathlib import Path
 
-from PIL import Image
-
 from ltssl.data.layout.columns import ROUND
 from ltssl.data.readers.image_files import has_image_extension, readable
 from ltssl.data.readers.paths import clean_path
 from ltssl.data.readers.tables import read_table
-from ltssl.data.streaming.streamed_set import StreamedSet, opened
+from ltssl.data.streaming.streamed_set import StreamedSet
+from ltssl.data.thumbnails import thumbnail
 from ltssl.errors import UserError
 from ltssl.leaderboard.outputs.csv import marked
 
@@ -62,18 +60,11 @@ def listed_beside(out: Path) -> set[str]:
 def contact_sheet(images: StreamedSet, splits: Sequence[str]) -> str:
     """A web page. A picture that lay among the images would be taken for one of them."""
     figures = []
-    for line, (row, name, split) in enumerate(zip(images.rows, images.names(), splits, strict=True), 2):
-        caption = f"<b>{line}{f' ({split})' * bool(split)}</b> {escape(readable(name))}"
-        figures.append(f"<figure>{_thumbnail(images, row)}<figcaption>{caption}</figcaption></figure>\n")
+    for row, (name, split) in enumerate(zip(images.names(), splits, strict=True)):
+        caption = f"<b>{row + 2}{f' ({split})' if split else ''}</b> {escape(readable(name))}"
+        picture = f'<img alt="" src="{thumbnail(images, row, 2 * _SIDE, quality=90)}">'
+        figures.append(f"<figure>{picture}<figcaption>{caption}</figcaption></figure>\n")
     return _HEAD + "".join(figures)
-
-
-def _thumbnail(images: StreamedSet, row: int) -> str:
-    with opened(images.store, row, images.bit_depth) as picture:
-        image = Image.fromarray(picture.pixels(max(picture.size) / (2 * _SIDE)))
-    image.thumbnail((2 * _SIDE, 2 * _SIDE))
-    image.save(out := io.BytesIO(), "JPEG", quality=90, subsampling=0)
-    return f'<img alt="" src="data:image/jpeg;base64,{base64.b64encode(out.getvalue()).decode()}">'
 
 
 def is_contact_sheet(path: Path) -> bool:

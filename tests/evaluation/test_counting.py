@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
@@ -41,6 +42,25 @@ def test_rare_classes_are_not_called_too_often_and_the_command_prints_the_counts
     assert f"{rare:.1f}" in printed and "as common here as among the 336 labelled training images" in printed
     plain = ltssl.predict("w", "new", metric="linear")  # it follows the labels already
     assert plain["label"].equals(plain["balanced_label"])
+
+
+def test_a_round_of_select_gives_the_frequencies_of_its_chance_rows_and_the_known_labels(cli):
+    paint("images", 0)
+    truth = {}
+    for number, file in enumerate(sorted(Path("images").glob("*/*.png"))):
+        truth[file.rename(f"images/{number}.png").name] = file.parent.name
+    options = [f"{key}={value}" for key, value in SMALL.items() if key.startswith(("augment", "runtime"))]
+    given = "--data-root", "images", "--count", 60, "--out", "images/round1.csv", "--cfg-options", *options
+    cli("select", "untrained", *given)
+    sheet = pd.read_csv("images/round1.csv")
+    sheet.assign(label=sheet["path"].map(truth)).to_csv("images/round1.csv", index=False)
+    ltssl.evaluate("untrained", protocol="logistic", data_root="images", work_dir="w", cfg_options=SMALL)
+    table = ltssl.predict("w", "images", "images/predictions.csv")
+    assert "among the 12 labelled images that were drawn by chance" in table.attrs["supposes"]
+    known = table.dropna().set_index("path")["known_label"].to_dict()
+    assert known == {name: truth[name] for name in sheet["path"]}
+    ltssl.evaluate("untrained", protocol="logistic", data_root="images", work_dir="w", cfg_options=SMALL)
+    assert len(list(Path("w/evaluations").glob("*.json"))) == 1  # predictions are not taken for labels
 
 
 def odds(counts, adjustment, name="folder:mine", **reading):

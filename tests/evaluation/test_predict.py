@@ -83,8 +83,9 @@ def test_predictions_reproduce_the_records_accuracy(study, metric):
         read_record(study[0] / "result.json"),
         ltssl.predict(study[0], study[1] / "test", metric=metric),
     )
-    assert list(table) == ["path", "label", "confidence", "balanced_label"]
+    assert list(table) == ["path", "label", "confidence", "balanced_label", "known_label"]
     assert labels(table) == scored(record, metric or "logistic")
+    assert table["known_label"].tolist() == table["path"].str.split("/").str[0].tolist()
     accuracy = 100 * (table["path"].str.split("/").str[0] == table["balanced_label"]).mean()
     assert accuracy == pytest.approx(record["metrics"][metric or "logistic"]["avg"]) and accuracy < 100
 
@@ -138,9 +139,8 @@ def test_an_export_predicts_alike_in_timm_in_python_and_by_command(cli, study):
     expected, test = scored(read_record(study[0] / "result.json"), "logistic"), study[1] / "test"
     assert "load_classifier" in cli("export", study[0], "--classifier", "--out", file := "c.safetensors").out
     assert by_timm(file, test) == classified(*ltssl.load_classifier(file, balanced=True), test) == expected
-    pd.testing.assert_frame_equal(
-        table := ltssl.predict(file, test), ltssl.predict(study[0], test), atol=1e-3
-    )
+    table = ltssl.predict(file, test)
+    pd.testing.assert_frame_equal(table, ltssl.predict(study[0], test).drop(columns="known_label"), atol=1e-3)
     counted = classified(*ltssl.load_classifier(file), test)
     assert by_timm(file, test, balanced=False) == counted == labels(table, "label") != expected
     features = ltssl.features(study[0], images=test)[0]

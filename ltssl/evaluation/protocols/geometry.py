@@ -88,7 +88,7 @@ def geometry_of(
         "alignment": (views[0] - views[1]).square().sum(1).view(features.shape[:2]).mean(1),
     }
     crowding = _potential(between).sum(1) / (len(centres) - 1)
-    found = {}
+    found: dict[str, float] = {}
     for group, members in groups.items():
         rows = torch.as_tensor(members)
         points = features[rows].flatten(0, 1)
