@@ -55,7 +55,7 @@ def resolve(user: list[Layer], recipes: Sequence[Recipe], data_root: str | Path 
     if "backbone.init" not in own_origins and not _takes_init(backbone):
         backbone.pop("init", None)
     config = completed(config | {"backbone": backbone}, data_root)
-    config = with_sizes(config, own_origins, section(below + above, "augment").get("size"))
+    config = with_sizes(config, own_origins | flatten(said), section(below + above, "augment").get("size"))
     given = {key for layer in layers if layer.own for key in flatten(layer.values)}
     tell_overridden(said.get("augment", {}), config["augment"])
 

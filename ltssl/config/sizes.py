@@ -4,24 +4,31 @@ import re
 from collections.abc import Container
 
 from ltssl.config.layers import Config, merged, nested
+from ltssl.formats.identity import starts_from_weights
 from ltssl.formats.nested import flatten
 from ltssl.logs import say_once
 from ltssl.nets.patches import loses_edges
 from ltssl.nets.timm_models import about_timm_model
+from ltssl.nets.transformers_model import ALIASING
 
+# Without antialiasing, a position embedding that shrinks more than this loses much. Up to it, as for DINOv2
+# at 224 px, timm and transformers agree.
+_SHRINKING = 2.5
 _SIZES = {"img_size", "dynamic_img_size"}  # timm's options
 
 
-def with_sizes(config: Config, own: Container[str], recipe_size: int | None) -> Config:
-    """Fit the image, the backbone and the local crops to each other. The user's `own` keys stay."""
+def with_sizes(config: Config, fixed: Container[str], recipe_size: int | None) -> Config:
+    """Fit the image, the backbone and the local crops to each other. The `fixed` keys stay."""
     size = config["augment"]["size"]
-    if "augment.size" not in own:
+    if "augment.size" not in fixed:
         size = _in_whole_patches(config["backbone"], size)
     derived: Config = {"augment.size": size}
     if _is_built_for_another(config["backbone"], size):
         derived["backbone.options.img_size"] = size
+    if _needs_antialias(config, size) and "backbone.antialias" not in fixed:
+        derived["backbone.antialias"] = True
     for key, local in flatten(config).items():
-        if recipe_size and key.endswith(".local_view.size") and key not in own:
+        if recipe_size and key.endswith(".local_view.size") and key not in fixed:
             derived[key] = round(local * (size / recipe_size))
     return merged(config, nested(derived))
 
@@ -38,6 +45,13 @@ def _in_whole_patches(backbone: Config, size: int) -> int:
     whole = size + -size % side
     say_once(f"The backbone's patches are {side} px, so images are {whole} px and not the recipe's {size}.")
     return whole
+
+
+def _needs_antialias(config: Config, size: int) -> bool:
+    options = config["backbone"].get("options") or {}
+    family = str(options.get("model_type")).removesuffix("_vision_model")
+    stored = options.get("vision_config", options).get("image_size", 224)
+    return starts_from_weights(config) and family in ALIASING and stored > _SHRINKING * size
 
 
 def _is_built_for_another(backbone: Config, size: int) -> bool:

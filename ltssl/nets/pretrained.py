@@ -121,6 +121,8 @@ def _of_our_own(config: Mapping[str, Any], label_free: bool) -> Settings:
     """For a checkpoint or an export of ltssl's. Only these state a size and a way to become square."""
     own_start = ("checkpoint", "pretrained", "digest", "prefix", "label_free")
     backbone = {key: value for key, value in config["backbone"].items() if key not in own_start}
+    if backbone["type"] == "transformers":
+        backbone.setdefault("antialias", False)
     seen = {"size": config["augment"]["size"]}
     if "square" in config["augment"] or config["data"]["type"] == "folder":
         seen["square"] = config["augment"].get("square", "crop")

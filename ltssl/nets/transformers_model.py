@@ -1,15 +1,21 @@
 """Image models of the transformers library as backbones. A model's own code is never run."""
 
 import inspect
+import math
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 import torch
+from timm.layers import resample_abs_pos_embed
 from torch import Tensor, nn
 
 from ltssl.arguments import Added
 from ltssl.errors import UserError, some
 from ltssl.registry import BACKBONES
+
+# The families whose position embedding transformers resizes without antialiasing, unlike timm.
+ALIASING = ("vit", "vit_mae", "vit_msn", "deit", "dinov2", "ijepa", "clip", "siglip")
 
 
 @BACKBONES.register_module("transformers")
@@ -18,7 +24,7 @@ class TransformersModel(nn.Module):
 
     `pool` takes a vision transformer's class token, the mean of its patches, or the mean of DeiT's two
     tokens. None takes the library's pooled output. Pretrained weights set it where their authors' differs,
-    and set `bgr` if they take blue first.
+    and set `bgr` if they take blue first. `antialias` resizes the position embedding as timm does.
     """
 
     def __init__(
@@ -28,9 +34,10 @@ class TransformersModel(nn.Module):
         options: dict[str, Any] | None = None,
         pool: Added[Literal["token", "avg", "distilled"] | None] = None,
         bgr: Added[bool] = False,
+        antialias: Added[bool] = False,
     ) -> None:
         super().__init__()
-        self.name, self.pool, self.bgr = name, pool, bgr
+        self.name, self.pool, self.bgr, self.antialias = name, pool, bgr, antialias
         transformers = library()
         given = {key: value for key, value in (options or {}).items() if _of_the_architecture(key)}
         if given.get("model_type") not in transformers.CONFIG_MAPPING:
@@ -83,6 +90,9 @@ class TransformersModel(nn.Module):
         if "pixel_values" not in takes:
             raise UserError(f"{self.name} is a {self.config.model_type} model, which takes no images.")
         self._any_size = {"interpolate_pos_encoding": True} if "interpolate_pos_encoding" in takes else {}
+        layer = getattr(model, "embeddings", None)
+        if self.antialias and hasattr(layer, "interpolate_pos_encoding"):
+            vars(layer)["interpolate_pos_encoding"] = partial(_positions, layer, model.config.patch_size)
         if hasattr(getattr(model, "pooler", None), "dense"):  # a head, which most files do not hold
             model.pooler = None
         self._averages = getattr(model.config, "use_mean_pooling", False) and model.pooler is not None
@@ -116,6 +126,14 @@ class TransformersModel(nn.Module):
             tokens = 1 + getattr(self.config, "num_register_tokens", 0) + (self.config.model_type == "deit")
             return last[:, tokens:].mean(1)
         return last[:, 0] if self._has_token else last.mean(1)
+
+
+def _positions(layer: Any, patch: int, tokens: Tensor, height: int, width: int) -> Tensor:
+    """Resize the position embedding of `layer` for an image."""
+    clip = getattr(layer, "position_embedding", None)
+    table = layer.position_embeddings if clip is None else clip.weight[None]
+    prefix = table.shape[1] - math.isqrt(table.shape[1]) ** 2
+    return resample_abs_pos_embed(table, [height // patch, width // patch], num_prefix_tokens=prefix)
 
 
 def architecture_in(config: dict[str, Any]) -> dict[str, Any]:

@@ -25,6 +25,7 @@ _FORMER = {
     "backbone.pool": None,
     "backbone.activation": None,
     "backbone.bgr": False,
+    "backbone.antialias": False,
 }
 
 

@@ -160,11 +160,12 @@ def test_a_transformers_model_is_loaded_whole_or_refused(transformers_folder):
 
 
 @pytest.mark.slow
-def test_dinov2_is_the_same_under_both_of_its_names(cli):
+@pytest.mark.parametrize(("size", "least"), [(56, 0.9999), (224, 0.995)])
+def test_dinov2_is_the_same_under_both_of_its_names(cli, size, least):
     pytest.importorskip("transformers")
     try:
         ours, theirs = (
-            opened(name, 518) for name in ("vit_small_patch14_dinov2.lvd142m", "facebook/dinov2-small")
+            opened(name, size) for name in ("vit_small_patch14_dinov2.lvd142m", "facebook/dinov2-small")
         )
     except UserError as error:
         if "Hugging Face Hub" not in str(error):
@@ -172,6 +173,6 @@ def test_dinov2_is_the_same_under_both_of_its_names(cli):
         pytest.skip("The Hugging Face Hub cannot be reached.")
     assert ours[0]["augment"] == theirs[0]["augment"]
     photo = torch.tensor(load_sample_image("flower.jpg")).permute(2, 0, 1)[None] / 255
-    images = torch.nn.functional.interpolate(photo * 4 - 2, 518, mode="bicubic")  # the weights' own size
+    images = torch.nn.functional.interpolate(photo * 4 - 2, size, mode="bicubic")
     with torch.no_grad():
-        assert torch.cosine_similarity(ours[1](images), theirs[1](images)).min() > 0.9999
+        assert torch.cosine_similarity(ours[1](images), theirs[1](images)).min() > least

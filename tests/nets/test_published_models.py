@@ -1,5 +1,6 @@
 """A model gives its authors' features, whichever library saved it."""
 
+import copy
 import json
 import shutil
 from pathlib import Path
@@ -194,6 +195,24 @@ def test_a_transformers_model_without_a_processor_needs_its_normalisation():
     config = configured("net", **{"augment.mean": [0.1] * 3, "augment.std": [0.2] * 3})
     assert config["augment"]["std"] == [0.2] * 3
     assert load_config(config, Overrides(method="byol"))["augment"]["std"] == [0.2] * 3
+
+
+@pytest.mark.parametrize("family", ["Dinov2", "ViT", "ViTMSN", "IJepa", "CLIPVision", "SiglipVision", "DeiT"])
+def test_a_position_embedding_that_shrinks_much_is_antialiased_as_by_timm(family):
+    transformers = pytest.importorskip("transformers")
+    model, shape = getattr(transformers, f"{family}Model"), getattr(transformers, f"{family}Config")
+    (large := model(shape(**SHAPE | {"image_size": 128}))).save_pretrained("net")
+    transformers.ViTImageProcessor().save_pretrained("net")
+    weights = large.state_dict()
+    (key,) = (key for key in weights if "position_embedding" in key)
+    prefix, grid = weights[key].reshape(-1, 16).tensor_split([-256])
+    grid = torch.nn.functional.interpolate(grid.T.reshape(1, 16, 16, 16), 4, mode="bicubic", antialias=True)
+    small = model(shape(**SHAPE))
+    table = torch.cat([prefix, grid.flatten(2)[0].T]).view_as(small.state_dict()[key])
+    small.load_state_dict(weights | {key: table})
+    ours = copy.deepcopy(build_backbone(configured("net")["backbone"])).eval()
+    torch.testing.assert_close(ours.model(IMAGES, **ours._any_size)[0], small.eval()(IMAGES)[0])
+    assert "antialias" not in shared(configured("net", **{"augment.size": 64}))["backbone"]
 
 
 def test_a_sweep_keeps_the_pooling_that_a_cell_began_with():

@@ -1,6 +1,5 @@
 """The HTML page, in a real browser."""
 
-
 import pytest
 from results.made_up import HOSTILE, S2LA, command, entered, paper_record, record, save
 from selenium.webdriver.support.select import Select
