@@ -57,8 +57,8 @@ class Viewer:
             flip=view.flip / 2,
             jitter=0,
             grey=0,
-            mean=like.mean,  # type: ignore[arg-type]
-            std=like.std,  # type: ignore[arg-type]
+            mean=like.mean,
+            std=like.std,
         ).to(placement.device)
 
     def source(self, images: ImageSet) -> Source:

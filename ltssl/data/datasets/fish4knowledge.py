@@ -32,7 +32,7 @@ class Fish4Knowledge:
     def load(self) -> Splits:
         files = ARCHIVE.files(self.root)
         rows = np.arange(len(files))
-        names = [files.name(row) for row in rows]  # fish_CLASS/fish_TRACK_FRAME.png
+        names = [files.name(row) for row in rows.tolist()]  # fish_CLASS/fish_TRACK_FRAME.png
         classes, labels = np.unique([name.partition("/")[0] for name in names], return_inverse=True)
         tracks = [name.rpartition("_")[0] for name in names]
         return fixed_splits(

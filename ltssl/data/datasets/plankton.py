@@ -35,6 +35,6 @@ class Plankton:
     def load(self) -> Splits:
         files = ARCHIVE.files(self.root)
         rows = np.array([row for row in range(len(files)) if files.name(row) not in _SAME_IMAGE])
-        names = [files.name(row) for row in rows]
+        names = [files.name(row) for row in rows.tolist()]
         classes, labels = np.unique([name.partition("/")[0] for name in names], return_inverse=True)
         return fixed_splits(ARCHIVE.name, files, rows, labels, names, classes.tolist(), 50, self.probe_shots)
