@@ -35,7 +35,7 @@ _CHECKS = ConfigDict(allow_inf_nan=False, arbitrary_types_allowed=True)
 
 @cache
 def parameters(target: Callable[..., Any]) -> dict[str, inspect.Parameter]:
-    """The named arguments of `target`. A class that takes **kwargs also takes its parent's."""
+    """Return the named arguments of `target`. A class that takes **kwargs also takes its parent's."""
     signatures = [target]
     if inspect.isclass(target) and not issubclass(target, BaseModel):
         signatures = [vars(base)["__init__"] for base in target.__mro__ if "__init__" in vars(base)]
@@ -64,7 +64,7 @@ def _adapter(target: Callable[..., Any], name: str) -> TypeAdapter[Any]:
 def complete(
     target: Callable[..., Any], given: Mapping[str, Any], where: str, skip: tuple[str, ...] = ()
 ) -> dict[str, Any]:
-    """Every argument of `target` as a plain JSON value: `given`, checked, over the defaults.
+    """Check `given`, and fill in the defaults of `target`. Every value becomes plain JSON.
 
     `where` is the section's config key, for messages. `skip` names arguments that code supplies.
     """
@@ -94,7 +94,7 @@ def complete(
 
 
 def not_taken(common: type, target: Callable[..., Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    """The keys of `given` that belong to `common`, which holds those of every component of a kind.
+    """Pick the keys of `given` that belong to `common`, which holds those of every component of a kind.
 
     A `target` with an argument of the same name keeps it.
     """
@@ -105,7 +105,7 @@ def not_taken(common: type, target: Callable[..., Any], given: Mapping[str, Any]
 def complete_with(
     common: type, target: Callable[..., Any], given: Mapping[str, Any], where: str
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The `complete` arguments of `target`, and those keys of `common` that differ from their defaults."""
+    """Return the `complete` arguments of `target`, and the keys of `common` that are not at their default."""
     valid = parameters(common).keys() | parameters(target).keys()
     for key in given.keys() - valid:
         raise unknown("config key", f"{where}.{key}", (f"{where}.{name}" for name in valid))

@@ -63,7 +63,7 @@ def _spelled() -> dict[str, Any]:
 
 @cache
 def docstrings(kind: str) -> dict[str, str]:
-    """Of the built-in methods, plugins, datasets or backbones, by registered name."""
+    """Return the docstrings of the built-in components of one `kind`, by registered name."""
     found = {}
     for path in (Path(__file__).parent / PACKAGES[kind]).rglob("*.py"):
         for node in ast.parse(path.read_text(encoding="utf-8")).body:

@@ -66,7 +66,7 @@ class Epoch:
     in_use: Tensor | None = None  # a mask of the samples in this epoch, unless those are all
 
     def used(self, mask: Tensor) -> Tensor:
-        """`mask` over all samples, less those that this epoch leaves out."""
+        """Clear the samples that this epoch leaves out from a `mask` over all samples."""
         return mask if self.in_use is None else mask & self.in_use
 
     @property
@@ -102,7 +102,7 @@ class Scheduled(nn.Module):
 
 
 def first_copies(index: Tensor) -> Tensor:
-    """For each entry, the place of the first equal one. Copies that write the same value cannot race."""
+    """Return, for each entry, the place of the first equal one. Copies of one value cannot race."""
     return (index[:, None] == index).byte().argmax(1)
 
 

@@ -28,7 +28,7 @@ def is_foreign(path: Path, is_own: Callable[[Path], bool]) -> bool:
 
 
 def check_output(path: Path, is_own: Callable[[Path], bool], overwrite: bool = False) -> None:
-    """Before any work: `path` can be written, and replaces only what ltssl wrote, unless `overwrite`."""
+    """Stop unless `path` can be written. Only `overwrite` lets it replace a file that ltssl did not write."""
     if os.path.isdir(path):
         raise UserError(f"Cannot write {path}: it is a folder. Name a file.")
     if not overwrite and is_foreign(path, is_own):

@@ -52,7 +52,7 @@ class _File(logging.Handler):
 
 @contextmanager
 def log_to(path: Path) -> Iterator[None]:
-    """Also append the log to `path`. A line that cannot be written is lost, and stops nothing."""
+    """Append the log to `path` too. A line that cannot be written is lost, and stops nothing."""
     handler = _File(path)
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     log.addHandler(handler)
@@ -70,7 +70,7 @@ def progress_bar(total: int, name: str, initial: int = 0) -> tqdm:
 
 
 def duration(seconds: float) -> str:
-    """`seconds` in a unit that suits an estimate."""
+    """Write `seconds` in a unit that suits an estimate."""
     for unit, length in (("days", 86_400), ("hours", 3600), ("minutes", 60)):
         if seconds >= 2 * length:
             return f"{seconds / length:,.{1 if seconds < 100 * length else 0}f} {unit}"

@@ -47,7 +47,7 @@ class OptimizerSettings:
     adapt_norms_and_biases: Added[bool] = False  # LARS gives them a factor too
 
     def build(self, *groups: Iterable[nn.Parameter], special: Sequence[ParameterGroup] = ()) -> Optimizer:
-        """`set_rates` takes a rate for each of `groups`, some of which may be empty."""
+        """Build the optimizer. `set_rates` takes a rate for each of `groups`, some of which may be empty."""
         listed = self.parameter_groups(groups, special)
         device = next(parameter.device for group in listed for parameter in group["params"])
         built: Optimizer
@@ -82,7 +82,7 @@ class OptimizerSettings:
     def parameter_groups(
         self, groups: Sequence[Iterable[nn.Parameter]], special: Sequence[ParameterGroup] = ()
     ) -> list[dict[str, Any]]:
-        """torch's groups. Checkpoints know a parameter by its place among them."""
+        """Make torch's parameter groups. Checkpoints know a parameter by its place among them."""
         scales: dict[nn.Parameter, tuple[float, float]] = defaultdict(lambda: (1.0, 1.0))
         for own in special:  # a parameter in several groups takes the product
             for parameter in own.parameters:
@@ -154,7 +154,7 @@ def set_rates(optimizer: Optimizer, *rates: float) -> None:
 
 
 def set_decay(optimizer: Optimizer, decay: float) -> None:
-    """Of an optimizer that has a `final_weight_decay`."""
+    """Set the weight decay of an optimizer that has a `final_weight_decay`."""
     for group in optimizer.param_groups:
         group["decay"].fill_(decay * group["decay_scale"])
 

@@ -155,5 +155,5 @@ def _write(table: pd.DataFrame, file: Path) -> None:
 
 
 def _receipt(content: bytes) -> Path:
-    """It shows that ltssl wrote this very content. A user's corrected labels look like any others."""
+    """Return the file whose presence shows that ltssl wrote this very content, uncorrected."""
     return cache_folder("written") / hashlib.sha256(content).hexdigest()

@@ -29,7 +29,7 @@ class Registry(mmengine.Registry):
     def register_module(
         self, name: str | Sequence[str] | None = None, force: bool = False, module: Any = None
     ) -> Any:
-        """As mmengine's. Registering a class again, as a notebook's cell does, replaces it."""
+        """Register as mmengine does. Registering a class again, as a notebook's cell does, replaces it."""
         frame = inspect.currentframe()
         caller = frame.f_back.f_globals if frame and frame.f_back else {}
         if not (name is None or isinstance(name, str) or mmengine.is_seq_of(name, str)):

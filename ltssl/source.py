@@ -75,7 +75,7 @@ _FILES: dict[str, _File] = {}
 
 
 def _file(path: str, spec: ModuleSpec | None) -> _File:
-    """As when its module was imported. An edit since then has not changed the code that runs."""
+    """Return a file as it was when its module was imported, since a later edit changes no running code."""
     if path not in _FILES or _FILES[path].spec is not spec:
         _FILES[path] = _File(path, spec)
     return _FILES[path]
@@ -85,7 +85,7 @@ _CONTENTS: dict[int, tuple[Any, str]] = {}
 
 
 def _first_content(settings: Any) -> str:
-    """As first seen, since the code may collect its own results in a list or a dict."""
+    """Return the content as first seen, since the code may collect its results in a list or a dict."""
     if id(settings) not in _CONTENTS:
         _CONTENTS[id(settings)] = settings, ""  # held, so that nothing else gets its id
         with suppress(TypeError, ValueError):  # it holds more than plain values
@@ -100,7 +100,7 @@ def _names(node: ast.AST) -> set[str]:
 def _statements(
     node: ast.AST, headers: tuple[ast.AST, ...] = ()
 ) -> Iterator[tuple[ast.AST, tuple[ast.AST, ...]]]:
-    """Those at the module's level, each with the conditions and ranges that it runs under."""
+    """Yield a module's own statements, each with the conditions and ranges that it runs under."""
     yield node, headers
     if not isinstance(node, (*_DEFINITIONS, ast.expr)):
         headers += tuple(getattr(node, key) for key in ("test", "iter") if hasattr(node, key))
@@ -254,6 +254,6 @@ def code_digest(entry: Any) -> int:
 
 
 def remember(entry: Any, path: str) -> None:
-    """While the file at `path` registers `entry`: read its source, before anyone can edit it."""
+    """Read the source of `entry` while the file at `path` registers it, before anyone can edit it."""
     _FILES.pop(path, None)
     code_digest(entry)

@@ -81,7 +81,7 @@ def jitter(x: Tensor, chosen: Tensor, order: Tensor, amounts: Tensor) -> Tensor:
 
 
 def _jitter_all_rows(x: Tensor, chosen: Tensor, order: Tensor, amounts: Tensor) -> Tensor:
-    """`jitter` in few kernels. The channels stay apart, so that no step waits for a whole image's copy.
+    """Apply `jitter` in few kernels. The channels stay apart, so no step waits for a whole image's copy.
 
     Brightness, contrast and saturation are one blend: with black, the mean luma or the pixel's luma.
     """

@@ -26,7 +26,7 @@ def needs_static_shapes(x: Tensor) -> bool:
 
 
 def on_rows(x: Tensor, chosen: Tensor, operation: Callable[..., Tensor], *arguments: Tensor) -> Tensor:
-    """`x [N,C,H,W]` with `operation(x, *arguments)` in the rows where `chosen [N]` is true.
+    """Apply `operation(x, *arguments)` to the rows of `x [N,C,H,W]` where `chosen [N]` is true.
 
     Each argument has one row per image. The caller gives `x` up: it may be overwritten.
     The eager CPU route computes only the chosen rows; every other route computes all and selects.

@@ -146,7 +146,7 @@ class Augment(nn.Module):
         return self.normalize(resize(self._uncut(images), self.size, self.interpolation))
 
     def light(self, images: Tensor, noise: Tensor, pad: int, flip: bool) -> Tensor:
-        """`plain`, but cropped out of a border of `pad` pixels and, if `flip`, mirrored half the time.
+        """Do as `plain`, but crop out of a border of `pad` pixels and, if `flip`, mirror half the time.
 
         Uniform `noise [b,3]` decides the crop's top, its left and the flip. No generator is touched.
         """

@@ -45,7 +45,7 @@ def centred_matrix(side: int, angle: Tensor, shift: Tensor, scale: Tensor, shear
 
 
 def stretched(matrix: Tensor, side: int, aspect: Tensor) -> Tensor:
-    """`matrix`, after the image's width over its height is multiplied by `aspect [N]`. Its area stays."""
+    """Stretch `matrix`, so that the image's width over its height grows by `aspect [N]`. Its area stays."""
     a, b, c, d, e, f = matrix.unbind(1)
     centre, root = side / 2, aspect.sqrt()
     x = a / root, b / root, (c - centre) / root + centre

@@ -66,7 +66,7 @@ class Trial:
         backbone: Any = None,
         options: Mapping[str, Any] | None = None,
     ) -> "Trial":
-        """`options` are dotted config keys, which override the trial's own."""
+        """Set up a trial of a method and a plug-in. The dotted keys of `options` override its own."""
         arguments = typed(plugin, "plugin")
         if arguments.get("type", "none") == "none":
             raise UserError(
@@ -115,7 +115,7 @@ def snapshot(loop: EpochLoop) -> State:
 
 
 def stored(state: Mapping[str, Any]) -> Any:
-    """`state` as it comes back from a checkpoint."""
+    """Return `state` as it comes back from a checkpoint."""
     file = io.BytesIO()
     torch.save(state, file)
     file.seek(0)

@@ -53,7 +53,7 @@ def cfg_options(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def key_values(items: list[str], flag: str = "--cfg-options") -> dict[str, Any]:
-    """With the values read as mmengine reads them."""
+    """Parse KEY=VALUE pairs as mmengine does."""
     from mmengine.config import DictAction
 
     options = {}

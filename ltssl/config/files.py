@@ -19,7 +19,7 @@ _SUFFIXES = (".py", ".yaml", ".yml", ".json")
 
 
 def read_config(given: str | Path, kind: str = "config") -> tuple[dict[str, Any], Path]:
-    """The content of a file or built-in, merged over its `_base_`, and where it was found."""
+    """Read a file or a built-in, merged over its `_base_`. Return its content and its path."""
     path = locate(given, kind)
     if isinstance(path, dict):
         return path, Path(given)
@@ -55,7 +55,7 @@ def is_recipe_file(recipe: Any) -> bool:
 
 
 def recipe_from(folders: list[Path], recipe: Any) -> Any:
-    """A value of `recipe`, where a file has its absolute path in the first of `folders` that holds it."""
+    """Make the path of a recipe file absolute, from the first of `folders` that holds it."""
     if not is_recipe_file(recipe):
         return recipe
     paths = [folder.absolute() / Path(recipe).expanduser() for folder in folders]
@@ -63,13 +63,13 @@ def recipe_from(folders: list[Path], recipe: Any) -> Any:
 
 
 def _files(path: Path) -> list[Path]:
-    """A file, and then those that it inherits from."""
+    """List a file, and then those that it inherits from."""
     bases = [path.parent / base for base in reversed(mmengine.Config._get_base_files(str(path)))]
     return [path, *(file for base in bases if base.is_file() for file in _files(base))]
 
 
 def module_names(section: Any) -> list[str]:
-    """The modules of `custom_imports`: mmengine's dict, a list of names, or one name."""
+    """List the modules of `custom_imports`: mmengine's dict, a list of names, or one name."""
     if isinstance(section, Mapping):
         for key in section.keys() - {"imports", "allow_failed_imports"}:
             raise unknown("config key", f"custom_imports.{key}", ["custom_imports.imports"])
@@ -107,7 +107,7 @@ def import_custom(section: Any, beside: Path | None = None) -> None:
 
 
 def _refuse_namesake(name: str, folders: list[Path]) -> None:
-    """Python would silently import another module of the name of the user's file."""
+    """Stop if Python would import another module that has the name of the user's file."""
     meant = next((file for folder in folders if (file := folder / f"{name}.py").is_file()), None)
     found = importlib.util.find_spec(name) if meant and "." not in name else None
     if meant and found and Path(found.origin or "").resolve() != meant.resolve():
@@ -115,5 +115,5 @@ def _refuse_namesake(name: str, folders: list[Path]) -> None:
 
 
 def dump(config: Mapping[str, Any]) -> str:
-    """`config` as the text of a config file."""
+    """Return `config` as the text of a config file."""
     return "".join(f"{key} = {pprint.pformat(value, sort_dicts=False)}\n" for key, value in config.items())

@@ -10,7 +10,7 @@ from ltssl.files import without_repeats
 
 
 def refuse_repeated_keys(path: Path) -> None:
-    """`path` is a config file that has been read without error."""
+    """Stop if the config file at `path`, which must parse, holds a key twice."""
     remedy = "Only one of them would count. Put its settings under one key."
     if path.suffix == ".json":
         try:

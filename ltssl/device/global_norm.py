@@ -68,7 +68,7 @@ class GlobalBatchNorm(_BatchNorm):
         self.train(norm.training)
 
     def _check_input_dim(self, x: Tensor) -> None:
-        """It stands for BatchNorm of any number of axes."""
+        """Accept any number of axes."""
 
     def forward(self, x: Tensor) -> Tensor:
         if not self.training:
@@ -84,7 +84,7 @@ class GlobalBatchNorm(_BatchNorm):
 def _over_ranks(
     x: Tensor, means: Any, variances: Any, weight: Any, bias: Any, momentum: Any, eps: float
 ) -> Tensor:
-    """`means` and `variances` are the running statistics, if there are any."""
+    """Normalise by the batch of all ranks, and update the running `means` and `variances`, if any."""
     with torch.no_grad():
         variance, mean = torch.var_mean(_widened(x), _other_axes(x), correction=0)
         # In fp64, because the variance is a difference of the two moments.
@@ -110,7 +110,7 @@ def _batch_norm(
     momentum: float = 0.1,
     eps: float = 1e-5,
 ) -> Tensor:
-    """`F.batch_norm` over all ranks."""
+    """Compute `F.batch_norm` over all ranks."""
     if training:
         return _over_ranks(input, running_mean, running_var, weight, bias, momentum, eps)
     return F.batch_norm(input, running_mean, running_var, weight, bias, training, momentum, eps)

@@ -66,7 +66,7 @@ def _leave() -> None:
 
 @contextmanager
 def failing_together() -> Iterator[None]:
-    """If the block fails on one rank, it fails on all, so that none waits for another for ever."""
+    """Make a failure on one rank fail all of them, so that none waits for another for ever."""
     failure = None
     try:
         yield
@@ -96,7 +96,7 @@ def await_first_rank() -> None:
 
 
 def all_ranks_come(device: torch.device) -> bool:
-    """After a failure in the middle of a step: whether every rank has failed after the same collectives."""
+    """Whether every rank has failed at the same point of a step as this one."""
     if world_size() == 1:
         return True
     if device.type == "cuda":

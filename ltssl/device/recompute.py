@@ -28,7 +28,7 @@ def blocks(network: nn.Module) -> list[nn.Module]:
 
 
 def _groups(network: nn.Module, dimensions: int) -> list[nn.Module]:
-    """A layer counts if it has a weight of that many `dimensions`."""
+    """Find the blocks of `network`, counting only layers whose weight has that many `dimensions`."""
     found, kinds = [], [type(child) for child in network.children()]
     for child in network.children():
         layers = sum(
@@ -41,7 +41,7 @@ def _groups(network: nn.Module, dimensions: int) -> list[nn.Module]:
 
 
 def forward(block: nn.Module, *args: Any, **kwargs: Any) -> Any:
-    """It has the name of the method that it replaces, so a pickled block loads as a plain one."""
+    """Run a block with recomputing. It keeps the name `forward`, so a pickled block loads as a plain one."""
 
     def run(*given: Any) -> Any:
         return type(block).forward(block, *given, **kwargs)

@@ -25,7 +25,7 @@ class LossScale(nn.Module):
         self.register_buffer("streak", torch.zeros((), device=device))
 
     def forward(self, loss: Tensor) -> Tensor:
-        """`loss`, with its value unchanged. A backward pass through it is scaled on the way to the weights.
+        """Return `loss` unchanged. A backward pass through it is scaled on the way to the weights.
 
         The scale is taken off again wherever the gradient reaches a parameter. So whoever calls `backward`
         finds true gradients, and may clip them or add a loss of their own.
@@ -45,7 +45,7 @@ class LossScale(nn.Module):
 
     @torch.no_grad()
     def step(self, optimizer: Optimizer) -> None:
-        """`optimizer.step()`, unless a gradient overflowed. The optimizer must be a fused one."""
+        """Step the optimizer, which must be a fused one, unless a gradient overflowed."""
         if not self.enabled:
             optimizer.step()
             return

@@ -49,7 +49,7 @@ def check_batch_size(batch_size: int, images: int) -> None:
 
 
 def suited(placement: Placement, backbone: nn.Module, size: int) -> Placement:
-    """`placement`, in fp32 where oneDNN's bf16 gradient is garbage: a strided convolution of one pixel."""
+    """Switch `placement` to fp32 if a strided convolution sees one pixel: oneDNN's bf16 gradient is wrong."""
     if placement.precision == "fp32" or placement.device.type != "cpu":
         return placement
     sides: list[int] = []
@@ -141,7 +141,7 @@ def _component(choice: ComponentPlan, setup: Setup, splits: Splits) -> Any:
 
 
 def _pass_through(wrapper: Method, base: Method) -> None:
-    """What a wrapper does not say itself about its views, parameters and networks, its base says."""
+    """Give a wrapper its base's views, parameters and networks, except those that it defines itself."""
     if base.view_groups.declared and not wrapper.view_groups.declared:
         wrapper.view_groups, wrapper.num_views = base.view_groups, base.num_views
     wrapper.noise_shape = wrapper.noise_shape or base.noise_shape

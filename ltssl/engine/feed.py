@@ -72,7 +72,7 @@ class Feed:
         return self._timed_on_gpu(batches) if self.device.type == "cuda" else self._timed(batches)
 
     def _joined(self, batch: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-        """With the crops of all main groups in one tensor."""
+        """Join the crops of all main groups in one tensor."""
         images, index, *crops = batch
         if len(crops) != len(self._further):
             raise UserError(

@@ -48,7 +48,7 @@ class Learner(nn.Module):
 
     @torch.no_grad()
     def batch(self, images: Tensor, index: Tensor, *crops: Tensor) -> Batch:
-        """From what a `Feed` gives."""
+        """Make a method's batch from what a `Feed` gives."""
         views, shape = self.views(images, index), self.method.noise_shape
         groups = self._groups(images, crops) if self.method.view_groups.names else {}
         noise = None if shape is None else torch.rand(len(index), *shape, device=index.device)
@@ -101,7 +101,7 @@ class Learner(nn.Module):
         return loss, Pass(kept, _detached(scalars))
 
     def train_step(self, *_: Any) -> None:
-        """mmengine's Runner looks for this name. `Step` does the work."""
+        """Refuse. mmengine's Runner looks for this name, but `Step` does the work."""
         raise NotImplementedError("ltssl trains through runner.train_loop.step.")
 
 

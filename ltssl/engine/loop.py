@@ -92,7 +92,7 @@ class EpochLoop(BaseLoop):
         )
 
     def run(self) -> nn.Module:
-        """Up to the end of the run, or to the epoch `pause`."""
+        """Train to the end of the run, or to the epoch `pause`."""
         self._call_hook("before_train")
         while self.epoch < (self.pause or self.max_epochs):
             self._call_hook("before_train_epoch")
@@ -122,7 +122,8 @@ class EpochLoop(BaseLoop):
             raise UserError(
                 f"Training diverged in epoch {self.epoch + 1}, at learning rate {rate:.3g}: the loss or the "
                 "weights are not finite, and were not saved. Lower `optimizer.lr` or lengthen "
-                "`schedule.warmup`, in another --work-dir." + _NARROW_RANGE * self.learner.placement.fp16
+                "`schedule.warmup`, in another --work-dir."
+                + (_NARROW_RANGE if self.learner.placement.fp16 else "")
             )
         if self.step.scale.enabled:
             averages["loss_scale"] = float(self.step.scale.scale)

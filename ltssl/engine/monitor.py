@@ -41,7 +41,7 @@ class MonitorHook(Hook):
 
     @contextmanager
     def _only_warning(self, what: str) -> Iterator[None]:
-        """A curve is not worth a run."""
+        """Turn a failure of the block into a warning, so that training goes on."""
         try:
             yield
         except Exception as error:

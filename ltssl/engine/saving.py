@@ -31,7 +31,7 @@ class SavingHook(Hook):
 
     @contextmanager
     def catching_signals(self) -> Iterator[None]:
-        """Within the block, Ctrl-C or SIGTERM stops the run where no finished epoch is lost."""
+        """Let Ctrl-C or SIGTERM stop the run only where no finished epoch is lost."""
         caught = (
             (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
         )

@@ -124,7 +124,7 @@ class Step:
         )
 
     def averages(self) -> dict[str, float]:
-        """Of each logged scalar, over the ranks and this epoch's steps."""
+        """Average each logged scalar over the ranks and this epoch's steps."""
         sums = total(torch.stack(list(self._sums.values())))
         return dict(zip(self._sums, (sums / (self._count * world_size())).tolist(), strict=True))
 

@@ -96,7 +96,7 @@ def _on_gpu(config: Config, splits: Splits, placement: Placement) -> Pace:
 def _pace(
     config: Config, splits: Splits, placement: Placement, size: int, steps: int, epochs: int = _EPOCHS
 ) -> Pace:
-    """With `peak` as it is at that `size`."""
+    """Time some steps at a batch of `size`. The times are scaled to the real batch, but `peak` is not."""
     pool = splits.pool and splits.pool()
     few = replace(
         splits,
@@ -123,5 +123,5 @@ def _pace(
 
 
 def some_of(images: ImageSet, count: int) -> ImageSet:
-    """At most `count` of the images, from all over the set."""
+    """Take at most `count` of the images, from all over the set."""
     return images.subset(torch.linspace(0, len(images) - 1, min(count, len(images))).long())

@@ -30,7 +30,7 @@ _SECONDS, _BYTES = 10, 2**26  # new features are written once they are this old,
 
 
 def weights_digest(network: nn.Module, by_name: bool = False) -> str:
-    """`by_name` does not depend on the order in which the layers were added."""
+    """Digest a network's weights. With `by_name`, the order of its layers does not matter."""
     found, state = hashlib.sha256(), network.state_dict()
     for name in sorted(state) if by_name else state:
         if isinstance(tensor := state[name], Tensor):
@@ -39,7 +39,7 @@ def weights_digest(network: nn.Module, by_name: bool = False) -> str:
 
 
 def size_limit() -> float:
-    """In bytes. 0 turns the cache off."""
+    """Return the cache's limit in bytes. 0 turns it off."""
     given = os.environ.get("LTSSL_CACHE_GB") or _GIGABYTES
     with suppress(ValueError):
         if float(given) >= 0:
@@ -120,7 +120,7 @@ class FeatureCache:
         return (keys.tolist(), torch.from_numpy(features)) if sound else None
 
     def _responds_as(self, response: np.ndarray) -> bool:
-        """Up to rounding, which differs with the processor and the number of threads."""
+        """Whether `response` is the stored one, up to the rounding of another processor or thread count."""
         close = 1e-4 * np.abs(self.response).max()
         return response.shape == self.response.shape and np.abs(response - self.response).max() <= close
 

@@ -20,6 +20,6 @@ def cluster_nmi(features: Tensor, labels: np.ndarray, classes: int) -> float | N
 
 
 def nmi(labels: np.ndarray, clusters: np.ndarray) -> float:
-    """Over the samples that have a cluster: -1 stands for none."""
+    """Compute the NMI over the samples that have a cluster: -1 stands for none."""
     assigned = clusters >= 0
     return float(normalized_mutual_info_score(labels[assigned], clusters[assigned]))

@@ -46,7 +46,7 @@ class Protocol:
         return sections
 
     def declare(self, subject: Subject) -> Mapping[str, Metric]:
-        """`metrics`, unless a title depends on what is measured."""
+        """Return `metrics`. Override it if a title depends on what is measured."""
         return self.metrics
 
 
@@ -86,7 +86,7 @@ def _calling(function: Callable[..., Any]) -> type[Protocol]:
 
 
 def usual_sections() -> list[str]:
-    """Those of `evaluation` that every config has."""
+    """List the sections of `evaluation` that every config has."""
     EVALUATORS.import_from_location()
     return [name for name, kind in EVALUATORS.built_in.items() if getattr(kind, "in_every_config", False)]
 
@@ -120,7 +120,7 @@ def measure(name: str, subject: Subject) -> Measurement:
 
 
 def unlabelled(subject: Subject) -> Measurement:
-    """What is left without labels: a sample of the training images' features."""
+    """Keep a sample of the training images' features, since there are no labels to measure with."""
     images = subject.splits.train
     features = subject.embed(subject.backbone, images.subset(sample(len(images))))
     return Measurement(

@@ -120,14 +120,14 @@ class _Fits:
     def solve(
         self, strength: float, start: Point, tolerance: float, floor: float, guess: Tensor | None = None
     ) -> tuple[Point, bool]:
-        """To within `tolerance` of the mean loss, or of `floor` if that is larger."""
+        """Minimise to within `tolerance` of the mean loss, or of `floor` if that is larger."""
         objective = partial(self._objective, 1 / strength)
         return minimise(
             objective, start, lambda loss: tolerance * max(loss, floor), self.problem.iterations, guess
         )
 
     def logits(self, solution: Tensor, held: Tensor) -> Tensor:
-        """Of each `held` row, from the fit that did not use it, in the order of `held.T.nonzero()`."""
+        """Score each `held` row by the fit that did not use it, in the order of `held.T.nonzero()`."""
         x = self.problem.x
         return torch.cat([x[rows].to(solution) @ solution[:, fit] for fit, rows in enumerate(held.T)])
 
@@ -155,7 +155,7 @@ class _Fits:
 
 
 def _inverse_hessian(sums: Tensor, squares: Tensor, decay: float, count: float) -> Precondition:
-    """It is taken as diagonal once each class centres the features on the rows that it is unsure of."""
+    """Approximate the inverse Hessian: diagonal, once each class centres the rows that it is unsure of."""
     total = sums[-1:] + min(decay, 1)
     centres = sums[:-1] / total
     scale = count / torch.cat([(squares[:-1] - centres * sums[:-1]).clamp(min=0) + decay, total])

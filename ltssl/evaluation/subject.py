@@ -183,7 +183,7 @@ class Subject:
         fitted_to: ImageSet | None = None,
         adjustment: float = 0,
     ) -> Accuracy:
-        """`accuracy` of the classes that `head` gives to those images' `features`. It is kept to predict.
+        """Return the `accuracy` of `head` on those images' `features`, and keep `head` for predicting.
 
         `head` learned from the labels of `fitted_to`, by default the probe's. `adjustment` is 1 if it treats
         all classes as equally common, and 0 if it follows those labels' frequencies.

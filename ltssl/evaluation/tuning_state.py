@@ -44,7 +44,7 @@ class TuningState:
         return saved["epoch"]
 
     def save(self, model: nn.Module, optimizer: Optimizer, scale: nn.Module, epoch: int, last: bool) -> None:
-        """If it is due. A failure only warns, since the work can go on without."""
+        """Save the progress if that is due. A failure only warns, since the work can go on."""
         if (started := time.monotonic()) < self._due and not last:
             return
         content = {

@@ -43,7 +43,7 @@ def summary_of_classes(per_class: list[float | None], groups: Mapping[str, Seque
 
 
 def class_mean(summary: Mapping[str, Any]) -> float:
-    """Of any accuracy summary. One that a user's protocol builds itself may lack it."""
+    """Return a summary's class mean. One that a user's protocol builds itself may not state it."""
     if summary.get("class_mean") is not None:
         return summary["class_mean"]
     tested = [value for value in summary["per_class"] if value is not None]

@@ -41,7 +41,7 @@ def read_json(path: str | Path) -> Any:
 
 
 def check_document(document: Any, path: str | Path, kind: str, schema: type[BaseModel]) -> dict[str, Any]:
-    """`document` as a valid `ltssl-<kind>` of the newest version, or a `UserError` that names its `path`."""
+    """Upgrade and validate an `ltssl-<kind>` document. A fault is a `UserError` that names its `path`."""
     document = upgraded(document, kind, path)
     try:
         schema.model_validate(document)

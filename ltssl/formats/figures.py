@@ -32,7 +32,7 @@ _UNMARKED = {
 
 
 def check_figure(path: Path, overwrite: bool, suffixes: tuple[str, ...] = RASTER + VECTOR) -> None:
-    """Before any work."""
+    """Stop unless a figure can be written to `path`."""
     if path.suffix.lower() not in suffixes:
         raise UserError(f"Cannot write {path}: it names no format. End it in {', '.join(suffixes)}.")
     check_output(path, is_figure, overwrite)

@@ -90,7 +90,7 @@ def _without_checkpoints(value: Any) -> Any:
 
 
 def _setting(record: Record) -> dict[str, Any]:
-    """What both runs must share. Each may start from a checkpoint trained on its own images."""
+    """Return what both runs must share. Each may start from a checkpoint trained on its own images."""
     prints = record["data"]["fingerprints"]
     return {
         "test set": prints["test"],

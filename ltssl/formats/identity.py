@@ -43,7 +43,7 @@ def starts_from_weights(config: dict[str, Any]) -> bool:
 
 
 def _start(backbone: dict[str, Any]) -> tuple[str, ...]:
-    """`WEIGHTS`, and the key that chooses how the small ResNet's random ones are drawn."""
+    """List the keys that choose a backbone's first weights, be they loaded or random."""
     return (*WEIGHTS, "init") if backbone.get("type") == "cifar_resnet" else WEIGHTS
 
 
@@ -103,12 +103,12 @@ def settings_of(config: Config) -> dict[str, Any]:
 
 
 def cell_of(config: Config, revisions: Mapping[str, int]) -> str:
-    """Equal for the seeds of one cell of a sweep."""
+    """Return a digest that is equal for the seeds of one cell of a sweep."""
     return digest(settings_of(config) | {"seed": None, "revisions": revisions or None})
 
 
 def start_of(config: Config) -> str:
-    """Equal for runs that train alike until a plug-in starts."""
+    """Return a digest that is equal for runs that train alike until a plug-in starts."""
     return digest(settings_of(config) | {"plugins": None, "evaluation": None})
 
 
@@ -119,20 +119,20 @@ def check_same_run(saved: Mapping[str, Any], wanted: Mapping[str, Any], where: A
     """
     if lines := differences(_binding(saved), _binding(wanted)):
         components = ("method.", "plugins.", "backbone.", "data.")
-        grown = any(line.startswith(components) and f": {UNSET} != " in line for line in lines)
-        raise UserError(
-            "\n  ".join([f"Cannot resume {where}: the saved run and this one differ.", *lines])
-            + "\nRepeat the first command's settings, or start again in another --work-dir."
-            + grown
-            * " If you gave your class a new argument whose default keeps the old results, annotate it like "
-            "`margin: ltssl.Added[float] = 0.0`."
-        )
+        remedy = "Repeat the first command's settings, or start again in another --work-dir."
+        if any(line.startswith(components) and f": {UNSET} != " in line for line in lines):
+            remedy += (
+                " If you gave your class a new argument whose default keeps the old results, annotate it "
+                "like `margin: ltssl.Added[float] = 0.0`."
+            )
+        listing = "\n  ".join([f"Cannot resume {where}: the saved run and this one differ.", *lines])
+        raise UserError(f"{listing}\n{remedy}")
     check_same_code(saved["code"], wanted["code"], where)
 
 
 def _binding(run: Mapping[str, Any]) -> dict[str, Any]:
     data = run["config"]["data"]
-    free = _SHOWN_BY_IMAGES + _SHOWN_BY_FILES * (data["type"] == "folder")
+    free = _SHOWN_BY_IMAGES + (_SHOWN_BY_FILES if data["type"] == "folder" else ())
     return settings_of(run["config"]) | {
         "data": {key: value for key, value in data.items() if key not in free},
         "revisions": run["revisions"],

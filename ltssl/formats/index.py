@@ -137,7 +137,7 @@ def _by_data_set(evaluations: Sequence[Evaluation]) -> list[list[Evaluation]]:
 
 
 def _same_data(first: Evaluation, second: Evaluation) -> bool:
-    """A data set may move if its images stay the same, and change if it keeps its place and some class."""
+    """Whether two entries are of one data set: the same images, or the same place and a shared class."""
 
     def images(it: Evaluation) -> set[str]:
         return {it.data["fingerprints"]["train"], it.data.get("reading", {}).get("train_images")} - {None}

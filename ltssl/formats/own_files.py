@@ -37,7 +37,7 @@ def is_config(path: Path) -> bool:
 
 
 def is_checkpoint(path: Path) -> bool:
-    """Nothing is unpickled: the format's name is the first value in the file."""
+    """Whether ltssl wrote this checkpoint. Nothing is unpickled: the format's name comes first in it."""
     with zipfile.ZipFile(path) as archive:
         pickled = next(name for name in archive.namelist() if name.endswith("/data.pkl"))
         return b"ltssl-checkpoint" in archive.read(pickled)[:100]

@@ -40,7 +40,7 @@ def predictions_path(record_path: str | Path) -> Path:
 
 
 def owner(record: dict[str, Any]) -> str:
-    """What a file beside a record holds, to show that it belongs to that one."""
+    """Return the digest by which a file beside a record shows that it belongs to it."""
     scores = {name: summary["per_class"] for name, summary in accuracies(record).items()}
     return digest([record["hashes"], record["config"]["seed"], scores])
 
@@ -55,7 +55,7 @@ def write_predictions(predictions: Predictions, record: dict[str, Any], record_p
 
 
 def read_predictions(record: dict[str, Any], record_path: str | Path) -> Predictions | None:
-    """None if the record at `record_path` has none, or if the file there belongs to another record."""
+    """Read the predictions beside a record. Return None if there are none, or they are another's."""
     if not (path := predictions_path(record_path)).is_file():
         return None
     try:

@@ -9,7 +9,7 @@ from ltssl.errors import UserError
 
 
 def scrub(value: Any) -> Any:
-    """`value` without local paths, at any depth.
+    """Remove local paths from `value`, at any depth.
 
     Locations of data and output are dropped, a checkpoint becomes its digest, and any other
     absolute path keeps only its last part.

@@ -44,7 +44,7 @@ def read_tensors(path: pathlib.Path) -> Any:
 
 
 def _damaged_member(path: pathlib.Path) -> str | None:
-    """torch writes a checksum for each tensor, unless told not to, and never looks at it again."""
+    """Name a tensor that fails its checksum. torch usually writes one for each, but never checks it."""
     with path.open("rb") as file:
         if file.read(2) != b"PK":  # torch's older format has none
             return None

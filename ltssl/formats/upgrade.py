@@ -27,7 +27,7 @@ _FIRST_BUILT_INS = {
 
 
 def _with_origins(revisions: dict[str, int], config: Document) -> dict[str, int]:
-    """Today a user's component always has `KEY.own`, and a built-in has no mark."""
+    """Mark a user's components with `KEY.own`, and take the old mark from the built-in ones."""
     if "engine" not in revisions:  # nothing was trained
         return revisions
     found = {key: value for key, value in revisions.items() if not key.endswith(".built_in")}
@@ -120,7 +120,10 @@ def header(kind: str) -> Document:
 
 
 def upgraded(document: Any, kind: str, path: str | Path) -> Document:
-    """`document` in the newest version. A foreign, broken or newer one is an error that names `path`."""
+    """Bring `document` to the newest version.
+
+    A foreign, broken or newer one is an error that names `path`.
+    """
     newest = header(kind)
     if not isinstance(document, dict) or document.get("format") != newest["format"]:
         raise UserError(f"{path} is not an ltssl {kind}. Leave it out, or give a file that ltssl wrote.")

@@ -23,7 +23,7 @@ def declare_crops(
     local: Changes = None,
     area: tuple[float, float] = (0.05, 0.14),
 ) -> None:
-    """Two large views, and the group `local`. By default its crops have half the resolution."""
+    """Declare two large views and the group `local`, whose crops by default have half the resolution."""
     if local and not local_crops:
         log.warning("`local_view` has no effect, because `local_crops` is 0.")
     small = {"size": method.augment.size // 2, "crop_area": area} | (local or {})

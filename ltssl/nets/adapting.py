@@ -43,7 +43,7 @@ class Adapt:
 
 
 def hold_statistics(network: nn.Module) -> None:
-    """After `train()`: the norms of an adapted backbone, and of its copies, go on using their statistics."""
+    """Keep the norms of an adapted backbone, and of its copies, on their statistics after `train()`."""
     for module in network.modules():
         if getattr(module, "holds_statistics", False):
             module.training = False

@@ -55,7 +55,7 @@ def _unpadded_patch(backbone: nn.Module) -> int:
 
 
 def pick(tokens: Tensor, places: Tensor) -> Tensor:
-    """From `tokens` [N, L, D], each row's `places` [N, K]."""
+    """Gather each row's `places` [N, K] from `tokens` [N, L, D]."""
     return tokens.gather(1, places[..., None].expand(-1, -1, tokens.shape[-1]))
 
 

@@ -118,7 +118,7 @@ def _of_a_file(path: Path, modified: int) -> Settings:
 
 
 def _of_our_own(config: Mapping[str, Any], label_free: bool) -> Settings:
-    """For a checkpoint or an export of ltssl's. Only these state a size and a way to become square."""
+    """Read the settings of ltssl's own checkpoint or export. Only these state a size and a squaring."""
     own_start = ("checkpoint", "pretrained", "digest", "prefix", "label_free")
     backbone = {key: value for key, value in config["backbone"].items() if key not in own_start}
     if backbone["type"] == "transformers":

@@ -94,7 +94,7 @@ def find_copies(backbone: nn.Module, stored: Tensors) -> tuple[dict[str, Tensors
             misses.append(wrong)
     nearest = min(misses, key=lambda wrong: sum(map(len, wrong.values())))
     faults = [
-        f"{len(keys)} tensor{'s' * (len(keys) > 1)} {how} ({some(keys, 3)})"
+        f"{len(keys)} tensor{'s' if len(keys) > 1 else ''} {how} ({some(keys, 3)})"
         for how, keys in nearest.items()
         if keys
     ]

@@ -7,7 +7,7 @@ from ltssl.ops.ranks import gather, local_part
 
 
 def unit(x: Tensor) -> Tensor:
-    """`x` in fp32, scaled to length 1 along its last axis. A zero vector stays zero."""
+    """Scale `x` to length 1 along its last axis, in fp32. A zero vector stays zero."""
     x = x.float()
     length = torch.linalg.vector_norm(x, dim=-1, keepdim=True)
     # Dividing by a tiny floor instead would scale a zero vector's gradient beyond half precision.

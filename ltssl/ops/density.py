@@ -15,7 +15,7 @@ def row_blocks(count: int, block: int) -> list[slice]:
 
 
 def _per_point(points: Tensor, reduce: Callable[[Tensor], Tensor], block: int) -> Tensor:
-    """`reduce` of each point's squared distances to all points."""
+    """Apply `reduce` to each point's squared distances to all points."""
     points = points.float()
     norms = torch.linalg.vector_norm(points, dim=1).square()
 

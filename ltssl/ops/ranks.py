@@ -36,7 +36,7 @@ def gather(x: Tensor, dim: int = 0) -> Tensor:
 
 
 def local_part(x: Tensor, dim: int = 0) -> Tensor:
-    """This rank's part of a gathered tensor."""
+    """Return this rank's part of a gathered tensor."""
     size = x.shape[dim] // world_size()
     return x.narrow(dim, rank() * size, size)
 

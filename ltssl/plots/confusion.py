@@ -95,6 +95,6 @@ def _cells(axes: Axes, shares: np.ndarray, numbers: np.ndarray, top: float) -> A
 
 
 def _short(name: str, width: int = 22) -> str:
-    """Both ends stay, since names of species often differ only in the last word."""
+    """Cut the middle out of a long name, since names of species often differ only in the last word."""
     name = " ".join(style.wrap(name, 10_000).split())
     return name if len(name) <= width else f"{name[: width // 2 - 1]}…{name[-width // 2 :]}"

@@ -135,4 +135,4 @@ class EqualSteps(Control):
         return torch.zeros_like(out.loss)
 
     def update(self, index: Tensor, out: Output) -> None:
-        """It needs no scores."""
+        """Do nothing, since it needs no scores."""

@@ -29,7 +29,7 @@ def is_evaluation(path: Path) -> bool:
 
 
 def load_scored(source: str | Path, metric: str | None = None, custom_imports: tuple[str, ...] = ()) -> Model:
-    """Of a run, an evaluation's folder, a record, an export, or a model that was evaluated by its name."""
+    """Load the scored classifier of a run, a folder, a record, an export or a model's name."""
     path, overrides = Path(source).expanduser(), Overrides(custom_imports=custom_imports)
     import_custom(custom_imports)
     exported = path.suffix == SUFFIX and path.is_file() and not is_foreign(path, is_export)

@@ -30,7 +30,7 @@ from ltssl.formats.predictions import owner
 from ltssl.formats.record import Stored
 from ltssl.logs import log
 from ltssl.nets.description import describe_model
-from ltssl.runs.evaluation_request import Request
+from ltssl.runs.evaluation_request import Request, for_a_target
 from ltssl.runs.features import embedder_of, embedding_network
 from ltssl.runs.images import Load, images_of_run, keep_manifest, manifest_file, manifest_key, trained_on
 from ltssl.runs.keeping import keep_beside
@@ -77,8 +77,7 @@ def evaluate_run(
             for line in lines if splits.name.startswith("folder:") else ():
                 log.info(line)
             for warning in warnings:
-                hint = request.to is not None and "`data." in warning
-                log.warning(warning + " For a target, give such keys with --target-options." * hint)
+                log.warning(warning if request.to is None else for_a_target(warning))
         embed = embedder_of(run, backbone, own)
         nothing = splits.test is None and path == run.folder.result
         log.info(
@@ -133,7 +132,7 @@ def _pretraining(run: Run) -> Literal["without labels", "with labels"] | None:
 
 
 def _check_place(run: Run, path: Path, request: Request) -> None:
-    """What could stop the record from being written is better known before the work."""
+    """Stop before the work if its record could not be written."""
     if path.exists():
         check_same_code(read_record(path).get("code", {}), protocol_code(request.protocol), path)
     if path != run.folder.result or not path.exists():
@@ -192,7 +191,7 @@ def _record(
 
 
 def _relative_steps(training: Training) -> float:
-    """Over those of plain epochs. The history has `steps` only where a component changed them."""
+    """Divide a run's steps by those of plain epochs. A row has `steps` only if a component changed them."""
     plain = training["data"]["sizes"]["train"] // training["config"]["batch_size"]
     return fmean(row.get("steps", plain) / plain for row in training["history"])
 

@@ -11,6 +11,13 @@ from ltssl.errors import UserError, unknown
 from ltssl.evaluation import DEFAULT, protocol_named
 from ltssl.registry import DATASETS, entries
 
+_TARGET_ROOT = "--target-root (in a suite, `target_root`)"
+
+
+def for_a_target(message: str) -> str:
+    """Say where the `data` keys that `message` names go for the target of a transfer."""
+    return f"{message} For a target, give such keys with --target-options." if "data." in message else message
+
 
 @dataclass(frozen=True)
 class Request:
@@ -39,13 +46,8 @@ class Request:
         try:
             return load(section) if (section := self.transfer_section()) else None
         except UserError as error:
-            flag = (
-                "--target-root (in a suite, `target_root`)"
-                if str(self.to) in entries(DATASETS)
-                else "--target"
-            )
-            keys = " For a target, give such keys with --target-options." * ("data." in str(error))
-            raise UserError(str(error).replace("--data-root", flag) + keys) from None
+            flag = "--target" if str(self.to) not in entries(DATASETS) else _TARGET_ROOT
+            raise UserError(for_a_target(str(error).replace("--data-root", flag))) from None
 
     def transfer_section(self) -> Config | None:
         if self.to is None:

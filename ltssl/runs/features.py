@@ -33,7 +33,7 @@ def embedder_for(config: Config, backbone: nn.Module) -> Embedder:
 
 
 def embedder_of(run: Run, backbone: nn.Module, splits: Splits | None = None) -> Embedder:
-    """An untrained backbone first takes its statistics from the run's images, which are `splits`."""
+    """Make the run's embedder. An untrained backbone first takes its statistics from `splits`."""
     config, embed = run.config, embedder_for(run.config, backbone)
     if run.training is None and config["method"].get("settled"):
         train, augment = (splits or run.images(load_splits)).train, Augment(**config["augment"])

@@ -73,7 +73,7 @@ class RunFolder:
 
     @classmethod
     def claim(cls, paths: Iterable[Path], overwrite: bool) -> None:
-        """Before a sweep: check the folders of all runs that have not begun, then make room in them."""
+        """Check the folders of a sweep's runs that have not begun, then make room in them."""
         new = [own for own in map(cls, paths) if not (own.checkpoint.exists() or own.result.exists())]
         for folder in new:
             folder.check_usable(False, overwrite)
@@ -81,7 +81,7 @@ class RunFolder:
             folder.make_room()
 
     def make_room(self) -> None:
-        """Once `check_usable` has allowed it: remove the files that a new run would take for its own."""
+        """Remove the files that a new run would take for its own. Call `check_usable` first."""
         with self.writing():
             for path in self._foreign():
                 path.resolve().unlink()
@@ -96,7 +96,7 @@ class RunFolder:
         return [path for path, is_own in kinds.items() if is_foreign(path, is_own)]
 
     def check_writable(self, folder: Path, room: int = 0) -> None:
-        """Before long work that ends in writing `room` bytes to `folder`, which is this one or lies in it."""
+        """Stop unless `room` bytes can be written to `folder`, which is this one or lies in it."""
         with self.writing():
             check_writable(folder)
             disk = shutil.disk_usage(folder) if room else None

@@ -79,7 +79,7 @@ def open_for(about: Mapping[str, Any], path: str | Path, bit_depth: int | None =
 
 
 def as_known(about: Mapping[str, Any], images: StreamedSet) -> ImageSet:
-    """`images`, held as the network's own were, so that they are resized and cropped alike."""
+    """Hold `images` as the network's own were held, so that they are resized and cropped alike."""
     steps = about["preprocess"]
     if "stored" not in steps:
         return images
@@ -136,7 +136,7 @@ class Model:
         write_model(path, "backbone", tensors, about)
 
     def _timm_arguments(self) -> dict[str, Any]:
-        """With these, `timm.data` makes the model's transform, except that it pads with the mean colour."""
+        """Return the arguments that let `timm.data` make the transform. timm pads with the mean colour."""
         steps = self.about["preprocess"]
         size, whole = steps["crop"], steps["square"] != "crop"
         overlay = {key: steps[key] for key in ("interpolation", "mean", "std")} | {

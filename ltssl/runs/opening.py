@@ -111,7 +111,7 @@ def changed_sections(config: Config, overrides: Overrides) -> Config:
 
 
 def outside_config(given: str | Path, source: Any, overrides: Overrides) -> Config:
-    """For a model's name or folder, a file of weights or `untrained`."""
+    """Resolve the config that evaluates a model's name or folder, a file of weights or `untrained`."""
     path = Path(given).expanduser()
     if source is None and path.is_file():
         overrides = replace(
@@ -129,13 +129,13 @@ def _trained_on(file: str | Path | None) -> Config:
 
 
 def frozen_config(config: Config) -> Config:
-    """`without_training`, named after its weights."""
+    """Take the training out of `config`, and name it after its weights."""
     model = model_name(config["backbone"]) if starts_from_weights(config) else UNTRAINED
     return without_training(config) | {"name": f"{model}_{recipe_name(config['recipe'])}"}
 
 
 def without_training(config: Config) -> Config:
-    """What is left of `config` when its backbone is evaluated as it is."""
+    """Return what is left of `config` when its backbone is evaluated as it is."""
     kept = {key: value for key, value in config.items() if key != "adapt"}
     emptied: Config = {"plugins": {}, "optimizer": {}, "schedule": {}, "custom_hooks": [], "epochs": 0}
     method: Config = {"type": "external" if starts_from_weights(config) else UNTRAINED}
@@ -145,7 +145,7 @@ def without_training(config: Config) -> Config:
 
 
 def load_outside(config: Config, label_free: bool = False, of_a_run: bool = False) -> tuple[Run, nn.Module]:
-    """Weights from elsewhere count as trained with labels, unless the user says otherwise.
+    """Build a backbone that ltssl did not train. Its weights count as having seen labels, unless declared.
 
     The start `of_a_run`, like the weights that a run exported, is seen at that run's size, whatever it was.
     """

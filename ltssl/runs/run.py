@@ -1,4 +1,4 @@
-"""A run as its records describe it. Only this file decides where a record goes."""
+"""A run as its records describe it, and which file an evaluation's record gets."""
 
 import hashlib
 import re
@@ -81,7 +81,7 @@ class Run:
 
     @classmethod
     def trained(cls, training: Training, folder: RunFolder, label_free: bool = False) -> Self:
-        """Weights that it started from count as trained with labels, unless the user says otherwise."""
+        """Describe a trained run. Its starting weights count as having seen labels, unless declared free."""
         config, public = training["config"], training["shared_config"]
         default = _evaluation(public, config["data"])
         warm = starts_from_weights(config)
@@ -109,12 +109,12 @@ class Run:
         return images_of_run(self.config["data"], self.training, self.home or self.folder, load, self.learned)
 
     def record_path(self, request: Request) -> Path:
-        """`result.json` for the run's default evaluation. Any other is named by what it asks."""
+        """Return `result.json` for the run's default evaluation. Any other is named by what it asks."""
         public = self.shared_config | {"evaluation": self.config["evaluation"]}
         asked = _evaluation(public, self.config["data"], request.protocol)
         if request.protocol == DEFAULT and asked == self.default_evaluation:
             return self.folder.result
-        name = re.sub(r"\W", "_", request.protocol) + "-own" * EVALUATORS.is_own(request.protocol)
+        name = re.sub(r"\W", "_", request.protocol) + ("-own" if EVALUATORS.is_own(request.protocol) else "")
         if (revision := protocol_named(request.protocol).revision) != 1:
             asked["revision"] = revision
         to = request.transfer_section()

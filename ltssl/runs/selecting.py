@@ -107,7 +107,7 @@ def _embedded(
     share: float | None,
     seed: int,
 ) -> tuple[Candidates, np.ndarray]:
-    """The features are those of the known rows and then the free ones. Unreadable images are passed over."""
+    """Embed the known rows and then the free ones, passing over unreadable images."""
     images = manifest.images
 
     def without(broken: Collection[int]) -> tuple[Candidates, np.ndarray]:

@@ -72,7 +72,7 @@ class _Together(Learner):
 
 
 def sharing_key(config: Config) -> str | None:
-    """Equal for configs that differ only in their plug-ins. None for one that must train alone."""
+    """Return a key shared by configs that differ only in plug-ins, or None for one that must train alone."""
     if not config["epochs"] or config["custom_hooks"] or config["vis_backends"]:
         return None  # a hook or a tracker expects to see every epoch
     if learned_by_start(config) != "":
@@ -107,7 +107,7 @@ def _is_worthwhile(members: Sequence[Member], folder: RunFolder) -> bool:
 
 
 def _branches(members: Sequence[Member], splits: Splits) -> list[_Branch]:
-    """Each one's plug-ins are built as its own run would build them, with the same random draws."""
+    """Build each member's plug-ins as its own run would, with the same random draws."""
     branches = []
     for config, path in members:
         with suppress(Exception):  # its own run will report that, and must not stop the others

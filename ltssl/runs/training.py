@@ -50,7 +50,7 @@ _MEMORY = (
 
 
 def explaining_training(function: Function) -> Function:
-    """With plain words for a lack of memory and for a worker that was killed."""
+    """Make `function` report a lack of memory, or a killed worker, in plain words."""
     return explaining_memory(_MEMORY)(explaining_workers()(function))
 
 
@@ -120,7 +120,7 @@ def train_config(
 
 
 def describe_training(config: Config, splits: Splits, learner: Learner, learned: Learned = "") -> Checkpoint:
-    """What a checkpoint holds beside its tensors and its progress. Its start had `learned` some labels."""
+    """Return what a checkpoint holds beside tensors and progress. Its start had `learned` some labels."""
     pool = pool_of(Plan.of(config), splits)
     return {
         "config": config | {"vis_backends": []},  # people share checkpoints, and it may hold a password

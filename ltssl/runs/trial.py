@@ -21,7 +21,7 @@ SECONDS = 60  # of steps
 
 
 @dataclass(frozen=True)
-class Trial:
+class Estimate:
     """`pace` is None for a config that trains nothing. `embedding` is the seconds to embed one image."""
 
     pace: Pace | None
@@ -47,14 +47,14 @@ def images_to_try(config: Config) -> tuple[Splits, bool]:
     return load_splits(config["data"]), False
 
 
-def try_config(config: Config, splits: Splits, seconds: float = SECONDS) -> Trial:
+def try_config(config: Config, splits: Splits, seconds: float = SECONDS) -> Estimate:
     if launched_ranks() > 1:
         raise UserError("A trial times one device. Start it without torchrun.")
     pace = None
     if config["epochs"]:
         check_batch_size(config["batch_size"], len(splits.train))
         pace = measure_pace(config, splits, place(config["runtime"]), seconds)
-    return Trial(pace, _embedding(config, splits))
+    return Estimate(pace, _embedding(config, splits))
 
 
 def _embedding(config: Config, splits: Splits) -> float:

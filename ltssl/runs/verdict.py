@@ -58,7 +58,7 @@ def start_beside(record: Record) -> Stored | None:
 
 
 def verdict_on(record: Record) -> str | None:
-    """For the stored record of a run from weights."""
+    """Return the verdict on the stored record of a run from weights, or None for any other."""
     if not _has_start(record):
         return None
     if not record["data"]["sizes"]["test"] and "target" not in record["evaluator"]:

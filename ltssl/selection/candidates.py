@@ -54,7 +54,8 @@ def candidates(
 
     rows = rows[~held[rows] & ~np.isin(groups[rows], groups[test])]
     if len(rows) + len(test) < count:
-        less = "Lower --count" + " or --test-share" * bool(len(test) and (table["group"] != "").any())
+        grouped = len(test) and (table["group"] != "").any()
+        less = "Lower --count or --test-share" if grouped else "Lower --count"
         if labelled.all():
             raise UserError(
                 f"Every image has a label, such as {manifest.class_names[0]}. If these are folders of "

@@ -64,7 +64,7 @@ class Cell:
 
 
 def code_of(cell: Cell) -> Code:
-    """Of the user's components in this process."""
+    """Digest the code that the cell's own components have in this process."""
     found = training_code(cell.config)
     for asked in cell.evaluations:
         found |= protocol_code(asked.request.protocol)
@@ -130,7 +130,7 @@ def run_cell(cell: Cell, wait: bool) -> Outcome:
 
 
 def _start_together(cell: Cell, wait: bool) -> None:
-    """The fault may be another cell's, and must not fail this one."""
+    """Train the shared start. A failure only warns, since the fault may be another cell's."""
     try:
         train_together(cell.siblings, _load, wait)
     except Busy:

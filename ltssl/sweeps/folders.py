@@ -80,7 +80,7 @@ def _in_folders(cells: list[Cell], root: Path) -> list[Cell]:
 
 
 def _folder_name(cell: Cell, undeclared: bool = False) -> str:
-    """`undeclared` is the name that it had before the user declared that its hooks only watch."""
+    """Name a cell's folder. With `undeclared`, name it as before its hooks were declared only to watch."""
     config = measured_by(cell.config)
     if undeclared:
         hooks = scrub(cell.config["custom_hooks"])

@@ -7,7 +7,7 @@ from ltssl.data import Splits
 from ltssl.formats.identity import starts_from_weights
 from ltssl.formats.nested import digest
 from ltssl.logs import duration, log
-from ltssl.runs.trial import SECONDS, Trial, images_to_try, try_config
+from ltssl.runs.trial import SECONDS, Estimate, images_to_try, try_config
 from ltssl.sweeps.cell import Cell
 
 _LEAST = 10  # seconds of steps for each kind of cell
@@ -21,7 +21,7 @@ def describe_trials(cells: Sequence[Cell]) -> str:
     for cell in left:
         key = digest(cell.config["data"])
         images[key] = images.get(key) or images_to_try(cell.config)
-    trials: dict[str, Trial] = {}
+    trials: dict[str, Estimate] = {}
     for kind, cell in kinds.items():
         log.info(f"[{len(trials) + 1}/{len(kinds)}] Trying {cell.label}")
         splits = images[digest(cell.config["data"])][0]
@@ -54,6 +54,6 @@ def describe_trials(cells: Sequence[Cell]) -> str:
 
 
 def _kind(config: Config) -> str:
-    """Equal for cells whose steps cost the same."""
+    """Return a digest that is equal for cells whose steps cost the same."""
     parts = [config[key] for key in ("backbone", "augment", "batch_size", "method", "epochs")]
     return digest([*parts, config.get("adapt"), config["plugins"], config["data"]["type"]])

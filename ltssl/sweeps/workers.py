@@ -76,9 +76,11 @@ def _verdict(outcome: Outcome) -> str:
     record, verdict = outcome.records[0], "already finished" if outcome.skipped else "finished"
     if outcome.cell.selecting and (score := validation_score(record)) is not None:
         return f"{verdict}, validation {score:.2f}"
-    if "linear" not in record["metrics"]:
+    metric, title = ("logistic", "logistic") if "logistic" in record["metrics"] else ("linear", "probe")
+    if metric not in record["metrics"]:
         return verdict
-    return f"{verdict}, probe {headline(record, 'linear'):.2f}" + " (class mean)" * is_unbalanced(record)
+    kind = " (class mean)" if is_unbalanced(record) else ""
+    return f"{verdict}, {title} {headline(record, metric):.2f}{kind}"
 
 
 def _slots(cells: Sequence[Cell], gpus: Sequence[int] | None, jobs: int) -> list[int | None]:
@@ -111,7 +113,7 @@ def _run(cell: Cell, patient: bool) -> Outcome:
 
 
 def _outcomes(queue: deque[tuple[Cell, bool]], slots: list[int | None]) -> Iterator[Outcome]:
-    """A lone slot is this process, until a cell crashes on its GPU."""
+    """Run the cells. A lone slot runs them in this process, until one crashes on its GPU."""
     while queue and slots == [None]:
         outcome = _run(*queue.popleft())
         yield outcome

@@ -70,7 +70,7 @@ def captured(features: np.ndarray, axis: int) -> float:
 
 
 def measure(seed: int, setting: Setting) -> dict[int, Scores]:
-    """Both models' scores at each size of the rare class. A larger training set contains the smaller."""
+    """Score both models at each size of the rare class. A larger training set contains the smaller."""
     rng = np.random.default_rng(seed)
     sizes = sorted({setting.rare, *setting.other_rare})
     probe_x, probe_labels = sample([setting.probe] * 3, setting, rng)

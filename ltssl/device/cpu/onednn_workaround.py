@@ -38,7 +38,7 @@ def _at_risk(layer: nn.Conv2d) -> bool:
 
 
 def _conv_forward(layer: nn.Conv2d, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """It has the name of the method that it replaces, so a pickled layer loads as a plain one."""
+    """Convolve safely. It keeps the replaced method's name, so a pickled layer loads as a plain one."""
     return F.conv2d(x[..., :: layer.stride[0], :: layer.stride[1]], weight, bias, groups=layer.groups)
 
 

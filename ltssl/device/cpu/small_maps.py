@@ -30,7 +30,7 @@ def _suits(layer: nn.Conv2d) -> bool:
 
 
 def _conv_forward(layer: nn.Conv2d, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """It has the name of the method that it replaces, so a pickled layer loads as a plain one."""
+    """Convolve small maps. It keeps the replaced method's name, so a pickled layer loads as a plain one."""
     if x.is_cpu and x.dim() == 4 and torch.is_autocast_enabled("cpu"):
         down, across = layer.stride
         if layer.kernel_size == (1, 1) and max(down, across) > 1:
@@ -55,7 +55,7 @@ def _by_pixel(x: Tensor, weight: Tensor, bias: Tensor | None, stride: tuple[int,
 
 
 def _windows(side: int, kernel: int, stride: int) -> list[tuple[slice, slice]]:
-    """For each output along one axis, the pixels that it sees and the taps that meet them."""
+    """Return, for each output along one axis, the pixels that it sees and the taps that meet them."""
     windows = []
     for centre in range(0, side, stride):
         first = centre - kernel // 2

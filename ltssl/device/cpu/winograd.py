@@ -46,7 +46,7 @@ def set_winograd(network: nn.Module, enabled: bool) -> None:
 
 
 def _conv_forward(layer: nn.Conv2d, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """It has the name of the method that it replaces, so a pickled layer loads as a plain one."""
+    """Convolve by Winograd. It keeps the replaced method's name, so a pickled layer loads as a plain one."""
     if _suits(layer) and not _transforming(x, weight) and _fits(x, weight):
         return convolve(x, weight, bias)
     return nn.Conv2d._conv_forward(layer, x, weight, bias)
@@ -87,7 +87,7 @@ def _fits(x: Tensor, weight: Tensor) -> bool:
 
 
 def convolve(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """`F.conv2d(x, weight, bias, padding=1)`, for fp32 maps on the CPU whose sides divide by 4."""
+    """Compute `F.conv2d(x, weight, bias, padding=1)` for fp32 maps on the CPU whose sides divide by 4."""
     y = _Convolution.apply(x, weight)
     return y if bias is None else y + bias[:, None, None]
 
@@ -140,12 +140,12 @@ def _windows(x: Tensor, side: int) -> Tensor:
 
 
 def _stacked(windows: Tensor) -> Tensor:
-    """As [36, tiles, C]."""
+    """Reshape the windows to [36, tiles, C]."""
     return windows.view(_PATCH**2, -1, windows.shape[-1])
 
 
 def _transformed(matrix: Tensor, x: Tensor) -> Tensor:
-    """`matrix @ x @ matrix.T`, over the first two axes of `x`."""
+    """Compute `matrix @ x @ matrix.T` over the first two axes of `x`."""
     rows, columns = matrix.shape
     half = (matrix @ x.reshape(columns, -1)).view(rows, columns, -1)
     return torch.bmm(matrix.expand(rows, -1, -1), half).view(rows, rows, *x.shape[2:])

@@ -52,7 +52,7 @@ class Knn(Protocol):
         return subject.accuracy(predicted)
 
     def clamped(self, labels: Tensor) -> int:
-        """`k`, but at most the mean number of images in a class."""
+        """Return `k`, but at most the mean number of images in a class."""
         return min(self.k, len(labels) // len(labels.unique()))
 
 

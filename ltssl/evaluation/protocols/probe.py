@@ -81,7 +81,7 @@ class Probe(View, Protocol):
         return usual | _lead(subject)
 
     def features(self, subject: Subject) -> tuple[Tensor, Tensor]:
-        """Of one random view of each probe image, and of the test images."""
+        """Embed one random view of each probe image, and the test images."""
         return subject.embedded(subject.probe, self), subject.embedded(subject.test)
 
     def fit(self, subject: Subject, bank: Tensor, balanced: bool = False) -> nn.Linear:

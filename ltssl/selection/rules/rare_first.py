@@ -45,7 +45,7 @@ def _spacing(graph: Graph) -> float:
 
 
 def _rarity(graph: Graph, rng: np.random.Generator) -> np.ndarray:
-    """A rare class is sparse, but so are a common one's odd images. Only the rare class keeps to itself.
+    """Score rarity. A common class's odd images are sparse too, but only a rare class keeps to itself.
 
     That is measured by the chance that two random walks from an image end together. It equals the mean square
     of noise that has been averaged along the walks' steps.
@@ -67,7 +67,7 @@ def _standard(values: np.ndarray) -> np.ndarray:
 
 
 def _whitened(points: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Both at unit length, after shrinking the main directions of `points`, which common classes set."""
+    """Shrink the main directions of `points`, which common classes set, and scale both to unit length."""
     centred = points - (mean := points.mean(0))
     variances, axes = np.linalg.eigh(centred.T @ centred)
     axes /= np.maximum(variances + variances.mean(), _TINY) ** 0.25
