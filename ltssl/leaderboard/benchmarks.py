@@ -95,7 +95,8 @@ class Benchmark(Declaration):
         if not records or any(map(self.columns_of, records)):
             return ""
         each = (task.departures(record) for task in self.tasks.values() for record in records)
-        return "; ".join(min(each, key=len)) or "it lacks the benchmark's metric"
+        nearest = min(each, key=len)
+        return "; ".join(nearest) or "it lacks the benchmark's metric"
 
 
 TASK_KEYS = tuple(item.name for item in fields(Task))

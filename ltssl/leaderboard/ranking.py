@@ -47,7 +47,7 @@ def ranked_table(benchmark: Benchmark, frame: Sequence[Result]) -> Table:
 
     table = Table(benchmark.title, [OVERALL, *columns], rows, benchmark.question, kind="benchmark")
     table.name = table.metric = benchmark.name
-    table.answer = _answer(benchmark, rows, counted)
+    table.answer = _answer(benchmark, rivals, counted)
     table.notes = [_trust(table, margins)] if rows else []
     timing = _add_minutes(table)
     if rows and not trained:
@@ -79,7 +79,7 @@ def _column(benchmark: Benchmark, key: str, results: Sequence[Result]) -> Column
 def _labelled(results: Sequence[Result], benchmark: Benchmark, trained: bool) -> dict[str, list[Result]]:
     """Group the results by row. Views and optimizers may suit each data set, so they split a row only
     where they differ within one column."""
-    rows = {}
+    rows: dict[str, list[Result]] = {}
     for name, own in grouped(results, lambda one: _name(one, benchmark, trained)).items():
         flats = [flatten(recipe_in_effect(one.record) | {"budget": budget_of(one.record)}) for one in own]
         keys = {key for key in varying(flats) if key.startswith(_ONE_SETTING)}
@@ -209,7 +209,7 @@ def _answer(benchmark: Benchmark, rows: Sequence[Row], counted: Sequence[str]) -
         few = f" and {cells[FEW.key].mean:.1f}% on the rarest third" if FEW.key in cells else ""
         return f"{cells[MEAN.key].mean:.1f}% over all classes{few}"
 
-    if not (ranked := [row for row in rows if row.rank]):
+    if not (ranked := sorted((row for row in rows if row.rank), key=lambda row: -_mean(row, counted))):
         return "No row is complete yet." if rows else "Nothing has been measured yet."
     said = [f"{ranked[0].label} scores highest, with {scores(ranked[0])}."]
     if ties := sum(row.rank == 1 for row in ranked[1:]):
@@ -222,6 +222,13 @@ def _answer(benchmark: Benchmark, rows: Sequence[Row], counted: Sequence[str]) -
     if len(counted) < len(benchmark.tasks):
         titles = " and ".join(benchmark.tasks[key].title for key in counted)
         said.append(f"So far, ranks and means are of {titles} alone.")
+    for key, task in benchmark.tasks.items():
+        scored = [(row.entries[key].cells[MEAN.key].mean, row) for row in rows if key in row.runs]
+        mean, best = max(scored, key=lambda pair: pair[0], default=(0, ranked[0]))
+        if best.rank is None:
+            said.append(
+                f"On {task.title} the highest score is {mean:.1f}%, of the incomplete row {best.label}."
+            )
     return " ".join(said)
 
 

@@ -102,6 +102,7 @@ def test_a_full_table_shares_ranks_and_leaves_out_what_cannot_compete(tmp_path):
     text = render([table])
     assert re.search(r"\[BCL\]\(https://\S+\) +\| 62.5 \| +62.5 \| +60.0 \| +61.0 \|", text)
     assert "cannot separate it from the next row" in text and "So far" not in text
+    assert table.answer.endswith("On Plankton the highest score is 93.0%, of the incomplete row Focal.")
     assert ranks(ranked(tmp_path, columns=["plankton"]))[0] == (1, "Focal")
 
 
