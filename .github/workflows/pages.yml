@@ -27,7 +27,7 @@ jobs:
         with:
           python-version: "3.11"
       # Tables need no torch.
-      - run: pip install --no-deps . && pip install jinja2 numpy pydantic scipy
+      - run: pip install jinja2 numpy pydantic scipy && pip install --no-deps .
       - run: ltssl leaderboard --reported --out site/index.html
       - uses: actions/upload-pages-artifact@v3
         with:

@@ -105,7 +105,10 @@ def run(args: argparse.Namespace) -> None:
         print(_ranking(args.suite, root, outcomes, asked), end="")
     elif measured:
         print(render(make_tables(find(measured), asked=asked), "md"), end="")
-    missing = "\n".join(f"The column {column} stays empty. {error}" for column, error in empty.items())
+    missing = "\n".join(
+        f"The column {column} stays empty. {error} Fill it with --columns {column}."
+        for column, error in empty.items()
+    )
     if missing and not outcomes:
         raise UserError(missing)
     if missing:

@@ -1,7 +1,7 @@
 """Named benchmarks: what a suite file declares, and whether a run fits it."""
 
 import runpy
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import reduce
 from itertools import product
@@ -35,18 +35,16 @@ class Task:
     def ratio(self) -> float | None:
         return self.fixed.get("data.imbalance_ratio")
 
-    def departures(self, record: Record) -> list[str]:
-        """List the fixed keys in which a record's config, evaluation or images differ."""
+    def departures(self, record: Record) -> Iterator[str]:
+        """Name the fixed keys in which a record's config, evaluation or images differ."""
         config = record["config"] | {"evaluation": record["evaluator"]["settings"]}
         config["images"] = tested_data(record)["fingerprints"]
-        found = []
         for key, wanted in self.fixed.items():
             if key in _OF_TRAINING and is_frozen(record):
                 continue
             value = reduce(lambda part, name: (part or {}).get(name), key.split("."), config)
             if canonical(plain(value)) != canonical(plain(wanted)):
-                found.append(f"{key} is {value}, not {wanted}")
-        return found
+                yield f"{key} is {value}, not {wanted}"
 
     def measure(self, record: Record) -> Measure | None:
         """Find the record's accuracy that this column shows, which may be of a user's protocol."""
@@ -87,14 +85,16 @@ class Benchmark(Declaration):
     def columns_of(self, record: Record) -> list[str]:
         """Name the columns in which a record counts."""
         return [
-            key for key, task in self.tasks.items() if not task.departures(record) and task.measure(record)
+            key
+            for key, task in self.tasks.items()
+            if not any(task.departures(record)) and task.measure(record)
         ]
 
     def misfit(self, records: Sequence[Record]) -> str:
         """Say how a run's records depart from the nearest column. The text is empty if one of them fits."""
         if not records or any(map(self.columns_of, records)):
             return ""
-        each = (task.departures(record) for task in self.tasks.values() for record in records)
+        each = (list(task.departures(record)) for task in self.tasks.values() for record in records)
         nearest = min(each, key=len)
         return "; ".join(nearest) or "it lacks the benchmark's metric"
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ltssl.formats.identity import budget_of
+from ltssl.formats.identity import budget_of, starts_from_weights
 from ltssl.formats.nested import canonical, flatten
 from ltssl.formats.ratio import rounded_ratio
 from ltssl.formats.record import Record
@@ -28,12 +28,13 @@ def _phrases(record: Record, metric: str) -> list[str]:
         labels = "all training labels"
     else:  # a protocol that fits to the probe's images has settings that say so
         labels = _probe_name(record) if "probe" in canonical(settings) else ""
-    pooling = f"pooled by {_pooling(record)}" if _pooling(record) != MISSING else ""
+    pooling = "" if _pooling(record) == MISSING else f"pooled by {_pooling(record)}"
     return [_backbone_name(budget["backbone"]), pooling, f"{brief(budget['size'])} px", *training, labels]
 
 
 def _pooling(record: Record) -> str:
-    return record.get("model", {}).get("pooling") or MISSING
+    pooling = record.get("model", {}).get("pooling")
+    return pooling if pooling and starts_from_weights(record["config"]) else MISSING
 
 
 def _probe_name(record: Record) -> str:

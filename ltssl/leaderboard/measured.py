@@ -62,10 +62,11 @@ def _table(results: list[Result], metric: Measure, compare: bool) -> Table:
     # Seeds say little of a small test set, and nothing of a frozen model.
     intervals = any(is_own_data(record) or placing.is_pretrained_model(record) for record in records)
     by_row = grouped(results, lambda one: one.row)
-    rows = [
-        row_of(label, grouped(by_row[key], lambda one: one.column), metric, intervals)
-        for key, label in row_labels({key: own[0] for key, own in by_row.items()}).items()
-    ]
+    rows = []
+    for key, label in row_labels({key: own[0] for key, own in by_row.items()}).items():
+        by_column = grouped(by_row[key], lambda one: one.column)
+        entries = {column: score(Runs(own, metric), intervals) for column, own in by_column.items()}
+        rows.append(marked(Row(label, entries), by_row[key]))
     rows.sort(key=lambda row: method_order(row.method, row.plugins))
     heads = {column: own[0] for column, own in grouped(results, lambda one: one.column).items()}
     columns = captions.columns(heads, metric.shown(records), timed=metric == TIME)
@@ -89,11 +90,6 @@ def _table(results: list[Result], metric: Measure, compare: bool) -> Table:
         }
         table.counts = Row("Test images", counts, kind="count")
     return table
-
-
-def row_of(label: str, by_column: Mapping[str, list[Result]], metric: Measure, intervals: bool) -> Row:
-    entries = {column: score(Runs(own, metric), intervals) for column, own in by_column.items()}
-    return marked(Row(label, entries), [one for own in by_column.values() for one in own])
 
 
 def marked(row: Row, results: Sequence[Result]) -> Row:

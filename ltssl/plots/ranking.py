@@ -1,5 +1,6 @@
 """A benchmark's rows in each measured column: all classes beside the rarest third."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -26,18 +27,23 @@ def ranking(table: Table) -> Figure:
     columns = [column for column in table.columns if any(column.key in row.runs for row in rows)]
     if not columns:
         raise UserError(f"No record fits {table.name} yet, so there is nothing to draw.")
-    figure = Figure(figsize=(2.4 + max(2.6 * len(columns), 5), 1.5 + 0.27 * len(rows)), layout="constrained")
-    panels = figure.subplots(1, len(columns), sharey=True, squeeze=False)[0]
+    across = min(len(columns), 3)
+    down = math.ceil(len(columns) / across)
+    size = 2.4 + max(2.6 * across, 5), 0.7 + down * (0.8 + 0.27 * len(rows))
+    figure = Figure(figsize=size, layout="constrained")
+    panels = list(figure.subplots(down, across, sharey=True, squeeze=False).flat)
+    while len(panels) > len(columns):
+        panels.pop().remove()
     pens, handles = style.pens(_FIGURES.values()), {}
     for axes, column in zip(panels, columns, strict=True):
         for place, row in enumerate(rows):
             cells = row.entries[column.key].cells if column.key in row.runs else {}
-            for stat, title in _FIGURES.items():
+            for aside, (stat, title) in zip((-0.13, 0.13), _FIGURES.items(), strict=True):
                 if cell := cells.get(stat):
                     low, high = cell.interval or (cell.mean, cell.mean)
                     bar = [[max(cell.mean - low, 0)], [max(high - cell.mean, 0)]]
                     pen = pens[title] | {"linestyle": "", "markersize": 5}
-                    handles[title] = axes.errorbar(cell.mean, place, xerr=bar, **pen)
+                    handles[title] = axes.errorbar(cell.mean, place + aside, xerr=bar, **pen)
         axes.set(title=style.wrap(column.detail, 28), xlabel="Accuracy (%)")
     panels[0].set_yticks(range(len(rows)), [style.wrap(row.shown, 40) for row in rows])
     panels[0].set_ylim(len(rows) - 0.5, -0.5)

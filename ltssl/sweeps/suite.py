@@ -22,7 +22,7 @@ from ltssl.errors import UserError
 from ltssl.evaluation import DEFAULT
 from ltssl.formats.identity import starts_from_weights
 from ltssl.formats.nested import canonical, flatten
-from ltssl.leaderboard.benchmarks import TASK_KEYS, benchmark_of
+from ltssl.leaderboard.benchmarks import TASK_KEYS, Benchmark, benchmark_of
 from ltssl.leaderboard.names import distinctions, row_name
 from ltssl.nets.model_names import model_name
 from ltssl.registry import METHODS, PLUGINS, entries, lookup
@@ -102,9 +102,16 @@ def read_suite(
     parts = suite.pop("parts", [{}])
     if not isinstance(parts, list | tuple) or not all(isinstance(part, Mapping) for part in parts):
         raise UserError("`parts` must be a list of dicts, each with keys of a suite.")
-    columns = _columns(suite, file, chosen.columns, axes.get("ratios"))
-    if suite.pop("benchmark", None):
-        del suite["columns"]
+    benchmark = benchmark_of(suite, file)
+    columns = _columns(suite, benchmark, file, chosen.columns, axes.get("ratios"))
+    if benchmark:
+        del suite["benchmark"], suite["columns"]
+        kinds = {benchmark.tasks[name].fixed.get("data.type") for name in columns}
+        if overrides.data_root and len(kinds) > 1:
+            raise UserError(
+                f"--data-root is the folder of one data set, and {file.stem} has {len(kinds)}. Choose with "
+                "--columns, or set LTSSL_DATA to a folder that holds them all."
+            )
         overrides = replace(overrides, options={**overrides.options, "runtime.benchmark": file.stem})
         axes.pop("ratios", None)
         if "methods" in axes or "backbone" in overrides.options or "backbone.checkpoint" in overrides.options:
@@ -134,9 +141,11 @@ def read_suite(
     return ordered[index::count]
 
 
-def _columns(suite: Config, file: Path, names: Sequence[str], ratios: list[float] | None) -> Config:
+def _columns(
+    suite: Config, benchmark: Benchmark | None, file: Path, names: Sequence[str], ratios: list[float] | None
+) -> Config:
     """Return the keys that each chosen column of a benchmark adds. Any other suite has one empty column."""
-    if (benchmark := benchmark_of(suite, file)) is None:
+    if benchmark is None:
         if names:
             raise UserError(
                 f"{file.stem} is no benchmark, so it has no columns. See `ltssl list benchmarks`."

@@ -57,7 +57,7 @@ def test_the_example_data_set(register, tmp_path):
 def test_the_example_protocol(cli, register, finished):
     run_example("centroids")
     cli("evaluate", finished, "--protocol", "centroids", "--work-dir", "out")
-    assert "centroid accuracy (%)" in cli("leaderboard", "out", "--metric", "centroid", "variance").out
+    assert "Centroid accuracy (%)" in cli("leaderboard", "out", "--metric", "centroid", "variance").out
 
 
 def test_the_example_rule(register):

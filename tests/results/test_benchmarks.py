@@ -1,14 +1,17 @@
 """Named benchmarks: what they fix, how their rows are ranked, and how one is entered."""
 
 import csv
+import html
 import io
 import re
+import shlex
 from pathlib import Path
 
 import pytest
 from results.made_up import HOSTILE, S2LA, entered
 
-from ltssl.catalog import shared_records
+from ltssl.catalog import locate, shared_records
+from ltssl.cli import parser
 from ltssl.config import Overrides
 from ltssl.config.shared import shared
 from ltssl.formats.loading import find
@@ -162,6 +165,22 @@ def test_a_link_of_a_stranger_is_only_ever_a_link(tmp_path):
 )
 def test_mistakes(cli, words, message):
     assert message in cli("leaderboard", *words, status=1).err
+
+
+def test_one_folder_cannot_serve_several_data_sets(cli):
+    assert (
+        "Choose with --columns" in cli("sweep", "scratch-v1", "--data-root", ".", "--dry-run", status=1).err
+    )
+
+
+def test_every_command_on_the_shared_page_names_files_that_ship(cli):
+    lines = re.findall("<code>(.*?)</code>", html.unescape(cli("leaderboard", "--format", "html").out))
+    steps = {step for line in lines for step in line.split(" && ")}
+    known = parser()
+    assert len(steps) > 100
+    for words in map(shlex.split, steps):
+        known.parse_args(words[1:])
+        assert all(locate(word, "config").is_file() for word in words if word.endswith(".json"))
 
 
 def test_a_written_benchmark_can_be_written_again(cli):
