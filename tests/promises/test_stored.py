@@ -135,3 +135,10 @@ def test_kept_predictions_and_classifiers_open(cli):
         table = ltssl.predict(source, "images").set_index("path")
         assert table["balanced_label"][kept.names].tolist() == expected
         assert ("labelled training images" if source == folder else "Export") in table.attrs["supposes"]
+
+
+def test_a_stored_run_gets_its_page(release, cli):
+    cli("report", cell("simclr_folder"), "--data-root", "images", "--out", "page.html")
+    page = Path("page.html").read_text()
+    assert "What the network saw" in page and "Training curves" in page and "have changed" not in page
+    assert ("kept no predictions" in page) == (release != THIRD.name)
