@@ -36,7 +36,8 @@ def measure(case):
     method, plugin, sections = CASES[case]
     trial = Trial.of(method, plugin or "s2la")
     optimizer = trial.config["optimizer"] | {"type": "sgd", "lr": 0.001}  # Adam would magnify rounding
-    loop = trial.loop(optimizer=optimizer, **({} if plugin else {"plugins": {}}), **sections)
+    sections = {"optimizer": optimizer, **({} if plugin else {"plugins": {}}), **sections}
+    loop = trial.loop(**sections)
     # At ReLU's kink, another processor's rounding changes the gradient by a percent.
     for module in loop.learner.modules():
         module._modules |= {
@@ -51,7 +52,7 @@ def measure(case):
         if buffer.is_floating_point() and "running_" not in name and "backbone" not in name:
             values[name] = float(buffer.norm())
     kept = {key: float(f"{value:.8g}") for key, value in values.items() if ".augment." not in key}
-    return {"revisions": revisions(trial.config), "values": kept}
+    return {"revisions": revisions(trial.config | sections), "values": kept}
 
 
 def recorded():

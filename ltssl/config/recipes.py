@@ -11,7 +11,7 @@ from ltssl.arguments import parameters
 from ltssl.catalog import built_in
 from ltssl.config.components import Named, components
 from ltssl.config.files import is_recipe_file, module_names, read_config
-from ltssl.config.layers import Config, Layer, expanded, merge, nested
+from ltssl.config.layers import Config, Layer, expanded, merge
 from ltssl.config.sections import Top
 from ltssl.errors import UserError, unknown
 from ltssl.formats.nested import flatten, same
@@ -53,8 +53,16 @@ def presets_of(recipes: Sequence[Recipe], component: Named) -> Iterator[Layer]:
             for name, (arguments, settings) in recipe.presets[registry].items():
                 if owners.get(name) is ancestor:
                     taken = {key: value for key, value in arguments.items() if key in parameters(kind)}
-                    values = settings | nested({component.key: taken})
+                    values = settings | _placed(taken, component.key)
                     yield Layer(f"preset {name} of {recipe.name}", values, recipe.own)
+
+
+def _placed(arguments: Config, key: str) -> Config:
+    """Nest a preset's `arguments` under `key`. One that is a dict replaces the inherited one."""
+    values = {name: it | {"_delete_": True} if isinstance(it, dict) else it for name, it in arguments.items()}
+    for part in reversed(key.split(".")):
+        values = {part: values}
+    return values
 
 
 def check_presets(recipe: Recipe) -> None:

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ltssl.plots import style
-from ltssl.plots.runs import Run
+from ltssl.plots.runs import PlottedRun
 
 # A key that starts with a slash stands for that key of any plug-in.
 TRAINING = {
@@ -25,9 +25,9 @@ GEOMETRY = {
 }
 
 
-def curves(runs: Sequence[Run], titles: Mapping[str, str]) -> Figure | None:
+def curves(runs: Sequence[PlottedRun], titles: Mapping[str, str]) -> Figure | None:
     """A panel for each of `titles` that some run logged. Seeds of one config share a colour."""
-    lines: dict[str, list[tuple[Run, str, str]]] = {wanted: [] for wanted in titles}
+    lines: dict[str, list[tuple[PlottedRun, str, str]]] = {wanted: [] for wanted in titles}
     for run in runs:
         logged = run.logged()
         for wanted in titles:

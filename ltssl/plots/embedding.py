@@ -14,7 +14,7 @@ from numpy.lib.npyio import NpzFile
 from ltssl.errors import UserError
 from ltssl.formats.loading import Warn
 from ltssl.plots import style
-from ltssl.plots.runs import Run, one_of_each
+from ltssl.plots.runs import PlottedRun, one_of_each
 
 VERSION = 1
 MAX_PANELS = 6
@@ -54,7 +54,7 @@ def project(features: np.ndarray) -> np.ndarray:
     return TSNE(perplexity=min(30, (len(unit) - 1) / 3), max_iter=500, random_state=0).fit_transform(unit)
 
 
-def embedding(runs: Sequence[Run], warn: Warn) -> Figure | None:
+def embedding(runs: Sequence[PlottedRun], warn: Warn) -> Figure | None:
     """A panel for each config: up to ten classes by name, more by their number of training images."""
     saved = [run for run in runs if (run.folder / "embedding.npz").exists()]
     found = []
@@ -73,7 +73,7 @@ def embedding(runs: Sequence[Run], warn: Warn) -> Figure | None:
     return figure
 
 
-def _scatter(figure: Figure, axes: Axes, run: Run, points: np.ndarray, labels: np.ndarray | None) -> None:
+def _scatter(figure: Figure, axes: Axes, run: PlottedRun, points: np.ndarray, labels: np.ndarray | None) -> None:
     x, y = points.T
     data = run.record["data"] if run.record else {"class_counts": [], "class_names": []}
     counts, names = data["class_counts"], data["class_names"]

@@ -9,10 +9,10 @@ from matplotlib.ticker import MaxNLocator
 
 from ltssl.formats.loading import Warn
 from ltssl.plots import style
-from ltssl.plots.runs import Run, one_of_each
+from ltssl.plots.runs import PlottedRun, one_of_each
 
 
-def prior(runs: Sequence[Run], warn: Warn) -> Figure | None:
+def prior(runs: Sequence[PlottedRun], warn: Warn) -> Figure | None:
     """The last logged prior of each config, with its bins from the largest down."""
     shown = one_of_each([run for run in runs if _keys(run)], style.MAX_PANELS, "prior", warn)
     found = [(run, key) for run in shown for key in _keys(run)]
@@ -43,7 +43,7 @@ def prior(runs: Sequence[Run], warn: Warn) -> Figure | None:
     return figure
 
 
-def _keys(run: Run) -> list[str]:
+def _keys(run: PlottedRun) -> list[str]:
     return sorted(
         {
             key

@@ -14,7 +14,7 @@ from ltssl.plots.labels import labels
 
 
 @dataclass
-class Run:
+class PlottedRun:
     """An unfinished run has a history and no record."""
 
     folder: Path
@@ -31,7 +31,7 @@ class Run:
         return list(dict.fromkeys(key for row in self.epochs for key in row if row[key] is not None))
 
 
-def find_runs(paths: Sequence[Path], results: Sequence[Result], warn: Warn) -> list[Run]:
+def find_runs(paths: Sequence[Path], results: Sequence[Result], warn: Warn) -> list[PlottedRun]:
     """Find each run that is unfinished, or among `results`. A broken history or record goes to `warn`."""
     folders = {
         file.parent.resolve(): file.parent
@@ -49,8 +49,8 @@ def find_runs(paths: Sequence[Path], results: Sequence[Result], warn: Warn) -> l
     return [run for run in runs if not run.record or run.folder.resolve() in names]
 
 
-def _read(folder: Path, warn: Warn) -> Run:
-    run = Run(folder, folder.name)
+def _read(folder: Path, warn: Warn) -> PlottedRun:
+    run = PlottedRun(folder, folder.name)
     if (folder / "history.json").exists():
         try:
             history = read_history(folder / "history.json")
@@ -65,9 +65,9 @@ def _read(folder: Path, warn: Warn) -> Run:
     return run
 
 
-def one_of_each(runs: Sequence[Run], limit: int, what: str, warn: Warn) -> list[Run]:
+def one_of_each(runs: Sequence[PlottedRun], limit: int, what: str, warn: Warn) -> list[PlottedRun]:
     """The first run of each label, for figures that give every run a panel."""
-    first: dict[str, Run] = {}
+    first: dict[str, PlottedRun] = {}
     for run in runs:
         first.setdefault(run.label, run)
     if len(first) > limit:

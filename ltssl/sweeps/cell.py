@@ -25,7 +25,7 @@ from ltssl.runs.verdict import score_start
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class CellEvaluation:
     """`sections` are the `data`, `evaluation` and `runtime` to evaluate with."""
 
     request: Request
@@ -38,7 +38,7 @@ class Cell:
 
     config: Config
     path: Path
-    evaluations: list[Evaluation]
+    evaluations: list[CellEvaluation]
     label: str = ""
     revisions: dict[str, int] = field(default_factory=dict)  # those that the folder was named for
     code: Code = field(default_factory=dict)  # as it was when the sweep began

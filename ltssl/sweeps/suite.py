@@ -29,7 +29,7 @@ from ltssl.registry import METHODS, PLUGINS, entries, lookup
 from ltssl.runs import Request
 from ltssl.runs.opening import UNTRAINED, changed_sections, without_training
 from ltssl.runs.shared_start import sharing_key
-from ltssl.sweeps.cell import Cell, Evaluation, code_of
+from ltssl.sweeps.cell import Cell, CellEvaluation, code_of
 from ltssl.sweeps.folders import check_code, placed
 
 FROZEN = "frozen"  # in place of a method: the starting weights, as they are
@@ -54,7 +54,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Protocol:
+class ProtocolEntry:
     """The keys of an entry of `protocols`, as the flags of `evaluate`."""
 
     protocol: str
@@ -161,7 +161,7 @@ def _columns(
 
 
 def _with_siblings(cells: list[Cell]) -> list[Cell]:
-    """`cells`, where each knows the others that differ from it only in their plug-ins."""
+    """Tell each cell of the others that differ from it only in their plug-ins."""
     starts, groups = [sharing_key(cell.config) for cell in cells], defaultdict(list)
     for cell, start in zip(cells, starts, strict=True):
         groups[start].append((cell.config, cell.path))
@@ -186,7 +186,7 @@ def _laid_over(suite: Config, part: Mapping[str, Any]) -> Config:
 
 
 def _told_apart(cells: list[Cell]) -> list[Cell]:
-    """`cells`, where those of one label also show the settings in which they differ."""
+    """Add to a label that several cells share the settings in which they differ."""
     alike = defaultdict(list)
     for cell in cells:
         alike[cell.label].append(cell)
@@ -245,7 +245,7 @@ def _cells(part: Part, beside: Path, flags: Overrides) -> Iterator[Cell]:
 
 
 def _from(folder: Path, keys: Mapping[str, Any]) -> Config:
-    """`keys` as a suite in `folder` means them: a recipe's file lies beside it."""
+    """Look for the recipe file that `keys` names in the suite's `folder`."""
     return {key: recipe_from([folder], value) if key == "recipe" else value for key, value in keys.items()}
 
 
@@ -279,15 +279,15 @@ def _plugins(entry: Any) -> Config:
     return {name: {} for name in names if name != "none"}
 
 
-def _evaluation(entry: str | Mapping[str, Any], config: Config) -> Evaluation:
+def _evaluation(entry: str | Mapping[str, Any], config: Config) -> CellEvaluation:
     given = {"protocol": entry} if isinstance(entry, str) else entry
-    asked = Protocol(**complete(Protocol, given, "protocols"))
+    asked = ProtocolEntry(**complete(ProtocolEntry, given, "protocols"))
     if asked.protocol == "gap":
         raise UserError("A suite needs no gap protocol: `leaderboard --metric gap` pairs its balanced cells.")
     request = Request(asked.protocol, asked.target, asked.target_root, True, asked.target_options)
     request.transfer_section()
     options = {"data": config["data"], "runtime": config["runtime"]} | (asked.options or {})
-    return Evaluation(request, changed_sections(config, Overrides(options=options)))
+    return CellEvaluation(request, changed_sections(config, Overrides(options=options)))
 
 
 def _model_name(config: Config) -> str:
@@ -300,7 +300,7 @@ def _model_name(config: Config) -> str:
 
 
 def _name(config: Config, model: str | None) -> str:
-    """Tables name a frozen model's row after this, so it is the same at every ratio."""
+    """Name a cell's run. A frozen model has one name at every ratio, since tables call its row so."""
     ratio = None if model else config["data"].get("imbalance_ratio")
     words = [model or config["method"]["type"], *config["plugins"], recipe_name(config["recipe"])]
     words += [f"r{ratio:g}"] if ratio else []

@@ -194,6 +194,12 @@ def test_the_log_names_the_presets_that_were_taken():
     assert line.startswith("Presets of simsiam change augment, optimizer, schedule.")
 
 
+def test_a_presets_argument_replaces_the_inherited_one_whole(lab):
+    presets = dict(dino=dict(arguments=dict(local_view=dict(size=64))))
+    tiny.write("lab/recipes/ours.py", dict(recipe="imagenet_lt", method_presets=presets))
+    assert load_config(lab, Overrides(method="dino"))["method"]["local_view"] == {"size": 64}
+
+
 def test_a_config_can_replace_a_section_of_its_recipe():
     config = load_config(dict(recipe="imagenet_lt", schedule=dict(_delete_=True, by_step=True)))
     assert config["schedule"]["warmup"] != load_config("simclr_imagenet_lt")["schedule"]["warmup"]
