@@ -20,7 +20,7 @@ from ltssl.catalog import built_in
 from ltssl.cli import parser
 from ltssl.config.sections import PLAIN_SECTIONS, Top
 from ltssl.data.loading import AnyData
-from ltssl.nets.adapting import Adapt
+from ltssl.nets.adapt import Adapt
 from ltssl.nets.backbones import AnyBackbone
 
 HERE = Path(__file__).parent

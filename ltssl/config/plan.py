@@ -6,7 +6,7 @@ from typing import Any, Self
 from ltssl.config.components import wrapped_methods
 from ltssl.config.layers import Config
 from ltssl.config.sections import Runtime
-from ltssl.nets.adapting import Adapt
+from ltssl.nets.adapt import Adapt
 from ltssl.optim import OptimizerSettings
 from ltssl.registry import METHODS, PLUGINS, lookup
 from ltssl.schedules import Schedule

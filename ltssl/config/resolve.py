@@ -24,7 +24,7 @@ from ltssl.evaluation import settings_of, usual_sections
 from ltssl.formats.identity import starts_from_weights
 from ltssl.formats.nested import flatten
 from ltssl.logs import warn_once
-from ltssl.nets.adapting import Adapt
+from ltssl.nets.adapt import Adapt
 from ltssl.nets.backbones import AnyBackbone
 from ltssl.registry import BACKBONES, DATASETS, EVALUATORS, METHODS, PLUGINS, Registry, entries, lookup
 

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from ltssl.arguments import Added, Count, Natural
 from ltssl.augment import Augment
-from ltssl.nets.adapting import Adapt
+from ltssl.nets.adapt import Adapt
 from ltssl.optim import OptimizerSettings
 from ltssl.registry import BACKBONES, DATASETS, METHODS
 from ltssl.schedules import Schedule

@@ -16,7 +16,7 @@ from ltssl.errors import UserError, unknown
 from ltssl.formats.identity import starts_from_weights
 from ltssl.formats.nested import flatten, same
 from ltssl.logs import say_once
-from ltssl.nets.adapting import Adapt
+from ltssl.nets.adapt import Adapt
 from ltssl.nets.model_names import FILES, section_of
 from ltssl.nets.pretrained import stated
 from ltssl.registry import BACKBONES, entries

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from ltssl.contract import Batch, Component, Epoch, Method, Output, Plugin, Scheduled
 from ltssl.device import Placement
-from ltssl.nets.adapting import hold_statistics
+from ltssl.nets.adapt import hold_statistics
 
 
 @dataclass

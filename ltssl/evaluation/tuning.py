@@ -24,7 +24,7 @@ from ltssl.evaluation.protocol import Protocol
 from ltssl.evaluation.subject import Accuracy, Subject
 from ltssl.evaluation.tuning_state import TuningState
 from ltssl.logs import log, progress_bar
-from ltssl.nets.adapting import Adapt
+from ltssl.nets.adapt import Adapt
 from ltssl.ops import world_size
 from ltssl.optim import OptimizerSettings, ParameterGroup, set_rates, trained_state
 from ltssl.schedules import derive_seed

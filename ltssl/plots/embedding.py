@@ -73,7 +73,9 @@ def embedding(runs: Sequence[PlottedRun], warn: Warn) -> Figure | None:
     return figure
 
 
-def _scatter(figure: Figure, axes: Axes, run: PlottedRun, points: np.ndarray, labels: np.ndarray | None) -> None:
+def _scatter(
+    figure: Figure, axes: Axes, run: PlottedRun, points: np.ndarray, labels: np.ndarray | None
+) -> None:
     x, y = points.T
     data = run.record["data"] if run.record else {"class_counts": [], "class_names": []}
     counts, names = data["class_counts"], data["class_names"]

@@ -19,10 +19,10 @@ from ltssl.leaderboard.uncertainty import by_class_group, hits
 from ltssl.logs import log
 from ltssl.plots import style
 from ltssl.plots.curves import TRAINING, curves
-from ltssl.plots.runs import Run
+from ltssl.plots.runs import PlottedRun
 from ltssl.reporting.pictures import Pictures, drawn
-from ltssl.runs.folder import RunFolder
 from ltssl.runs.report import score_table, verdict_table
+from ltssl.runs.run_folder import RunFolder
 from ltssl.runs.verdict import start_beside
 
 _PAIRS, _OF_A_PAIR, _MISTAKES = 10, 5, 24
@@ -67,7 +67,7 @@ def _curves(scored: Scored) -> str:
     folder = RunFolder(home_of(scored.file))
     if not (scored.record["config"]["epochs"] and folder.history.exists()):
         return ""
-    run = Run(folder.path, run_name(scored.record), epochs=read_history(folder.history)["epochs"])
+    run = PlottedRun(folder.path, run_name(scored.record), epochs=read_history(folder.history)["epochs"])
     with style.applied():
         figure = curves([run], TRAINING)
         return drawn(lambda path: save_figure(figure, path, dpi=100), "png") if figure else ""

@@ -18,8 +18,8 @@ from ltssl.formats.index import home_of
 from ltssl.leaderboard.by_class import Scored
 from ltssl.leaderboard.names import tested_data
 from ltssl.logs import warn_once
-from ltssl.runs.folder import RunFolder
 from ltssl.runs.images import images_of_run
+from ltssl.runs.run_folder import RunFolder
 
 _SMALL, _LARGE = 64, 128  # px of a class's example, and of a mistake
 _EXAMPLES = 1200  # in the table of classes, which keeps the page under 10 MB

@@ -17,10 +17,10 @@ from ltssl.leaderboard.by_class import Scored, scored_in
 from ltssl.leaderboard.placing import weights_of
 from ltssl.logs import log
 from ltssl.nets.hub import is_model_folder
-from ltssl.runs.folder import RunFolder
+from ltssl.runs.backbones import load_run, outside_config
 from ltssl.runs.frequencies import frequencies_for
 from ltssl.runs.model import Model, linear
-from ltssl.runs.opening import load_run, outside_config
+from ltssl.runs.run_folder import RunFolder
 
 
 def is_evaluation(path: Path) -> bool:

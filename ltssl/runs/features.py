@@ -14,7 +14,7 @@ from ltssl.device import Placement, joined, place
 from ltssl.engine.building import build_learner, suited
 from ltssl.errors import UserError
 from ltssl.evaluation import Embedder, Subject
-from ltssl.evaluation.settling import settle
+from ltssl.evaluation.norm_statistics import settle
 from ltssl.formats.checkpoint import read_checkpoint
 from ltssl.registry import BACKBONES, lookup, revision_of
 from ltssl.runs.images import Load

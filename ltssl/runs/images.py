@@ -20,8 +20,8 @@ from ltssl.errors import UserError
 from ltssl.formats import old_images
 from ltssl.formats.manifest import key_of, read_manifest, write_manifest
 from ltssl.formats.nested import digest
-from ltssl.runs.folder import RunFolder
 from ltssl.runs.learned import Learned, has_learned
+from ltssl.runs.run_folder import RunFolder
 
 Section = Mapping[str, Any]
 Load = Callable[[Section], Splits]

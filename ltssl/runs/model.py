@@ -19,7 +19,7 @@ from ltssl.formats.models import read_about, write_model
 from ltssl.formats.tensors import read_tensors
 from ltssl.logs import log
 from ltssl.nets import build_backbone
-from ltssl.nets.classifying import as_timm_head
+from ltssl.nets.timm_head import as_timm_head
 from ltssl.runs.frequencies import Frequencies
 from ltssl.runs.images import bit_depth_of
 from ltssl.runs.run import Run

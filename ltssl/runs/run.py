@@ -19,9 +19,9 @@ from ltssl.formats.nested import digest
 from ltssl.nets.backbones import about_weights
 from ltssl.registry import EVALUATORS
 from ltssl.runs.evaluation_request import Request
-from ltssl.runs.folder import RunFolder
 from ltssl.runs.images import Load, images_of_run
 from ltssl.runs.learned import Learned, learned_by_start, learned_in
+from ltssl.runs.run_folder import RunFolder
 
 
 class Training(TypedDict):

@@ -21,9 +21,9 @@ from ltssl.errors import UserError, some
 from ltssl.files import check_output, explaining_write, is_foreign, write_text
 from ltssl.logs import log
 from ltssl.registry import RULES, lookup
+from ltssl.runs.backbones import load_any
 from ltssl.runs.features import embedder_of
 from ltssl.runs.images import as_run_knows
-from ltssl.runs.opening import load_any
 from ltssl.runs.run import Run
 from ltssl.selection import select
 from ltssl.selection.candidates import Candidates, candidates

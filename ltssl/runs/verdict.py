@@ -14,10 +14,10 @@ from ltssl.leaderboard.placing import is_frozen, start_of
 from ltssl.logs import log
 from ltssl.nets.pretrained import stated
 from ltssl.runs import report
+from ltssl.runs.backbones import frozen_config, load_outside
 from ltssl.runs.evaluating import evaluate_run
 from ltssl.runs.evaluation_request import Request
 from ltssl.runs.images import Load
-from ltssl.runs.opening import frozen_config, load_outside
 from ltssl.runs.run import Run
 
 

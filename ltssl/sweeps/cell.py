@@ -18,8 +18,8 @@ from ltssl.formats import Record, read_history, read_record
 from ltssl.formats.identity import Code, other_images
 from ltssl.logs import log
 from ltssl.runs import Busy, Request, Run, RunFolder, evaluate_run, load_run, train_config
+from ltssl.runs.backbones import load_outside
 from ltssl.runs.images import images_of_run
-from ltssl.runs.opening import load_outside
 from ltssl.runs.shared_start import Member, train_together
 from ltssl.runs.verdict import score_start
 

@@ -27,10 +27,10 @@ from ltssl.leaderboard.names import distinctions, row_name
 from ltssl.nets.model_names import model_name
 from ltssl.registry import METHODS, PLUGINS, entries, lookup
 from ltssl.runs import Request
-from ltssl.runs.opening import UNTRAINED, changed_sections, without_training
+from ltssl.runs.backbones import UNTRAINED, changed_sections, without_training
 from ltssl.runs.shared_start import sharing_key
 from ltssl.sweeps.cell import Cell, CellEvaluation, code_of
-from ltssl.sweeps.folders import check_code, placed
+from ltssl.sweeps.cell_folders import check_code, placed
 
 FROZEN = "frozen"  # in place of a method: the starting weights, as they are
 _OF_THE_PROTOCOL = ("epochs", "batch_size", "backbone", "augment.size", "evaluation")

@@ -12,8 +12,8 @@ from ltssl.config.stored import as_begun
 from ltssl.data import ArraySet
 from ltssl.data.loading import load_splits
 from ltssl.device import Placement
-from ltssl.evaluation.settling import settle
-from ltssl.runs.opening import without_training
+from ltssl.evaluation.norm_statistics import settle
+from ltssl.runs.backbones import without_training
 
 HELD = dict(type="digits_lt", validation=0.5)
 

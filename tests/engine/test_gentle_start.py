@@ -22,7 +22,7 @@ from ltssl.formats import read_record
 from ltssl.leaderboard.sharing import share
 from ltssl.methods.simclr import SimCLR
 from ltssl.nets import build_backbone
-from ltssl.nets.adapting import Adapt
+from ltssl.nets.adapt import Adapt
 
 NET = {"type": "cifar_resnet", **tiny.CONFIG["backbone"], "layers": (1, 1, 1, 1)}
 WARM = tiny.CONFIG | {"epochs": 2, "backbone": NET | {"checkpoint": "start.pth"}}

@@ -19,7 +19,7 @@ import ltssl
 from ltssl.data.loading import load_splits
 from ltssl.formats import read_record
 from ltssl.formats.predictions import read_predictions
-from ltssl.nets.classifying import as_timm_head
+from ltssl.nets.timm_head import as_timm_head
 
 QUICK = {
     "augment.size": 32,

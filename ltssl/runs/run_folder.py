@@ -19,7 +19,7 @@ from ltssl.formats import Record, own_files, schema
 from ltssl.formats.documents import check_document, read_json
 from ltssl.formats.nested import digest
 from ltssl.formats.upgrade import header
-from ltssl.runs.locking import lock
+from ltssl.runs.lock import lock
 
 _LONGEST_NAME = 255  # bytes
 

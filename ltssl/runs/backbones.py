@@ -18,7 +18,7 @@ from ltssl.config.weights import starting_from
 from ltssl.engine.stems import check_stem
 from ltssl.engine.trial_pass import feature_width
 from ltssl.errors import UserError
-from ltssl.evaluation.settling import has_statistics
+from ltssl.evaluation.norm_statistics import has_statistics
 from ltssl.formats.checkpoint import read_checkpoint
 from ltssl.formats.identity import check_same_code, starts_from_weights
 from ltssl.formats.nested import flatten
@@ -28,8 +28,8 @@ from ltssl.nets.hub import is_model_folder
 from ltssl.nets.model_names import model_name
 from ltssl.nets.patches import check_whole_patches
 from ltssl.nets.pretrained import stated
-from ltssl.runs.folder import RunFolder
 from ltssl.runs.run import Run, training_of
+from ltssl.runs.run_folder import RunFolder
 
 UNTRAINED = "untrained"
 _OWN_IMAGES = "simclr_folder"
