@@ -42,7 +42,7 @@ def test_each_protocol_gets_a_record_and_a_protocol_hash_of_its_own(cli, run, tm
     records = [read_record(path) for path in [run / "result.json", *run.glob("evaluations/*.json")]]
     assert len({record["hashes"]["protocol"] for record in records}) == 7
     assert len({record["hashes"]["recipe"] for record in records}) == 1
-    assert "transfer" in cli("leaderboard", run, "--metric", "all").out
+    assert "Transfer" in cli("leaderboard", run, "--metric", "all").out
 
 
 def test_gap(cli, run):
