@@ -61,7 +61,8 @@ def comparison(records: Sequence[Record]) -> str:
     leading = own_table(records[0]) or next(one.key for one in metrics_of(records) if one != TIME)
     tables = make_tables(find(files), [leading], Arrangement(compare=True))
     listing = "".join(f"\n  {shlex.quote(str(file))}" for file in files)
-    return f"{render(tables).rstrip()}\n\nGive these to `ltssl leaderboard`, `report` or `predict`:{listing}"
+    takers = " or `plot`" if own_table(records[0]) else ", `report` or `predict`"
+    return f"{render(tables).rstrip()}\n\nGive these to `ltssl leaderboard`{takers}:{listing}"
 
 
 def verdict(start: Record, run: Record) -> str:
