@@ -80,7 +80,7 @@ def timm_model(
         net = create_model({"model_name": name, "pretrained": pretrained, **arguments})
     except Exception as error:  # each model checks its options its own way, and the Hub's client has its own
         raise UserError(f"timm cannot build {name!r}: {error!r}\nCheck the `backbone` section.") from None
-    net.timm_call = {"model_name": name, **arguments}
+    vars(net)["timm_call"] = {"model_name": name, **arguments}
     return net
 
 

@@ -19,7 +19,6 @@ from ltssl.formats.scrub import file_digest
 from ltssl.formats.tensors import read_tensors
 from ltssl.logs import log
 from ltssl.nets import hub
-from ltssl.nets.hub import is_model_folder as is_model_folder
 from ltssl.nets.model_names import architecture_of
 from ltssl.nets.open_clip import image_input
 from ltssl.nets.timm_models import about_timm_weights, as_published

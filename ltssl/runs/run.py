@@ -35,6 +35,7 @@ class Training(TypedDict):
     learned: NotRequired[Learned]
     data: dict[str, Any]
     pool: NotRequired[dict[str, Any]]
+    given: NotRequired[list[str]]
     resident: bool
     environment: dict[str, Any]
     epoch: int

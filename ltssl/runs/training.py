@@ -84,7 +84,7 @@ def train_config(
         if begun and learner.uses_labels and "validation" not in begun["data"]:
             check_validation_unseen(splits)
         about = describe_training(config, splits, learner, learned)
-        about["given"] = list((begun or {}).get("given", given))
+        about["given"] = list(begun.get("given", given) if begun else given)
         stack.enter_context(folder.locked())
         on_first_rank(lambda: folder.check_usable(resume, overwrite))
         if not (resume and on_first_rank(folder.checkpoint.exists)):
