@@ -53,7 +53,7 @@ class Archive:
         raise UserError(f"{problem} {remedy}")
 
     def listed(self, folder: Path) -> ListedFiles:
-        """The files that match, except hidden and empty ones."""
+        """Return the files that match, except hidden and empty ones."""
         found = (path for pattern in self.patterns for path in folder.glob(pattern))
         names = [
             f"{path.parent.name}/{path.name}" for path in found if path.is_file() and path.stat().st_size
@@ -81,7 +81,7 @@ class Archive:
         return "some files were renamed or changed"
 
     def _folders(self, root: Path) -> Iterator[Path]:
-        """Unpacking adds up to two levels."""
+        """Yield each folder that may hold the files. Unpacking adds up to two levels."""
         for levels in ("", "[!.]*/", "[!.]*/[!.]*/"):
             yield from (found.parent for found in sorted(root.glob(levels + self.landmark)) if found.is_dir())
 

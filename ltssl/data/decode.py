@@ -47,7 +47,7 @@ class Picture:
         self.size = (height, width) if self._orientation in _SIDEWAYS else (width, height)
 
     def pixels(self, spare: float = 1) -> NDArray[np.uint8]:
-        """RGB [H,W,3]. A JPEG with `spare` times the resolution needed decodes at 1/2, 1/4 or 1/8."""
+        """Decode to RGB [H,W,3]. A JPEG with `spare` times the resolution needed shrinks by 2, 4 or 8."""
         image: Image.Image = self._image
         with _decoding():
             shrink = max(factor for factor in (1, 2, 4, 8) if factor <= max(1, min(spare, *self.size)))
@@ -57,7 +57,7 @@ class Picture:
 
 
 def peak_of(encoded: bytes) -> int:
-    """The largest value in a 16-bit image, and 0 for any other file."""
+    """Return the largest value in a 16-bit image, and 0 for any other file."""
     if encoded.startswith(b"\xff\xd8") or (encoded.startswith(b"\x89PNG") and encoded[24:25] != b"\x10"):
         return 0  # most files, told at a glance
     with suppress(Exception), Image.open(io.BytesIO(encoded)) as image:  # `Picture` names the fault
@@ -69,12 +69,12 @@ def peak_of(encoded: bytes) -> int:
 
 
 def depth_of(peaks: NDArray[np.integer]) -> int:
-    """The bits that images with these `peaks` use."""
+    """Return the bits that images with these `peaks` use."""
     return max(8, int(peaks.max()).bit_length()) if peaks.any() else FULL_DEPTH
 
 
 def upright_rgb(image: Image.Image, bit_depth: int = FULL_DEPTH) -> Image.Image:
-    """An image that was just opened, as `Picture` decodes it at full size."""
+    """Convert an image that was just opened, as `Picture` decodes it at full size."""
     deep = None
     if bit_depth < FULL_DEPTH and _has_deep_colour(image) and (file := getattr(image, "fp", None)):
         file.seek(0)
@@ -84,7 +84,7 @@ def upright_rgb(image: Image.Image, bit_depth: int = FULL_DEPTH) -> Image.Image:
 
 
 def _has_deep_colour(image: Image.Image) -> bool:
-    """Of such a file, Pillow keeps only the high byte of each value. Ask before it is loaded."""
+    """Say whether an image that is not yet loaded has 16-bit colours, which Pillow would cut to 8."""
     tiles = getattr(image, "tile", None)
     return bool(image.format in ("PNG", "TIFF") and "RGB" in image.mode and tiles and ";16" in str(tiles[0]))
 

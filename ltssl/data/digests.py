@@ -36,7 +36,7 @@ def digest_of(content: bytes) -> bytes:
 
 
 def contents_of(paths: Sequence[str], key: str) -> Contents:
-    """Only files that are new or changed since the last call with this `key` are read."""
+    """Digest the files, reading only those that have changed since the last call with this `key`."""
     cache = cache_folder("digests") / f"{digest_of(os.fsencode(key)).hex()}.npz"
     known = _load(cache)
     places = {stamp: place for place, stamp in enumerate(known["stamp"].tolist())}
@@ -65,7 +65,7 @@ def contents_of(paths: Sequence[str], key: str) -> Contents:
 
 
 def _stamp(path: str) -> bytes:
-    """A copy can keep a file's size and time of modification, but not its time of change."""
+    """Identify a file's state. A copy can keep its time of modification, but not its time of change."""
     state = os.stat(path)
     times = state.st_size, state.st_mtime_ns, state.st_ctime_ns
     return digest_of(b"%b %d %d %d" % (os.fsencode(path), *times))

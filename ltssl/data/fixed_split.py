@@ -59,7 +59,7 @@ def _scrambled(names: Sequence[str]) -> np.ndarray:
 
 
 def _deal(labels: Integers, groups: Integers, counts: Integers) -> Integers:
-    """The part of each group. Rare classes go first, each to the part that has the least of its due."""
+    """Give each group a part. Rare classes go first, each to the part that has the least of its due."""
     held = np.zeros((groups.max() + 1, len(counts)), np.int64)
     np.add.at(held, (groups, labels), 1)
     rarest = np.where(held > 0, counts, len(labels) + 1).argmin(1)

@@ -40,7 +40,7 @@ class Crop:
 
     @classmethod
     def of(cls, augment: Any, views: int = 1) -> Self:
-        """The crops from which an `Augment` makes its views."""
+        """Return the crops from which an `Augment` makes its views."""
         box = augment.crop_area, augment.crop_aspect
         return cls(augment.size, views, *box, augment.interpolation, square=augment.square)
 
@@ -79,7 +79,7 @@ class ImageSet(ABC):
 
     @abstractmethod
     def subset(self, indices: Indices) -> "ImageSet":
-        """The images at `indices`, in that order."""
+        """Return the images at `indices`, in that order."""
 
     @abstractmethod
     def fingerprint(self) -> str:
@@ -87,27 +87,27 @@ class ImageSet(ABC):
 
     @abstractmethod
     def digests(self) -> list[bytes]:
-        """A digest of each image's content, without its label."""
+        """Return a digest of each image's content, without its label."""
 
     def names(self) -> list[str]:
-        """Each file's path from the data set's root. Images that are no files are numbered."""
+        """Return each file's path from the data set's root. Images that are no files are numbered."""
         return [str(row) for row in range(len(self))]
 
     def as_stored(self, fingerprint: str | None) -> Self:
-        """These images, under the stored `fingerprint` if it is theirs by an earlier release's rule."""
+        """Return these images, under the stored `fingerprint` if an earlier release gave them that."""
         return self
 
     @abstractmethod
     def source(self, crop: Crop, device: torch.device, workers: int) -> Source:
-        """A source of batches, to be closed after use."""
+        """Return a source of batches, to be closed after use."""
 
     def unreadable(self, workers: int) -> dict[int, str]:
-        """`where: why` for each image that cannot be decoded, by its index."""
+        """Return `where: why` for each image that cannot be decoded, by its index."""
         return {}
 
 
 def digest(entries: Iterable[bytes]) -> str:
-    """A short hash of `entries` that does not depend on their order."""
+    """Return a short hash of `entries` that does not depend on their order."""
     total = sum(int.from_bytes(hashlib.sha256(entry).digest()) for entry in entries)
     return hashlib.sha256(str(total).encode()).hexdigest()[:16]
 

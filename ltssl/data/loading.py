@@ -42,7 +42,7 @@ def dataset_of(section: Mapping[str, Any]) -> tuple[Any, AnyData]:
 
 
 def outline_if_missing(section: Mapping[str, Any]) -> Outline | None:
-    """The outline of a data set that has one, if its folder is absent or empty."""
+    """Return the outline of a data set that has one, if its folder is absent or empty."""
     dataset = dataset_of(section)[0]
     outline = dataset.outline() if hasattr(dataset, "outline") else None
     return outline if outline and outline.is_missing(section.get("root")) else None
@@ -82,7 +82,7 @@ def _without(images: ImageSet, others: ImageSet) -> ImageSet:
 
 
 def _shared(images: ImageSet, others: ImageSet) -> NDArray[np.bool_]:
-    """For each of the `images`, whether `others` has it, a copy of it or another of its group."""
+    """Say of each of the `images` whether `others` has it, a copy of it or another of its group."""
     if images.groups is not None and others.groups is not None:
         return np.isin(images.groups, others.groups)
     held = set(others.digests())
@@ -90,14 +90,14 @@ def _shared(images: ImageSet, others: ImageSet) -> NDArray[np.bool_]:
 
 
 def in_validation(splits: Splits) -> NDArray[np.bool_]:
-    """For each training image, whether the validation split has it too."""
+    """Say of each training image whether the validation split has it too."""
     if splits.validation is None:
         return np.zeros(len(splits.train), bool)
     return _shared(splits.train, splits.validation)
 
 
 def check_validation_unseen(splits: Splits) -> None:
-    """For a pre-training that reads labels."""
+    """Refuse validation images that a pre-training with labels would see."""
     if seen := int(in_validation(splits).sum()):
         raise UserError(
             f"This pre-training learns from labels, and {seen:,} of its images are also validation images, "
@@ -128,7 +128,7 @@ def _with_pool(splits: Splits, keys: AnyData) -> Splits:
 
 
 def _own_pool(path: Path, root: Path | None, splits: Splits) -> ImageSet:
-    """A user's held-out images do not return through the pool."""
+    """Read the pool, without a user's held-out images."""
     pool = read_pool(path, root, splits.train)
     for held in (splits.test, splits.validation):
         pool = _without(pool, held) if held and held.groups is not None else pool

@@ -24,13 +24,13 @@ _PARETO_POWER = 6
 
 
 def groups_by_rank(counts: Integers) -> Groups:
-    """Thirds of the classes that have images, from the most frequent; ties go by class number."""
+    """Return thirds of the classes that have images, from the most frequent; ties go by class number."""
     thirds = np.array_split(_ranked(counts), 3)
     return {name: sorted(third.tolist()) for name, third in zip(GROUPS, thirds, strict=True)}
 
 
 def groups_by_count(counts: Integers) -> Groups:
-    """Classes with over 100 images, with 20 to 100, and with 1 to 19."""
+    """Return classes with over 100 images, with 20 to 100, and with 1 to 19."""
     masks = counts > 100, (counts >= 20) & (counts <= 100), (counts > 0) & (counts < 20)
     return {name: np.flatnonzero(mask).tolist() for name, mask in zip(GROUPS, masks, strict=True)}
 
@@ -40,7 +40,7 @@ def _ranked(counts: Integers) -> Integers:
 
 
 def draw(labels: Integers, counts: Integers, seed: int | list[int]) -> Integers:
-    """Indices of up to `counts[c]` images of each class c, drawn as the long-tail literature does."""
+    """Draw up to `counts[c]` images of each class c, as the long-tail literature does."""
     rng = np.random.RandomState(seed)
     ends = np.cumsum(np.bincount(labels, minlength=len(counts)))
     members = np.split(np.argsort(labels, kind="stable"), ends[:-1])
@@ -56,7 +56,7 @@ def require_balanced(counts: Integers, origin: object) -> None:
 
 
 def few_shot(labels: Integers, shots: int | str, seed: int) -> Integers:
-    """Indices of `shots` images a class (all of a smaller class), independent of the long-tailed cut."""
+    """Draw `shots` images a class (all of a smaller class), independently of the long-tailed cut."""
     if shots == "all":
         return np.arange(len(labels))
     return draw(labels, np.full(labels.max() + 1, shots), [seed, 1])
@@ -91,7 +91,7 @@ class Cut:
     def apply(
         self, labels: Integers, classes: int, grouping: Callable[[Integers], Groups] = groups_by_rank
     ) -> tuple[Integers, Groups]:
-        """The indices to train on, and the class groups."""
+        """Return the indices to train on, and the class groups."""
         available = np.bincount(labels, minlength=classes)
         tail = self.long_tail(labels, classes)
         counts = _level(int(tail.sum()), available) if self.profile == "balanced" else tail
@@ -99,7 +99,7 @@ class Cut:
         return rows, grouping(tail)
 
     def long_tail(self, labels: Integers, classes: int) -> Integers:
-        """The size of each class in the cut. For a balanced control, in the cut that it controls for."""
+        """Return each class's size in the cut. For a balanced control, in the cut that it controls for."""
         counts = np.bincount(labels, minlength=classes)
         if self.ratio is not None:
             ranked = _ranked(counts)
@@ -120,7 +120,7 @@ class Cut:
 
 
 def _sizes(profile: str, ratio: float, available: Integers) -> Integers | None:
-    """For classes of `available` images, the largest first. None if no cut keeps an image of each."""
+    """Size classes of `available` images, the largest first. None if no cut keeps an image of each."""
     shares = _shares(profile, ratio, len(available))
     # The largest head with which every class can fill its share, though at least one image for the last.
     head = float((available / shares).min())
@@ -134,7 +134,7 @@ def _floor(values: NDArray[np.floating]) -> Integers:
 
 
 def _shares(profile: str, ratio: float, classes: int) -> NDArray[np.floating]:
-    """Each class's size over the largest's, falling from 1 to 1 / ratio."""
+    """Return each class's size over the largest's, falling from 1 to 1 / ratio."""
     position = np.linspace(0, 1, classes)
     if profile == "step":
         return np.where(position <= 0.5, 1, 1 / ratio)
@@ -145,7 +145,7 @@ def _shares(profile: str, ratio: float, classes: int) -> NDArray[np.floating]:
 
 
 def _level(total: int, available: Integers) -> Integers:
-    """`total` images spread evenly over the classes that have any."""
+    """Spread `total` images evenly over the classes that have any."""
     ranked, counts = _ranked(available), np.zeros_like(available)
     counts[ranked] = total // len(ranked) + (np.arange(len(ranked)) < total % len(ranked))
     if (counts > available).any():

@@ -22,7 +22,8 @@ class Manifest:
     """`rows` has the columns of a manifest's file for each of the `images`, and these:
 
     - `written`: the label as its table spells it. `source` names that table, and is empty for a folder.
-    - `origin`: the file or folder that gives the split. A `pinned` split is one that no draw may change.
+    - `origin`: the file or folder that gives the split, and `by_table` whether that is a table.
+    - `pinned`: whether the split is one that no draw may change.
     - `probe`: whether `data.probe_list` has the image. `in_round`: whether a sheet of `ltssl select` has it.
 
     If `stated`, the user's files say which images are tested. If `closed`, a trained run has its own.

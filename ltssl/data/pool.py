@@ -19,7 +19,7 @@ UNUSED = "unused"  # the value of `data.pool` for the images that a long-tailed 
 
 
 def read_pool(path: Path, root: Path | None, like: ImageSet) -> ImageSet:
-    """The images at `path`, held as `like` is held. A list's names start from `root` or from its folder."""
+    """Read the images at `path`, held as `like` is. A list's names start from `root` or its own folder."""
     if not path.exists():
         raise UserError(f"There is no {path}. `data.pool` takes a folder, a list, a .parquet or a .npy file.")
     store = _store(path, root)
@@ -41,7 +41,7 @@ def read_pool(path: Path, root: Path | None, like: ImageSet) -> ImageSet:
 
 
 def open_images(path: Path, bit_depth: int | None = None) -> StreamedSet:
-    """Every image at `path` without labels, whatever the layout. By default, their values give the depth."""
+    """Open every image at `path` without labels. By default, their values give the depth."""
     if not path.exists():
         raise UserError(f"There is no {path}. Name a folder of images.")
     path = path.absolute()
@@ -55,7 +55,7 @@ def open_images(path: Path, bit_depth: int | None = None) -> StreamedSet:
 
 
 def in_memory(images: StreamedSet, height: int, width: int, interpolation: str) -> ArraySet:
-    """Each image whole, resized to one shape."""
+    """Decode each image whole, resized to one shape."""
     pixels = np.empty((len(images), height, width, 3), np.uint8)
     for place, row in enumerate(images.rows.tolist()):
         with opened(images.store, row, images.bit_depth) as picture:
@@ -65,7 +65,7 @@ def in_memory(images: StreamedSet, height: int, width: int, interpolation: str) 
 
 
 def joined(train: ImageSet, pool: ImageSet) -> ImageSet:
-    """Without labels. The pool's images follow the training set's."""
+    """Append the pool's images to the training set's, without labels."""
     if isinstance(train, ArraySet) and isinstance(pool, ArraySet):
         return ArraySet(torch.cat([train.images, pool.images]))
     assert isinstance(train, StreamedSet) and isinstance(pool, StreamedSet)

@@ -48,7 +48,7 @@ def _inspect(images: ImageSet, workers: int) -> tuple[dict[int, str], list[Size]
 
 
 def _size_lines(role: str, sizes: Integers) -> list[str]:
-    """`sizes` has a row of width and height for each image."""
+    """Describe the `sizes`, which have a row of width and height for each image."""
     width, height = np.median(sizes, 0).round().astype(int)
     if (sizes == sizes[0]).all():
         return [f"{role.capitalize()} sizes: all {width} x {height} px"]
@@ -77,7 +77,7 @@ def _all_parts(splits: Splits) -> dict[str, ImageSet | None]:
 
 
 def overview(splits: Splits, thorough: bool = False) -> tuple[list[str], list[str]]:
-    """The lines and the warnings of `report`. Unless `thorough`, listed files are compared by name only."""
+    """Return the lines and warnings of `report`. Unless `thorough`, listed files are compared by name."""
     parts, origins, warnings = _all_parts(splits), splits.findings.origins, list(splits.findings.warnings)
     lines = [
         f"{role.capitalize()}: {len(part):,} images" + (f" ({origins[role]})" if role in origins else "")

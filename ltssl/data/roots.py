@@ -9,12 +9,12 @@ from ltssl.errors import UserError
 
 
 def default_root(name: str) -> Path:
-    """`$LTSSL_DATA/<name>`, else `data/<name>`."""
+    """Return `$LTSSL_DATA/<name>`, else `data/<name>`."""
     return (Path(os.environ.get("LTSSL_DATA") or "data").expanduser() / name).absolute()
 
 
 def find_root(given: str | None, name: str, expected: str) -> Path:
-    """The folder `given`, else the default one. It must exist; `expected` says what it should hold."""
+    """Return the folder `given`, else the default one. It must exist; `expected` says what it should hold."""
     root = default_root(name) if given is None else Path(given).expanduser().absolute()
     if not root.is_dir():
         problem = "is a file, not a folder" if root.exists() else "does not exist"
@@ -23,12 +23,12 @@ def find_root(given: str | None, name: str, expected: str) -> Path:
 
 
 def nothing_usable(root: Path, expected: str) -> UserError:
-    """The error for a folder that exists and does not hold what is `expected`."""
+    """Return the error for a folder that exists and does not hold what is `expected`."""
     names = sorted(name for name in os.listdir(root) if not name.startswith("."))
     held = ", ".join(names[:6]) + (", ..." if len(names) > 6 else "") or "nothing"
     return UserError(f"{root} holds {held}. Pass --data-root with a folder that holds {expected}.")
 
 
 def cache_folder(name: str) -> Path:
-    """A folder in `$LTSSL_CACHE`, else in `~/.cache/ltssl`. It may not exist yet."""
+    """Return a folder in `$LTSSL_CACHE`, else in `~/.cache/ltssl`. It may not exist yet."""
     return Path(os.environ.get("LTSSL_CACHE") or Unix("ltssl").user_cache_dir).expanduser().absolute() / name

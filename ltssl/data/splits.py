@@ -97,7 +97,7 @@ class Splits:
         return self.manifest["chosen"].to_numpy(bool)[self.manifest_rows(images)]
 
     def as_stored(self, fingerprints: Mapping[str, str | None]) -> "Splits":
-        """Each split under the fingerprint that a run stored for it: see `ImageSet.as_stored`."""
+        """Return each split under the fingerprint that a run stored for it: see `ImageSet.as_stored`."""
         known: dict[str, Any] = {
             role: images.as_stored(fingerprints.get(role)) for role, images in self.parts.items() if images
         }
@@ -108,7 +108,7 @@ class Splits:
         return replace(self, **known)
 
     def describe(self) -> dict[str, Any]:
-        """What a record keeps about the data: JSON values, and no local path."""
+        """Return what a record keeps about the data: JSON values, and no local path."""
         parts = self.parts.items()
         return {
             "name": self.name,

@@ -34,7 +34,7 @@ class Outline:
         return not any((Path(root).expanduser() if root else default_root(self.folder)).glob("*"))
 
     def stand_ins(self, section: Mapping[str, Any]) -> Splits:
-        """For a resolved `data` section."""
+        """Make up the splits of a resolved `data` section."""
         coarse = np.random.default_rng(0).integers(256, size=(_PICTURES, 24, 24, 3), dtype=np.uint8)
         pictures = [Image.fromarray(pixels).resize(self.shape[::-1]) for pixels in coarse]
 

@@ -19,6 +19,7 @@ from ltssl.logs import log
 from ltssl.nets.hub import is_model_folder
 from ltssl.runs.backbones import load_run, outside_config
 from ltssl.runs.frequencies import frequencies_for
+from ltssl.runs.learned import learned_in
 from ltssl.runs.model import Model, linear
 from ltssl.runs.run_folder import RunFolder
 
@@ -72,7 +73,8 @@ def _kept(scored: Scored, overrides: Overrides) -> Model:
     source = folder.evaluations / Path(network["file"]).name if network["file"] else folder.checkpoint
     if network["file"]:  # a fine-tuned network's own file says that it used labels
         stored = Model.load(source)
-        backbone, described = stored.backbone, about["network"] | {"uses_labels": stored.about["uses_labels"]}
+        labels = {"uses_labels": stored.about["uses_labels"], "learned": learned_in(stored.about)}
+        backbone, described = stored.backbone, about["network"] | labels
     else:
         backbone, described = load_run(folder.path, overrides)[1], about["network"]
     if weights_digest(backbone, by_name=True) != network["digest"]:

@@ -74,7 +74,7 @@ def evaluate_run(
         check_unlearned(run.learned, splits)
         if known is None:
             lines, warnings = overview(replace(splits, pool=None))
-            for line in lines if splits.name.startswith("folder:") else ():
+            for line in lines if splits.manifest is not None else ():
                 log.info(line)
             for warning in warnings:
                 log.warning(warning if request.to is None else for_a_target(warning))

@@ -114,7 +114,12 @@ def _of_old_run(manifest: Manifest, section: Section, stored: Section, folder: R
                 fits.append((fit, _with_training(splits) if data["sizes"]["test"] else rows))
                 if all(fit):
                     break
-    return _joined(manifest, max(fits, key=lambda it: it[0])[1], section, stored) if fits else manifest
+    if not fits:
+        return manifest
+    fit, rows = max(fits, key=lambda it: it[0])
+    if not any(fit):  # the labels are not the run's, so it answers no question about them
+        manifest.findings.ask()
+    return _joined(manifest, rows, section, stored)
 
 
 def _old_draw(manifest: Manifest, section: Section, labels: Integers, grouped: bool) -> Mask:

@@ -113,13 +113,13 @@ def test_other_tables_give_a_named_one_its_groups_and_its_split(root):
     assert numbers(read(root, train_list=labels).test) == {n for n in range(60) if n % 15 < 6}
 
 
-def test_folders_that_a_table_calls_patients_are_not_taken_for_classes(tmp_path):
+def test_a_row_may_name_a_patients_folder(tmp_path):
     put(tmp_path, [f"{patient(n)}/{n}.png" for n in range(60)])
     pd.DataFrame(dict(patient=map(patient, range(15)), label=map(species, range(15)))).to_csv(
         tmp_path / "a.csv"
     )
-    with pytest.raises(UserError, match="names folders.*Give each image a row"):
-        read(tmp_path)
+    splits = read(tmp_path)
+    assert splits.class_counts == [16, 16, 16] and len(set(map(patient, numbers(splits.test)))) == 3
 
 
 def test_the_pool_has_no_test_image(root):
@@ -460,7 +460,7 @@ def test_each_remedy_leads_to_success(tmp_path, case):
     for added, key, value in remedies:
         value = {"False": False}.get(value, int(value) if key in ("class_level", "bit_depth") else value)
         splits = read(tmp_path, **{key: value}, **({"class_level": -1} if added else {}))
-        if key != "label_column" and value != 1:
+        if key != "label_column" and value not in (1, "labels.csv"):
             assert splits.class_names == list(SPECIES) and len(splits.test) > 0
 
 
@@ -512,6 +512,11 @@ def test_a_stray_table_is_no_split(tmp_path):
     names = put(tmp_path, [f"{species(n)}/{n}.png" for n in range(60)])
     clean = read(tmp_path).describe()
     table(tmp_path, "eval_errors.csv", names[:6], pred=species)
+    assert read(tmp_path).describe() == clean
+    table(tmp_path, "eval.csv", names[:6], true_label=species, pred_label="fox")
+    with pytest.raises(UserError, match="eval.csv may list the test images"):
+        read(tmp_path)
+    (tmp_path / "eval.csv").rename(tmp_path / "mistakes.csv")
     assert read(tmp_path).describe() == clean
     table(tmp_path, "eval_errors.csv", names[:6], label=species)
     with pytest.raises(UserError, match="may list the test images"):

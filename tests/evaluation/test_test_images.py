@@ -89,6 +89,16 @@ def test_predictions_are_read_back_as_labels():
     assert rows["label"].tolist() == predicted["label"].tolist() and cells["label"][0] == "'-"
 
 
+def test_a_fine_tuned_export_remembers_its_labels():
+    options = SMALL | {"evaluation.finetune.epochs": 1}
+    tuned = ltssl.evaluate(
+        "untrained", protocol="finetune", data_root="images", work_dir="t", cfg_options=options
+    )
+    options = QUICK | {"data.split_seed": 1}
+    again = ltssl.evaluate(ltssl.export("t"), protocol="knn", data_root="images", cfg_options=options)
+    assert scored(again) == scored(tuned)
+
+
 def test_an_export_is_never_scored_on_the_labels_that_it_learned():
     before = scored(train("supervised_folder"))
     export = ltssl.export("run", "weights.safetensors")

@@ -66,7 +66,7 @@ class BloodCells:
 
 
 def _with_margin(files: ListedFiles, row: int) -> NDArray[np.uint8]:
-    """A smear in a margin of its background, so that a cell at its edge can be cut like any other."""
+    """Put a smear in a margin of its background, so that a cell at its edge can be cut too."""
     with opened(files, row) as picture:
         pixels = picture.pixels()
     background = border_colour(torch.from_numpy(pixels).permute(2, 0, 1)).flatten().numpy()

@@ -7,18 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from ltssl.data.image_set import ImageSet, Integers
-from ltssl.data.longtail import (
-    Cut,
-    few_shot,
-    groups_by_rank,
-    require_balanced,
-)
-from ltssl.data.readers.cifar_indices import (
-    FEW_SHOTS,
-    of_all_splits,
-    of_split,
-    read_indices,
-)
+from ltssl.data.longtail import Cut, few_shot, groups_by_rank, require_balanced
+from ltssl.data.readers.cifar_indices import FEW_SHOTS, of_all_splits, of_split, read_indices
 from ltssl.data.readers.list_downloads import Published, blob_id, fetch
 from ltssl.data.splits import Splits, Uncut
 from ltssl.errors import UserError
@@ -33,7 +23,7 @@ class IndexFiles:
     given: dict[str, str]
 
     def splits(self, pool: Uncut, test: ImageSet, names: list[str], cut: Cut, shots: int | str) -> Splits:
-        """A part without a file is made as it would be with no files at all."""
+        """Build the splits. A part without a file is made as it would be with no files at all."""
         labels = np.asarray(pool.labels)
         train, counts = self._training(labels, cut)
         kind = "S_b" if shots == FEW_SHOTS[self.classes] else f"test_{shots}shot"
@@ -60,7 +50,7 @@ class IndexFiles:
         )
 
     def _training(self, labels: Integers, cut: Cut) -> tuple[Integers, Integers]:
-        """The rows, and the class sizes that decide the groups. A control has those of its long tail."""
+        """Return the rows, and the class sizes that decide the groups: a control's are its long tail's."""
         balanced = cut.profile == "balanced"
         published = self._published("D_b" if balanced else "D_i")
         if (train := self._rows("train", published, len(labels))) is None:
@@ -84,7 +74,7 @@ class IndexFiles:
 
 
 def _check_list(path: Path, published: Published | None, balanced: bool, counts: Integers) -> None:
-    """A user's training list must be what the other keys say it is."""
+    """Refuse a training list that is not what the other keys say it is."""
     if published and blob_id(path.read_bytes()) != published.blob:
         raise UserError(
             f"{path} is not {Path(published.path).name}, which `data.published_split` and `data.profile` "

@@ -37,7 +37,7 @@ class DigitsLT:
 
 @cache
 def _read() -> tuple[ArraySet, ArraySet]:
-    """The balanced pool and the test set, which are the same for every split seed."""
+    """Return the balanced pool and the test set, which are the same for every split seed."""
     from sklearn.datasets import load_digits
 
     digits = load_digits()

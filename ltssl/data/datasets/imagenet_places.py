@@ -79,7 +79,7 @@ class _Listed:
         return read_list(path)
 
     def _scan(self, root: Path) -> ImageList:
-        """The whole training set, as if listed."""
+        """Return the whole training set, as if listed."""
         for location in self.conventions.locations(root, "train"):
             if images := sorted(location.images()):
                 numbers = {owner: n for n, owner in enumerate(dict.fromkeys(owner for owner, _ in images))}
@@ -88,7 +88,7 @@ class _Listed:
         raise nothing_usable(root, self.conventions.expected)
 
     def _join(self, role: str, listed: ImageList, train: ImageList) -> tuple[Integers, Integers]:
-        """Rows and their labels. Default images are narrowed to the training classes; a user's must fit."""
+        """Return rows and labels. Default images are narrowed to the training classes; a user's must fit."""
         rows = np.arange(len(listed.labels))
         if not self.given[role]:
             rows = listed.rows_within(train) if train.folders else rows[:0]

@@ -13,7 +13,7 @@ from ltssl.data.streaming.streamed_set import StreamedSet
 def listed_set(
     conventions: Conventions, root: Path, listed: ImageList, rows: Integers, labels: Integers
 ) -> StreamedSet:
-    """The `rows` of a list, whose files must all exist."""
+    """Return the `rows` of a list, whose files must all exist."""
     layout = conventions.layout(root, listed.names)
     store = ListedFiles(listed.names, layout)
     remedy = f"Restore them, or pass --data-root with a folder that holds {conventions.expected}."

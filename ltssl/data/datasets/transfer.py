@@ -48,7 +48,7 @@ class _Transfer(ABC):
 
     @abstractmethod
     def read(self, parent: Path, train: bool) -> tuple[ImageSet, list[str]]:
-        """One part, and the class names."""
+        """Return one part, and the class names."""
 
     def files(self, parent: Path, samples: Iterable[tuple[str | Path, int]]) -> StreamedSet:
         base = parent / self.folder

@@ -60,11 +60,17 @@ def holds_guesses(cells: pd.DataFrame) -> bool:
     return name is not None and bool(cells[name].str.fullmatch(r"[01][.,][0-9]{3,}").any())
 
 
-def names_folders(cells: pd.DataFrame, images: list[str]) -> bool:
-    """Say whether a table has a row for each patient or the like, and those have folders."""
-    names = [name for name in cells if GROUP_HEADING.fullmatch(heading(name))]
-    folders = {folder for path in images for folder in path.split("/")[:-1]} if names else set()
-    return any(cells[name].isin(folders).mean() > 0.5 for name in names)
+def by_folders(cells: pd.DataFrame, images: list[str]) -> pd.DataFrame | None:
+    """Turn a table with a row for each patient's folder into one with a row for each image in those."""
+    for name in cells:
+        if GROUP_HEADING.fullmatch(heading(name)) and cells[name].is_unique:
+            members = [(folder, path) for path in images for folder in set(path.split("/")[:-1])]
+            rows = cells.drop(columns="path", errors="ignore").merge(
+                pd.DataFrame(members, columns=[name, "path"])
+            )
+            if 2 * rows[name].nunique() > len(cells):
+                return rows
+    return None
 
 
 def column(cells: pd.DataFrame, given: object) -> str | None:

@@ -29,7 +29,7 @@ PATH_HEADING = re.compile(r"(?:image|img|file|photo|rel|relative)*(?:path|name|f
 LABEL_HEADINGS = (  # the first kind that a table has wins
     re.compile(r"(?:fine)?(?:labels?|class|category|target)(?:name|id|index|idx|number)?"),
     re.compile(
-        r"(?:.*labels?|classes|categories|species|taxon|breed|diagnosis|dx|disease|findings?|choices?|"
+        r"(?:(?!pred).*labels?|classes|categories|species|taxon|breed|diagnosis|dx|disease|findings?|choices?|"
         r"(?:ground)?truth)(?:name|id)?|annotation|scientificname"
     ),
 )

@@ -25,7 +25,7 @@ _CLUTTER = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "work_dirs")  # the last holds
 
 
 def walk(folder: str | Path, prefix: str = "", above: tuple[str, ...] = ()) -> Iterator[str]:
-    """The relative path of every file under `folder`, sorted, following links, without hidden files."""
+    """Yield the relative path of every file under `folder`, sorted, following links, without hidden files."""
     real = os.path.realpath(folder)
     if real in above:
         return
@@ -52,7 +52,7 @@ def readable(name: str) -> str:
 
 
 def is_image(folder: Path, name: str) -> bool:
-    """By extension where that is a known one, else by content."""
+    """Tell an image by its extension where that is a known one, else by its content."""
     extension = name.rpartition(".")[2].lower()
     if _IMAGES.fullmatch(extension):
         return True
@@ -123,7 +123,7 @@ class ListedFiles:
         return self.names[row]
 
     def missing(self, rows: Integers) -> Iterator[str]:
-        """The paths in `rows` that are no files. Listing folders spares a network disk a query a file."""
+        """Yield the paths in `rows` that are no files. On a network disk, listing folders is faster."""
         wanted = defaultdict(list)
         for row in rows:
             folder, _, name = self.where(row).rpartition("/")

@@ -10,9 +10,9 @@ import pandas as pd
 from ltssl.data.layout import Layout
 from ltssl.data.layout.columns import (
     Columns,
+    by_folders,
     holds_guesses,
     is_round,
-    names_folders,
     path_column,
     read_columns,
 )
@@ -53,21 +53,21 @@ def read_label_files(
     files, manifests = [], {}
     for role, file in [*layout.lists.items(), *(("", file) for file in found if layout.find_lists)]:
         name = readable(file.name if role else str(file.relative_to(root)))
+        cells = None
         try:
             cells = read_table(file, finder.knows)
+            if role in ("", "train") and is_manifest(list(cells)):
+                if role or (file.parent == root and "train" not in layout.lists):
+                    manifests[name] = checked(cells, file)
+            elif not role and holds_guesses(cells):
+                findings.ignored.append(f"{name}, whose confidences mark its labels as a model's guesses")
+            elif read := _about_images(cells, root, file, name, role, finder, layout, findings):
+                files.append(read)
         except UserError as error:
             if role:
                 raise
-            if is_foreign(file, is_document) and _mentions_images(file, finder):
+            if is_foreign(file, is_document) and (cells is not None or _mentions_images(file, finder)):
                 raise UserError(f"{error}\nTo do without that file, set `data.exclude={name}`.") from None
-            continue
-        if role in ("", "train") and is_manifest(list(cells)):
-            if role or (file.parent == root and "train" not in layout.lists):
-                manifests[name] = checked(cells, file)
-        elif not role and holds_guesses(cells):
-            findings.ignored.append(f"{name}, whose confidences mark its labels as a model's guesses")
-        elif read := _about_images(cells, root, file, name, role, finder, layout, findings):
-            files.append(read)
     return files, manifests
 
 
@@ -100,16 +100,14 @@ def _about_images(
     findings: Findings,
 ) -> LabelFile | None:
     """Return None for a file that nobody named, and that says nothing of the images."""
-    if not (paths := path_column(cells, file, layout.path_column, finder.knows)):
+    paths = path_column(cells, file, layout.path_column, finder.knows)
+    if not paths and (expanded := by_folders(cells, finder.images)) is not None:
+        cells, paths = expanded, "path"
+    if not paths:
         if role:
             raise UserError(
                 f"{file} names no image in {root}: its first row is {some(cells.iloc[0].str[:80].tolist())}. "
                 "Name the root that holds its images, or give it a column of their paths."
-            )
-        if names_folders(cells, finder.images) and not (layout.class_level or layout.label_column is False):
-            findings.questions.append(
-                f"{file} names folders, and a table of labels must name images. Give each image a row. "
-                f"To do without that file, set `data.exclude={name}`."
             )
         return None
     if not role and is_round(cells) and len(cells) < len(finder.images):
@@ -118,9 +116,11 @@ def _about_images(
     stem = file.name.partition(".")[0]
     by_name = split_of(stem) if not role and columns.splits is None else ""
     lists_images = columns.labels is not None or len(cells.columns) == 1
-    if by_name and is_plain(stem):
+    # Another tool's eval.csv has columns of its own, such as its predictions, and no train.csv beside it.
+    bare = len(cells.columns) <= 1 + (columns.labels is not None) + len(columns.groups)
+    if by_name and is_plain(stem) and (bare or _has_training_list(file.parent)):
         columns = replace(columns, splits=pd.Series(by_name, cells.index))
-    elif by_name in HELD_OUT and lists_images and "test" not in layout.lists:
+    elif by_name in HELD_OUT and (lists_images or is_plain(stem)) and "test" not in layout.lists:
         findings.questions.append(
             f"{file} may list the test images. If it does, set `data.test_list={file}`. If not, rename it, "
             f"or set `data.exclude={name}`."
@@ -142,6 +142,10 @@ def _about_images(
     read = LabelFile(file, name, role, images[images >= 0], columns, list(cells))
     _check_found(read, listed, images, len(finder.images), findings)
     return read
+
+
+def _has_training_list(folder: Path) -> bool:
+    return any(split_of(name) == "train" for name in os.listdir(folder))
 
 
 def _check_found(

@@ -62,12 +62,12 @@ PROBE_SHOTS = 100
 
 
 def blob_id(content: bytes) -> str:
-    """What `git hash-object` prints."""
+    """Return what `git hash-object` prints."""
     return hashlib.sha1(b"blob %d\0%b" % (len(content), content)).hexdigest()
 
 
 def fetch(wanted: Published, key: str) -> Path:
-    """The cached, verified file. `key` is the config key that takes a local list instead."""
+    """Return the cached, verified file. `key` is the config key that takes a local list instead."""
     path = cache_folder("splits") / Path(wanted.path).name
     if os.path.isfile(path) and blob_id(path.read_bytes()) == wanted.blob:
         return path

@@ -15,7 +15,7 @@ from ltssl.data.layout.groups import exported_sources, group_key
 from ltssl.data.layout.unwanted import mask_question, own_plots
 from ltssl.data.layout.words import HELD_OUT, NAMED, split_of
 from ltssl.data.manifest import Manifest, united
-from ltssl.data.readers import image_folder, parquet_folder
+from ltssl.data.readers import file_rows, parquet_rows
 from ltssl.data.readers.image_files import FoundFiles, is_image, readable, require_files, walk
 from ltssl.data.readers.label_files import read_label_files
 from ltssl.data.readers.parquet import LoadedShards, Shards, UnpackedShards, holds_images
@@ -45,10 +45,10 @@ def read_images(
     shards = [name for name in tables if _is_shard(root, name)] or ([] if images else tables)
     store: FoundFiles | LoadedShards
     if shards and not (images and layout.lists):
-        splits, manifests = parquet_folder.split_of_shards(root, shards, layout), {}
+        splits, manifests = parquet_rows.split_of_shards(root, shards, layout), {}
         store, used = store_kind(Shards([root / name for name in splits])), set(splits)
         paths = list(map(store.name, range(len(store))))
-        rows, classes = parquet_folder.rows_of(root, splits, paths, layout, findings)
+        rows, classes = parquet_rows.rows_of(root, splits, paths, layout, findings)
         others += images
     elif images:
         store, paths = FoundFiles(root, images), list(map(readable, images))
@@ -56,7 +56,7 @@ def read_images(
         if layout.exclude is None:
             findings.questions += mask_question(root, images, others)
         files, manifests = read_label_files(root, Finder(paths), others, layout, findings)
-        rows, classes = image_folder.rows_of(root, paths, files, layout, findings)
+        rows, classes = file_rows.rows_of(root, paths, files, layout, findings)
         used = {*manifests, *(file.name for file in files)}
     else:
         return None
@@ -96,7 +96,9 @@ def _choose_test_split(rows: pd.DataFrame, layout: Layout, findings: Findings) -
             f"`data.{key}` out."
         )
     tested, held = split == test, split.isin([NAMED, *HELD_OUT])
-    folders = sorted(it for it in rows["origin"][tested & labelled].unique() if it.endswith("/"))
+    folders = sorted(
+        rows["origin"][tested & labelled & ~rows["by_table"] & (rows["source"] != "parquet")].unique()
+    )
     if len(folders) > 1:
         findings.questions.append(
             f"There are several test splits: {some(folders)}. Choose with `data.test_part`."
@@ -148,8 +150,8 @@ def manifest_of(root: Path, layout: Layout, bit_depth: int | None) -> Manifest |
 def _check_stated_split(rows: pd.DataFrame, copies: Integers, findings: Findings) -> None:
     """Leave out the test images that have a copy in training, and ask if a group is on both sides."""
     training, test = rows["split"].isin(["train", "probe"]), rows["split"] == "test"
-    by_folder = rows["origin"][test].str.endswith(("/", ".parquet")).any()
-    redraw = f"To have ltssl draw the split, set `data.{'test_part' if by_folder else 'split_column'}=False`"
+    key = "split_column" if rows["by_table"][test].all() else "test_part"
+    redraw = f"To have ltssl draw the split, set `data.{key}=False`"
     if (copied := test & np.isin(copies, copies[training])).any():
         if copied.sum() == test.sum():
             raise UserError(f"All {test.sum():,} test images are copies of training images. {redraw}.")

@@ -45,7 +45,7 @@ class Shards:
         return f"row {row - self._starts[shard]} of {self.files[shard]}"
 
     def images(self) -> Iterator[bytes]:
-        """Every encoded image, in order."""
+        """Yield every encoded image, in order."""
         import pyarrow.parquet as pq
 
         for file in self.files:
@@ -71,7 +71,7 @@ def read_values(file: Path) -> tuple[dict[str, list[Any]], int]:
 
 
 def declared_classes(file: Path) -> dict[str, list[str]]:
-    """The names that Hugging Face gives the numbers of each column of classes."""
+    """Return the names that Hugging Face gives the numbers of each column of classes."""
     import pyarrow.parquet as pq
 
     with reading_parquet(file):
@@ -85,7 +85,7 @@ def declared_classes(file: Path) -> dict[str, list[str]]:
 
 
 def holds_images(file: Path) -> bool:
-    """Whether a parquet file holds encoded images, and is not just a table about some."""
+    """Say whether a parquet file holds encoded images, and is not just a table about some."""
     import pyarrow.parquet as pq
 
     with reading_parquet(file), pq.ParquetFile(file) as shard:

@@ -34,18 +34,18 @@ class ImageList:
         return self.folders or [str(number) for number in self.numbers]
 
     def _shared_names(self, train: "ImageList") -> tuple[list[str], list[str]]:
-        """Lists may number their classes differently, so folders count wherever both have them."""
+        """Name both lists' classes by their folders if both have some, since their numbers may differ."""
         if self.folders and train.folders:
             return self.folders, train.folders
         return [str(number) for number in self.numbers], [str(number) for number in train.numbers]
 
     def rows_within(self, train: "ImageList") -> Integers:
-        """The rows whose class is one of `train`'s."""
+        """Return the rows whose class is one of `train`'s."""
         ours, theirs = self._shared_names(train)
         return np.flatnonzero(np.isin(ours, theirs)[self.labels])
 
     def labels_as_in(self, train: "ImageList", rows: Integers) -> Integers:
-        """The labels of `rows`, numbered as `train` numbers its classes."""
+        """Return the labels of `rows`, numbered as `train` numbers its classes."""
         ours, theirs = self._shared_names(train)
         numbers = {name: number for number, name in enumerate(theirs)}
         table = np.array([numbers.get(name, -1) for name in ours], dtype=np.int64)
@@ -84,7 +84,7 @@ def make_list(origin: str, entries: Iterable[tuple[int, str, int]]) -> ImageList
 
 
 def _class_folders(first_lines: dict[tuple[str, int], int], origin: str) -> list[str] | None:
-    """The folder of each label. Folders and labels must match one to one, unless the list is flat."""
+    """Return the folder of each label. Folders and labels must match one to one, unless the list is flat."""
     folders = {folder for folder, _ in first_lines}
     if folders <= set(_NO_CLASS) or (len(folders) == 1 and len(first_lines) > 1):
         return None

@@ -22,7 +22,7 @@ class Location:
     style: Style
 
     def path(self, name: str) -> str:
-        """The file for `<class>/<file>`."""
+        """Return the file for `<class>/<file>`."""
         if self.style == "classes":
             return f"{self.folder}/{name}"
         owner, _, file = name.rpartition("/")
@@ -31,7 +31,7 @@ class Location:
         return f"{self.folder}/{owner[:1]}/{owner.replace('-', '/')}/{file}"
 
     def images(self) -> Iterator[tuple[str, str]]:
-        """(class, file name) of every image here."""
+        """Yield (class, file name) of every image here."""
         folder = Path(self.folder)
         for name in walk(folder):
             *owner, file = name.split("/")[self.style == "lettered" :] or [""]
@@ -65,7 +65,7 @@ class Conventions:
     parts: dict[str, tuple[tuple[str, Style], ...]]
 
     def locations(self, root: Path, part: str) -> list[Location]:
-        """Those that exist for `part`."""
+        """Return the locations of `part` that exist."""
         bases = [root, *(root / wrapper for wrapper in self.wrappers)]
         if any(root.name == folder for options in self.parts.values() for folder, _ in options):
             bases.append(root.parent)
@@ -73,7 +73,7 @@ class Conventions:
         return [Location(str(folder), style) for folder, style in options if folder.is_dir()]
 
     def layout(self, root: Path, names: Names) -> Unpacked:
-        """For each part, the location that holds the most of a sample of `names`."""
+        """Choose for each part the location that holds the most of a sample of `names`."""
         samples: dict[str, list[str]] = {}
         for row in range(len(names)):
             part, _, rest = names[row].partition("/")

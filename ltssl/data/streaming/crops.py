@@ -47,7 +47,7 @@ def cut_views(picture: Picture, crop: Crop, seed: int, index: int, *out: torch.T
 
 
 def _boxes(width: int, height: int, crop: Crop, rng: np.random.Generator) -> list[Box]:
-    """The part of the image that each view shows.
+    """Return the part of the image that each view shows.
 
     Unless `square` is "crop", the aspect counts relative to the image's own, so a box can cover all of it.
     """
@@ -59,7 +59,7 @@ def _boxes(width: int, height: int, crop: Crop, rng: np.random.Generator) -> lis
 
 
 def _shape(full: tuple[int, int], crop: Crop) -> tuple[int, int]:
-    """The height and width that a box is resized to."""
+    """Return the height and width that a box is resized to."""
     return fitted(full[1], full[0], crop.size) if crop.square == "pad" else (crop.size, crop.size)
 
 
@@ -69,7 +69,7 @@ def _squared(part: torch.Tensor, image: torch.Tensor, full: tuple[int, int], cro
 
 
 def _spare(full: tuple[int, int], crop: Crop, boxes: list[Box]) -> float:
-    """How many times the resolution that `crop` needs the image has."""
+    """Return how many times the resolution that `crop` needs the image has."""
     if crop.area is None and crop.square == "crop":
         return 1 if any(middle(*full)[:2]) else min(full) / round(crop.size * 256 / 224)
     height, width = _shape(full, crop)
@@ -88,7 +88,7 @@ def _centre(image: torch.Tensor, full: tuple[int, int], crop: Crop) -> torch.Ten
 def random_box(
     width: int, height: int, area: tuple[float, float], aspect: tuple[float, float], rng: np.random.Generator
 ) -> Box:
-    """(left, top, width, height), distributed as torchvision's RandomResizedCrop."""
+    """Return (left, top, width, height), distributed as torchvision's RandomResizedCrop."""
     for _ in range(10):
         pixels = width * height * rng.uniform(*area)
         ratio = math.exp(rng.uniform(math.log(aspect[0]), math.log(aspect[1])))

@@ -33,19 +33,19 @@ class Store(Protocol):
     def __len__(self) -> int: ...
 
     def read(self, row: int) -> bytes:
-        """The image's file content."""
+        """Return the image's file content."""
 
     def where(self, row: int) -> str:
-        """Where a user finds the image."""
+        """Say where a user finds the image."""
 
     def keys(self, rows: Integers) -> Iterable[bytes]:
-        """What identifies each image, on any machine."""
+        """Return what identifies each image, on any machine."""
 
     def digests(self, rows: Integers) -> Iterable[bytes]:
-        """A digest of each image's content."""
+        """Return a digest of each image's content."""
 
     def name(self, row: int) -> str:
-        """What the image is known by after others were removed."""
+        """Return what the image is known by after others were removed."""
 
 
 class UnreadableImage(UserError):
@@ -61,7 +61,7 @@ class UnreadableImage(UserError):
 
 @contextmanager
 def opened(store: Store, row: int, bit_depth: int = FULL_DEPTH) -> Iterator[Picture]:
-    """The picture in `row`. A failure to decode it within the block names it."""
+    """Open the picture in `row`. A failure to decode it within the block names it."""
     try:
         yield Picture(store.read(row), bit_depth)
     except BrokenImage as error:
@@ -90,7 +90,7 @@ class StreamedSet(ImageSet):
         self._stored: str | None = None
 
     def of_depth(self, bit_depth: int) -> "StreamedSet":
-        """The same images, whose 16-bit files use only `bit_depth` bits."""
+        """Return the same images, whose 16-bit files use only `bit_depth` bits."""
         decode = self.decode + (f"; {bit_depth}-bit values" if bit_depth < FULL_DEPTH else "")
         return StreamedSet(self.store, self.labels, self.rows, decode, bit_depth, self.groups)
 
@@ -236,7 +236,7 @@ def _cut_batch(
 
 
 def _sendable(tensor: torch.Tensor) -> torch.Tensor:
-    """In a worker, move to shared memory now: a failure in the queue's own thread would hang the run."""
+    """Move to shared memory now if in a worker: a failure in the queue's thread would hang the run."""
     try:
         return tensor if get_worker_info() is None else tensor.share_memory_()
     except RuntimeError as error:

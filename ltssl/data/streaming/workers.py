@@ -47,7 +47,7 @@ class Workers(Generic[Task, Result]):
         )
 
     def map(self, tasks: Iterable[Task]) -> Iterator[Result]:
-        """The results, in order. Starting another pass ends this one."""
+        """Yield the results, in order. Starting another pass ends this one."""
         if self._loader is None:
             raise RuntimeError("This source is closed.")
         self._tasks[:] = tasks

@@ -66,6 +66,7 @@ def rows_of(
     classes = []
     if columns.labels is not None and layout.label_column is not False:
         rows["written"], classes = columns.labels, declared.get(columns.label_column, [])
+    rows["by_table"] = rows["split"] == ""
     if columns.splits is not None:
         rows["split"] = rows["split"].where(rows["split"] != "", columns.splits)
     rows["label"] = classes_of(rows["written"], classes, layout.keep_labels, findings)

@@ -8,8 +8,8 @@ import pandas as pd
 
 from ltssl.data.classes import classes_of, in_order
 from ltssl.data.layout import Layout
+from ltssl.data.layout.class_folders import EXTRA, Folders, read_folders
 from ltssl.data.layout.columns import require_columns
-from ltssl.data.layout.folders import EXTRA, Folders, read_folders
 from ltssl.data.layout.groups import alike, find_groups
 from ltssl.data.layout.words import HELD_OUT, NAMED, are_serial, heading
 from ltssl.data.readers.label_files import LabelFile
@@ -103,10 +103,8 @@ def _listed_labels(
     own: pd.Series, tables: list[LabelFile], layout: Layout, findings: Findings
 ) -> pd.DataFrame:
     """Combine the labels of the `tables`. Numbers that stand for the `own` folders take their names."""
-    frames, names = (
-        [pd.DataFrame({"image": own.index[:0], "written": own[:0], "source": ""})],
-        dict[str, str](),
-    )
+    frames = [pd.DataFrame({"image": own.index[:0], "written": own[:0], "source": ""})]
+    names: dict[str, str] = {}
     for file in tables:
         assert file.columns.labels is not None
         rows = pd.DataFrame({"image": file.images, "written": file.columns.labels[file.images.index]})
@@ -115,7 +113,7 @@ def _listed_labels(
             folders = own[rows["image"]]
             if (folders != "").all() and alike(rows["written"], folders) and (names or folders.nunique() > 1):
                 names |= dict(zip(rows["written"], folders, strict=True))
-            rows["written"] = rows["written"].map(names).fillna(rows["written"])
+            rows["written"] = rows["written"].map({cell: cell for cell in rows["written"].unique()} | names)
         if (again := rows["image"].duplicated(keep=False)).any():  # as in a table of boxes
             rows.loc[again, "written"] = rows[again].groupby("image")["written"].transform("|".join)
         frames.append(rows.drop_duplicates("image").assign(source=file.name))
@@ -172,9 +170,9 @@ def _folders_stand(
 def _splits(folders: pd.DataFrame, files: list[LabelFile], layout: Layout) -> pd.DataFrame:
     """Return each image's stated `split`. A key comes before a table, and a table before a folder."""
     split, origin = (folders[name].to_numpy(object, copy=True) for name in ("split", "origin"))
-    by_table = any(file.columns.labels is not None and file.role in ("", "train", "round") for file in files)
-    split[split == EXTRA] = "" if by_table else "unused"
-    probe, in_round, drawn, listed = (np.zeros(len(split), bool) for _ in range(4))
+    labelled = any(file.columns.labels is not None and file.role in ("", "train", "round") for file in files)
+    split[split == EXTRA] = "" if labelled else "unused"
+    probe, in_round, drawn, listed, by_list = (np.zeros(len(split), bool) for _ in range(5))
     complete = False  # whether the lists name all the training images
     stated = []
     for file in files:
@@ -200,8 +198,7 @@ def _splits(folders: pd.DataFrame, files: list[LabelFile], layout: Layout) -> pd
     precedence = ["", "train", "unused", *reversed(_HELD)]
     for name, images, source in sorted(stated, key=lambda it: precedence.index(it[0])):
         images = images[split[images] != NAMED]
-        split[images], origin[images] = name, source
+        split[images], origin[images], by_list[images] = name, source, True
     split[probe & (split == "unused")] = "probe"
-    return pd.DataFrame(
-        {"split": split, "origin": origin, "probe": probe, "in_round": in_round, "chosen": in_round & ~drawn}
-    )
+    marks = {"by_table": by_list, "probe": probe, "in_round": in_round, "chosen": in_round & ~drawn}
+    return pd.DataFrame({"split": split, "origin": origin, **marks})
