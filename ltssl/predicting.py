@@ -1,8 +1,7 @@
 """Labelling new images with the classifier that an evaluation scored."""
 
-import csv
 import hashlib
-import io
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -20,11 +19,11 @@ from ltssl.data.roots import cache_folder
 from ltssl.data.streaming.streamed_set import StreamedSet
 from ltssl.data.streaming.workers import explaining_workers
 from ltssl.device import joined, on_first_rank
-from ltssl.errors import UserError
+from ltssl.errors import UserError, some
 from ltssl.files import check_output, explaining_write, write_text
-from ltssl.formats.manifest import read_manifest
+from ltssl.formats.manifest import escaped, read_manifest
 from ltssl.formats.nested import flatten
-from ltssl.leaderboard.outputs.csv import escape, marked
+from ltssl.leaderboard.outputs.csv import marked
 from ltssl.logs import log
 from ltssl.runs.classifiers import load_scored
 from ltssl.runs.features import embedder_for
@@ -90,8 +89,8 @@ def _table(model: Model, images: StreamedSet, top: int, runtime: dict[str, Any])
     readable = torch.as_tensor(np.setdiff1d(np.arange(len(images)), list(errors)))
     for rows in readable.split(_AT_ONCE) if len(readable) else ():
         features = embed(model.backbone, as_known(model.about, images.subset(rows)))
-        for some in torch.arange(len(rows)).split(max(_LOGITS // head.out_features, 1)):
-            scored, places = head(features[some].to(head.weight.dtype)), rows[some].numpy()
+        for block in torch.arange(len(rows)).split(max(_LOGITS // head.out_features, 1)):
+            scored, places = head(features[block].to(head.weight.dtype)), rows[block].numpy()
             logits = scored.double() + shift
             best = logits.argsort(dim=1, descending=True, stable=True)[:, :top]  # of equals, as argmax does
             probabilities = logits.softmax(1)
@@ -103,7 +102,7 @@ def _table(model: Model, images: StreamedSet, top: int, runtime: dict[str, Any])
     def named(numbers: np.ndarray) -> np.ndarray:
         return np.where(failed, np.array(None), np.array(model.class_names, object)[numbers])
 
-    columns: dict[str, Any] = {"path": images.names()}
+    columns: dict[str, Any] = {"path": list(map(_as_text, images.names()))}
     for place in range(top):
         suffix = f"_{place + 1}" if place else ""
         columns |= {f"label{suffix}": named(classes[:, place]), f"confidence{suffix}": chances[:, place]}
@@ -114,7 +113,7 @@ def _table(model: Model, images: StreamedSet, top: int, runtime: dict[str, Any])
             table["known_label"] = known
     if failed.any():
         reasons = {row: errors.get(int(row), "its features are not finite") for row in np.flatnonzero(failed)}
-        table["error"] = pd.Series(reasons)
+        table["error"] = pd.Series({row: _as_text(why) for row, why in reasons.items()})
         log.warning(f"{failed.sum():,} of {len(images):,} images got no label. The column `error` says why.")
     table.attrs["expected"] = dict(zip(model.class_names, expected.tolist(), strict=True))
     table.attrs["supposes"] = _supposes(model)
@@ -122,11 +121,17 @@ def _table(model: Model, images: StreamedSet, top: int, runtime: dict[str, Any])
 
 
 def _known_labels(images: StreamedSet, rows: np.ndarray, manifest: Path) -> pd.Series:
-    """Return the user's own label for each of `rows` that has one. An image is known by its content."""
+    """Return the user's own label for each of `rows` that has one. Copies may have several."""
     listed = read_manifest(manifest)
-    labels = listed[listed["label"] != ""].drop_duplicates("digest").set_index("digest")["label"]
     digests = pd.Series([digest.hex() for digest in images.subset(rows).digests()], rows, dtype=str)
+    listed = listed[(listed["label"] != "") & listed["digest"].isin(digests)]
+    labels = listed.drop_duplicates(["digest", "label"]).groupby("digest")["label"].agg("|".join)
     return digests.map(labels).dropna()
+
+
+def _as_text(name: str) -> str:
+    """Replace the bytes of a file's name that are not UTF-8, which no table can hold."""
+    return os.fsencode(name).decode(errors="replace")
 
 
 def _supposes(model: Model) -> str:
@@ -135,21 +140,20 @@ def _supposes(model: Model) -> str:
             "This export does not say how common its classes are. If it supposes them equally common, as the "
             "default classifier does, it finds rare classes too often. Export its run again."
         )
-    return (
+    text = (
         f"This supposes that the classes are as common here as among {model.frequencies.source}. "
         "If they are not, as in another season or place, label a random sample of these images."
     )
+    if unlearned := [model.class_names[index] for index in model.frequencies.unlearned]:
+        text += f" Images of {some(unlearned)} count for other classes, since they have no training label."
+    return text
 
 
 def _write(table: pd.DataFrame, file: Path) -> None:
-    def cell(value: Any) -> str:
-        return escape(value) if isinstance(value, str) else "" if pd.isna(value) else f"{value:.6f}"
-
-    text = io.StringIO()
-    lines = (map(cell, line) for line in table.itertuples(index=False))
-    csv.writer(text, lineterminator="\n").writerows([table.columns, *lines])
+    texts = {name: escaped(table[name].fillna("")) for name in table.select_dtypes(exclude="number")}
+    content = marked(table.assign(**texts).to_csv(index=False, float_format="%.6f", lineterminator="\n"))
     with explaining_write(file):
-        write_text(file, content := marked(text.getvalue()))
+        write_text(file, content)
     with suppress(OSError):
         write_text(_receipt(content.encode()), "")
 

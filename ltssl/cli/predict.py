@@ -38,5 +38,6 @@ def run(args: argparse.Namespace) -> None:
     show(" Expected  As label  Class")
     for name in sorted(expected, key=expected.get, reverse=True):
         show(f"{expected[name]:9,.1f} {called.get(name, 0):9,}  {printable(name)}")
-    show(f"To count a class, take Expected, the sum of its probabilities. {table.attrs['supposes']}")
+    show("To count a class, take Expected, the sum of its probabilities.")
+    show(printable(table.attrs["supposes"]))
     show(f"Wrote {args.out}: {len(table):,} {'image' if len(table) == 1 else 'images'}.")

@@ -11,10 +11,10 @@ from ltssl.errors import UserError
 from ltssl.evaluation.cache import weights_digest
 from ltssl.formats.nested import digest
 from ltssl.formats.tensors import read_tensors, write_tensors
+from ltssl.formats.upgrade import header, upgraded
 from ltssl.logs import log, warn_once
 from ltssl.optim import load_state
 
-FORMAT, VERSION = "ltssl-finetuning", 1
 _PATIENCE = 50  # train this many times as long as a save takes before the next
 
 
@@ -34,8 +34,7 @@ class TuningState:
         except UserError:
             log.warning(f"{self.path} is damaged, so fine-tuning starts again.")
             return 0
-        if saved["version"] > VERSION:
-            raise UserError(f"{self.path} was written by a later release. Upgrade ltssl, or delete the file.")
+        saved = upgraded(saved, "finetuning", self.path)
         model.load_state_dict(saved["state_dict"])
         load_state(optimizer, saved["optimizer"])
         if saved["loss_scale"] is not None:
@@ -48,8 +47,7 @@ class TuningState:
         if (started := time.monotonic()) < self._due and not last:
             return
         content = {
-            "format": FORMAT,
-            "version": VERSION,
+            **header("finetuning"),
             "epoch": epoch,
             "state_dict": model.state_dict(),
             "optimizer": optimizer.state_dict()["state"],

@@ -1,7 +1,7 @@
 """A folder's index, which lists its evaluations in the order in which they were last made."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from ltssl.formats import schema
 from ltssl.formats.documents import check_document, read_json, write_document
 from ltssl.formats.loading import Warn, find, no_records
 from ltssl.formats.nested import plain
-from ltssl.formats.record import Record
+from ltssl.formats.record import Record, read_record
 from ltssl.formats.upgrade import header
 
 INDEX = "evaluations.index"  # not .json, which a user's scripts take for a record
@@ -78,6 +78,9 @@ def evaluations_in(path: Path, warn: Warn) -> list[Evaluation]:
             f"{path} holds {len(records)} evaluations. Name one run's folder or one file: {listed}"
         )
     files, index = {file.absolute().relative_to(home).as_posix(): file for file in records}, read_index(home)
+    present = [home / name for name in index if (home / name).exists()]
+    if path.is_dir() and present:
+        read_record(present[-1])  # if the last is damaged, an earlier one must not stand in for it
     unlisted = sorted(files.keys() - index.keys(), key=lambda name: (files[name].stat().st_mtime_ns, name))
     evaluations = [Evaluation(records[files[name]], files[name]) for name in unlisted]
     for name, entry in index.items():
@@ -87,15 +90,18 @@ def evaluations_in(path: Path, warn: Warn) -> list[Evaluation]:
     return evaluations
 
 
-def last_of(evaluations: Sequence[Evaluation], fitting: list[Evaluation]) -> Evaluation:
-    """The last of a folder's `evaluations` among the `fitting` ones.
+def last_of(
+    evaluations: Sequence[Evaluation], fitting: list[Evaluation], needs: Callable[[Evaluation], bool]
+) -> Evaluation:
+    """The last of a folder's `evaluations` among the `fitting` ones, with what the caller `needs` if any has.
 
     It asks the user to choose if they are of several data sets, or if the labels have changed since.
     """
+    able = list(filter(needs, fitting)) or fitting
     if all(it.section is None for it in fitting):
-        fitting = _default_ones(fitting)
+        fitting = able = _default_ones(able)
     data_sets = [alike for alike in _by_data_set(evaluations) if set(alike) & set(fitting)]
-    last, *others = (next(it for it in alike if it in fitting) for alike in data_sets)
+    last, *others = (max(alike, key=lambda it: (it in able, it in fitting)) for alike in data_sets)
     if others:
         choices = "".join(
             f"\n  {shlex.quote(str(it.file))} on {it.root or it.data['name']}" for it in (last, *others)

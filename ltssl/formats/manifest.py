@@ -25,14 +25,14 @@ def unescaped(cells: pd.Series) -> pd.Series:
     return cells.mask(cells.str.match(f"'{_FORMULA}"), cells.str[1:])
 
 
-def _escaped(cells: pd.Series) -> pd.Series:
+def escaped(cells: pd.Series) -> pd.Series:
     return cells.mask(cells.str.match(_FORMULA), "'" + cells)
 
 
 def write_manifest(rows: pd.DataFrame, path: Path, key: str = "") -> None:
     """Write the `COLUMNS` of `rows`. In a run's folder, `key` says which data the file is about."""
     cells = rows[COLUMNS].assign(
-        **{name: _escaped(rows[name]) for name in _TEXT},
+        **{name: escaped(rows[name]) for name in _TEXT},
         chosen=rows["chosen"].map({True: "yes", False: ""}),
         trained=rows["trained"].astype(str).replace("0", ""),
     )

@@ -16,43 +16,38 @@ from ltssl.formats.predictions import Predictions, read_predictions
 from ltssl.formats.record import Record
 from ltssl.leaderboard.metrics import Measure, metrics_named, metrics_of
 from ltssl.leaderboard.names import data_name, is_own_data, run_name, tested_data
-from ltssl.leaderboard.notes import omitted_classes, unlearned_classes
+from ltssl.leaderboard.notes import ENOUGH, independent_images, omitted_classes, unlearned_classes
 from ltssl.leaderboard.uncertainty import estimate, groups_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
-ENOUGH = 10  # with fewer independent test images, a class's interval is usually over 50 points wide
 COLUMNS = (
     *("class", "group", "train", "test", "recall", "recall_low", "recall_high", "precision"),
     *("mistaken_for", "mistakes"),
 )
 
 
-@dataclass(frozen=True)
-class Scored:
-    """One accuracy of one record. Records of earlier releases have no `predictions`."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Scored(Evaluation):
+    """One accuracy of an evaluation. Records of earlier releases have no `predictions`."""
 
-    record: Record
     metric: Measure
     predictions: Predictions | None
-    file: Path
-    section: dict[str, Any] | None = None  # the `data` keys, as the folder's index has them
-    manifest: Path | None = None
 
     @property
     def title(self) -> str:
         what = self.metric.title.removesuffix(" accuracy (%)")
-        return f"{run_name(self.record)} on {data_name(tested_data(self.record)['name'])}, {what}"
+        return f"{run_name(self.record)} on {data_name(self.data['name'])}, {what}"
 
     @property
     def names(self) -> list[str]:
-        return tested_data(self.record)["class_names"]
+        return self.data["class_names"]
 
     @property
     def counts(self) -> list[int]:
         """Of each class's labelled training images."""
-        return tested_data(self.record)["class_counts"] or [0] * len(self.names)
+        return self.data["class_counts"] or [0] * len(self.names)
 
     @property
     def caveats(self) -> list[str]:
@@ -77,9 +72,7 @@ class Scored:
 
     def lines(self) -> list[dict[str, Any]]:
         """The `COLUMNS` of each class, from the most training images down. What is not known is None."""
-        groups = {
-            index: name for name, classes in tested_data(self.record)["groups"].items() for index in classes
-        }
+        groups = {index: name for name, classes in self.data["groups"].items() for index in classes}
         recalls = self.metric.value(self.record)["per_class"]
         lines = [
             dict.fromkeys(COLUMNS) | {"class": name, "group": groups.get(i), "train": count, "recall": recall}
@@ -121,12 +114,12 @@ def scored_in(
         )
     wanted = metrics_named([metric], known, warn) if metric else known
     fitting = [it for it in evaluations if any(one.value(it.record) for one in wanted)]
-    last = last_of(evaluations, list(filter(needs, fitting)) or fitting)
+    last = last_of(evaluations, fitting, needs)
     keys = [one.key for one in wanted]
     chosen = next(one for one in metrics_of([last.record]) if one.of_test_images and one.key in keys)
     predictions = read_predictions(last.record, last.file)
     predicted = predictions if predictions and chosen.key in predictions.predicted else None
-    return Scored(last.record, chosen, predicted, last.file, last.section, last.manifest)
+    return Scored(**vars(last), metric=chosen, predictions=predicted)
 
 
 def report(run: str | Path, metric: str | None = None) -> "pd.DataFrame":
@@ -141,14 +134,14 @@ def too_few_images(record: Record, test: Predictions) -> str:
     if not is_own_data(record):
         return ""
     data, grouped = tested_data(record), len(np.unique(groups_of(test))) < len(test.labels)
-    classes = np.unique(np.stack([test.labels, groups_of(test)]), axis=1)[0]
-    sizes = np.bincount(classes, minlength=len(data["class_names"]))
+    sizes = independent_images(test, len(data["class_names"]))
     if not (small := int((sizes < ENOUGH).sum())):
         return ""
     what = "groups of test images" if grouped else "test images"
     text = f"{small} of {len(sizes)} classes {'has' if small == 1 else 'have'} fewer than {ENOUGH} {what}."
     config, evaluator = record["config"], record["evaluator"]
     learnt_labels = record["uses_labels"] and config["epochs"] and not starts_from_weights(config)
-    if evaluator["name"] == "cross_validation" or evaluator.get("target") or learnt_labels:
+    no_others = sum(data.get("reading", {}).get("chance_counts", [])) == len(test.labels)
+    if evaluator["name"] == "cross_validation" or evaluator.get("target") or learnt_labels or no_others:
         return f"{text} Only more labelled images can make such a class's score surer."
-    return f"{text} To test every labelled image, evaluate with --protocol cross_validation."
+    return f"{text} To test more images, evaluate with --protocol cross_validation."

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ltssl.formats.predictions import Predictions
 from ltssl.formats.record import Record
 from ltssl.leaderboard.frame import grouped
 from ltssl.leaderboard.metrics import CLASS_MEAN, Measure
@@ -79,10 +80,17 @@ def unlearned_classes(record: Record) -> str:
     data = tested_data(record)
     reading, size = data.get("reading", {}), data["sizes"]["test"]
     count = reading.get("test_of_unseen_classes", 0)
-    if not (count or (size and reading.get("chosen"))):
+    own_split = record["evaluator"]["name"] == "cross_validation"  # its note gives the share
+    if own_split or not (count or (size and reading.get("chosen"))):
         return ""
     share = f"For {count:,} of {size:,} test images ({count / size:.1%}), the class has no training label."
     return f"{share} More labels are needed." if count else share
+
+
+def seen_in_pretraining(record: Record) -> int:
+    """Count the test images that the run trained on, or whose groups it did."""
+    own = record["config"]["epochs"] and not record["evaluator"].get("target")
+    return record["data"].get("reading", {}).get("pretraining_saw", 0) if own else 0
 
 
 def caveats(table: Table) -> Iterator[str]:
@@ -93,9 +101,7 @@ def caveats(table: Table) -> Iterator[str]:
     }
     unlearned = {column.title or column.detail: unlearned_classes(it.first) for _, column, it in measured}
     yield from (f"{title}: {text}" for title, text in [*omitted.items(), *unlearned.items()] if text)
-    if saw := max(
-        (it.first["data"].get("reading", {}).get("pretraining_saw", 0) for *_, it in measured), default=0
-    ):
+    if saw := max((seen_in_pretraining(it.first) for *_, it in measured), default=0):
         yield f"Pre-training saw {saw:,} test images or their groups, without labels."
     said = [(note, row.label) for row, _, runs in measured for note in runs.metric.notes(runs.first)]
     for note, pairs in grouped(said, lambda pair: pair[0]).items():
@@ -103,6 +109,11 @@ def caveats(table: Table) -> Iterator[str]:
         yield (
             note if len(labels) == len({row.label for row in table.rows}) else f"{'; '.join(labels)}: {note}"
         )
+
+
+def independent_images(test: Predictions, classes: int = 0) -> np.ndarray:
+    """Count each class's test images, with those of one group as one."""
+    return np.bincount(np.unique(np.stack([test.labels, groups_of(test)]), axis=1)[0], minlength=classes)
 
 
 def small_classes(table: Table) -> Iterator[str]:
@@ -113,9 +124,7 @@ def small_classes(table: Table) -> Iterator[str]:
         if table.counts and runs.predictions
     }
     for title, test in tests.items():
-        sizes = np.unique(np.unique(np.stack([test.labels, groups_of(test)]), axis=1)[0], return_counts=True)[
-            1
-        ]
+        sizes = independent_images(test)[np.unique(test.labels)]
         if small := (sizes < ENOUGH).sum():
             yield f"{title}: {small} of {len(sizes)} classes have under {ENOUGH} independent test images."
 

@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
-from matplotlib.ticker import MaxNLocator
 
 from ltssl.leaderboard.by_class import Scored
 from ltssl.plots import style
@@ -76,7 +75,7 @@ def _pairs(axes: Axes, scored: Scored) -> None:
     axes.barh(range(len(pairs)), [times for *_, times in pairs], color=style.COLOURS[0])
     axes.set_yticks(range(len(pairs)), [f"{_short(names[a])} → {_short(names[b])}" for a, b, _ in pairs])
     axes.set(title="The commonest mistakes, true → predicted", xlabel="Test images", ylim=(PAIRS - 0.3, -0.7))
-    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
+    style.whole_ticks(axes.xaxis)
     axes.grid(False, axis="y")
 
 

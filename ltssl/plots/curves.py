@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from ltssl.plots import style
 from ltssl.plots.runs import PlottedRun
@@ -52,6 +51,6 @@ def curves(runs: Sequence[PlottedRun], titles: Mapping[str, str]) -> Figure | No
                 epochs, values, markevery=every, markersize=3, linewidth=1.2, **pens[label]
             )[0]
         axes.set(xlabel="Epoch", ylabel=titles[wanted])
-        axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
+        style.whole_ticks(axes.xaxis)
     style.legend(figure, handles)
     return figure

@@ -13,10 +13,10 @@ from numpy.lib.npyio import NpzFile
 
 from ltssl.errors import UserError
 from ltssl.formats.loading import Warn
+from ltssl.formats.upgrade import header, upgraded
 from ltssl.plots import style
 from ltssl.plots.runs import PlottedRun, one_of_each
 
-VERSION = 1
 MAX_PANELS = 6
 MAX_NAMED_CLASSES = 10
 
@@ -25,10 +25,7 @@ def read_embedding(path: Path) -> tuple[np.ndarray, np.ndarray | None]:
     """Features [n, d], and labels [n] unless the images have none. Nothing is unpickled."""
     try:
         with path.open("rb") as file, NpzFile(file, allow_pickle=False) as arrays:
-            if (version := int(arrays["version"])) > VERSION:
-                raise UserError(
-                    f"{path} has version {version}; this ltssl reads up to {VERSION}. Upgrade ltssl."
-                )
+            upgraded(header("embedding") | {"version": int(arrays["version"])}, "embedding", path)
             features, labels = arrays["features"].astype(np.float32), arrays.get("labels")
         if features.ndim != 2 or min(features.shape) < 2 or not np.isfinite(features).all():
             raise ValueError("it needs two or more finite features of two or more images")

@@ -10,8 +10,10 @@ from matplotlib.ticker import StrMethodFormatter
 
 from ltssl.errors import UserError
 from ltssl.formats.figures import check_figure, save_figure
+from ltssl.plots import style
 
 
+@style.applied()
 def draw_histogram(data: Mapping[str, Any], path: str | Path, *, overwrite: bool = False) -> None:
     """Draw the class sizes of a record's `data`, largest first and coloured by group."""
     check_figure(Path(path), overwrite)
@@ -32,11 +34,12 @@ def draw_histogram(data: Mapping[str, Any], path: str | Path, *, overwrite: bool
     if named:
         names = [data["class_names"][c][:24] for c in order]
         turn = 90 if sum(map(len, names)) > 60 else 0
-        axes.set_xticks(range(len(names)), names, rotation=turn, parse_math=False)
+        axes.set_xticks(range(len(names)), names, rotation=turn)
     axes.set(xlabel="Classes, largest first", ylabel="Training images", xmargin=0.01)
-    axes.set_title(f"{data['name']}: {counts.sum():,} images", parse_math=False)
-    axes.locator_params("y", integer=True)
+    axes.set_title(f"{data['name']}: {counts.sum():,} images")
+    axes.grid(False, axis="x")
+    style.whole_ticks(axes.yaxis)
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     if any(data["groups"].values()):
-        axes.legend(title="Group (classes)", frameon=False)
-    save_figure(figure, Path(path), dpi=150)
+        axes.legend(title="Group (classes)")
+    save_figure(figure, Path(path))

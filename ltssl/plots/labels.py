@@ -13,7 +13,7 @@ from ltssl.leaderboard.table import LABELS_MARK
 
 _IGNORED = ("name", "recipe", "seed", "runtime", "evaluation")
 # Worth showing even between different methods. Other keys are shown only between runs of one name.
-_PROTOCOL = ("data", "epochs", "batch_size", "backbone", "evaluator", "target")
+_IMAGES, _BUDGET = ("data", "evaluator", "target"), ("epochs", "batch_size", "backbone")
 _NAMED = ("type", "name", "pretrained", "digest")  # the model's name says these
 
 
@@ -54,13 +54,17 @@ def labels(results: Sequence[Result], without: Collection[str] = ()) -> list[str
             found.update(zip(indices, distinctions(kept), strict=True))
         return found
 
-    protocol = within(recipes, lambda key: key in _PROTOCOL)
-    recipe = within(list(zip(recipes, names, strict=True)), lambda key: key not in _PROTOCOL)
+    images = within(recipes, lambda key: key in _IMAGES)
+    frozen = map(is_pretrained_model, records)  # these have no budget to compare
+    budget = within(list(zip(recipes, frozen, strict=True)), lambda key: key in _BUDGET)
+    recipe = within(list(zip(recipes, names, strict=True)), lambda key: key not in _IMAGES + _BUDGET)
     mixed = len(set(recipes)) > 1
     made = []
     for index, record in enumerate(records):
         tuned = "" if results[index].chosen else recipe[index]
-        extra = ", ".join(filter(None, (recipes[index] if mixed else "", protocol[index], tuned)))
+        extra = ", ".join(
+            filter(None, (recipes[index] if mixed else "", images[index], budget[index], tuned))
+        )
         mark = f" {LABELS_MARK}" if record["uses_labels"] else ""
         made.append(names[index] + (f" ({extra})" if extra else "") + mark)
     return made

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from ltssl.formats.loading import Warn
 from ltssl.plots import style
@@ -38,7 +37,7 @@ def prior(runs: Sequence[PlottedRun], warn: Warn) -> Figure | None:
             xlabel="Bin, by size",
             ylabel="Share of images (%)",
         )
-        axes.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
+        style.whole_ticks(axes.xaxis)
     style.legend(figure, handles)
     return figure
 

@@ -14,11 +14,11 @@ from ltssl.plots import style
 _FIGURES = {"class_mean": "All classes", "few": "Rarest third"}
 
 
+@style.applied()
 def save_ranking(table: Table, files: Sequence[Path]) -> None:
-    with style.applied():
-        figure = ranking(table)
-        for file in files:
-            save_figure(figure, file)
+    figure = ranking(table)
+    for file in files:
+        save_figure(figure, file)
 
 
 def ranking(table: Table) -> Figure:

@@ -12,7 +12,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a user's `$x$` is text
@@ -90,6 +90,10 @@ def legend(figure: Figure, handles: Mapping[str, Artist | Any], title: str | Non
     )
     for text, label in zip(made.get_texts(), labels, strict=True):
         text.set_text(label)
+
+
+def whole_ticks(axis: Axis) -> None:
+    axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
 
 
 def plain_log_ticks(axis: Axis) -> None:

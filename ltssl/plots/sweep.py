@@ -58,23 +58,15 @@ def sweep(results: Sequence[Result], name: str, metric: Measure) -> Figure:
         for label, runs in frame.groupby("label"):
             points = runs.groupby("x")[stat.key].agg(["mean", "std"])
             if len(level := runs.loc[runs["x"].isna(), stat.key]):
-                pen: dict[str, Any] = pens[label] | {
-                    "linestyle": (0, (1, 1)),
-                    "markersize": 4,
-                    "fillstyle": "none",
-                }
-                line = axes.axhline(level.mean(), **pen)
+                dotted = pens[label] | {"linestyle": (0, (1, 1))}
+                line = axes.axhline(level.mean(), markersize=4, fillstyle="none", **dotted)
                 handles[f"{label}, without {name}" if len(points) else label] = line
             if len(points):
                 pen = pens[label] if numeric else {**pens[label], "linestyle": ""}
                 spread = points["std"].where(points["std"] > 1e-9)  # equal seeds get no bar
+                bars = spread if spread.notna().any() else None
                 drawn[label] = axes.errorbar(
-                    points.index,
-                    points["mean"],
-                    spread if spread.notna().any() else None,
-                    markersize=4,
-                    capsize=2,
-                    **pen,
+                    points.index, points["mean"], bars, markersize=4, capsize=2, **pen
                 )
         handles |= drawn
         barred |= any(line.has_yerr for line in drawn.values())

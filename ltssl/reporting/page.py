@@ -13,7 +13,8 @@ from ltssl.formats.index import home_of
 from ltssl.formats.record import Stored
 from ltssl.leaderboard.by_class import Scored, too_few_images
 from ltssl.leaderboard.metrics import metrics_of
-from ltssl.leaderboard.names import data_name, run_name, tested_data
+from ltssl.leaderboard.names import data_name, run_name
+from ltssl.leaderboard.notes import seen_in_pretraining
 from ltssl.leaderboard.outputs.html import filled
 from ltssl.leaderboard.uncertainty import by_class_group, hits
 from ltssl.logs import log
@@ -31,16 +32,17 @@ _PAIRS, _OF_A_PAIR, _MISTAKES = 10, 5, 24
 def page(scored: Scored, root: Path | None = None, images: bool = True) -> str:
     """Return the page. `root` says where the images now are. Without `images`, it names and shows none."""
     record, test = Stored(scored.record, scored.file), scored.predictions
-    data, start = tested_data(record), start_beside(record)
+    start = start_beside(record)
     metrics = [metric for metric in metrics_of([record]) if metric.of_test_images]
     return filled(
         Path(__file__).with_name("report.html"),
         scored=scored,
         record=record,
-        data=data,
+        data=scored.data,
         name=run_name(record),
         from_weights=starts_from_weights(record["config"]),
         data_name=data_name,
+        seen=seen_in_pretraining(record),
         score=scored.metric.read(record),
         intervals=by_class_group(hits(test, scored.metric.key), test, {}) if test else {},
         advice=too_few_images(record, test) if test else "",

@@ -16,7 +16,6 @@ from ltssl.engine.view_sheet import draw_views
 from ltssl.errors import UserError
 from ltssl.formats.index import home_of
 from ltssl.leaderboard.by_class import Scored
-from ltssl.leaderboard.names import tested_data
 from ltssl.logs import warn_once
 from ltssl.runs.images import images_of_run
 from ltssl.runs.run_folder import RunFolder
@@ -41,7 +40,7 @@ class Pictures:
         if set(self.splits.class_names).isdisjoint(scored.names):
             raise UserError(f"{section.get('root')} has none of the classes that were scored.")
         test = self.splits.test
-        self.unchanged = bool(test and test.fingerprint() == tested_data(record)["fingerprints"]["test"])
+        self.unchanged = bool(test and test.fingerprint() == scored.data["fingerprints"]["test"])
 
     @cached_property
     def _files(self) -> dict[str, tuple[ImageSet, int]]:

@@ -22,6 +22,10 @@ class Frequencies:
     shift: list[float]
     source: str
 
+    @property
+    def unlearned(self) -> list[int]:
+        return [index for index, shift in enumerate(self.shift) if shift == _NEVER]
+
 
 def frequencies_for(record: Record, counts: Sequence[int] | None, adjustment: float) -> Frequencies:
     """Return the shift for a classifier of `record`, which was fitted to `counts` labels of each class.

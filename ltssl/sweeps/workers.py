@@ -79,7 +79,9 @@ def _verdict(outcome: Outcome) -> str:
     metric, title = ("logistic", "logistic") if "logistic" in record["metrics"] else ("linear", "probe")
     if metric not in record["metrics"]:
         return verdict
-    kind = " (class mean)" if is_unbalanced(record) else ""
+    recalls = record["metrics"][metric]["per_class"]
+    over = f" over {len(recalls) - recalls.count(None)} of {len(recalls)} classes" if None in recalls else ""
+    kind = f" (class mean{over})" if over or is_unbalanced(record) else ""
     return f"{verdict}, {title} {headline(record, metric):.2f}{kind}"
 
 

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 import ltssl
+from ltssl.runs import summary
 from ltssl.runs.frequencies import frequencies_for
 
 SMALL = {
@@ -54,13 +55,35 @@ def test_a_round_of_select_gives_the_frequencies_of_its_chance_rows_and_the_know
     cli("select", "untrained", *given)
     sheet = pd.read_csv("images/round1.csv")
     sheet.assign(label=sheet["path"].map(truth)).to_csv("images/round1.csv", index=False)
-    ltssl.evaluate("untrained", protocol="logistic", data_root="images", work_dir="w", cfg_options=SMALL)
+    record = ltssl.evaluate(
+        "untrained", protocol="logistic", data_root="images", work_dir="w", cfg_options=SMALL
+    )
+    assert "cross_validation" not in summary(record)  # it would test the same 12 images
     table = ltssl.predict("w", "images", "images/predictions.csv")
     assert "among the 12 labelled images that were drawn by chance" in table.attrs["supposes"]
     known = table.dropna().set_index("path")["known_label"].to_dict()
     assert known == {name: truth[name] for name in sheet["path"]}
     ltssl.evaluate("untrained", protocol="logistic", data_root="images", work_dir="w", cfg_options=SMALL)
     assert len(list(Path("w/evaluations").glob("*.json"))) == 1  # predictions are not taken for labels
+
+
+def test_a_class_without_a_training_label_is_named_and_each_protocol_gives_its_own_share(cli):
+    rng = np.random.default_rng(0)
+    Path("images").mkdir()
+    for number in range(20):
+        Image.fromarray(rng.integers(0, 255, (8, 8, 3), np.uint8)).save(f"images/{number}.png")
+    labels, splits = [*"ab" * 9, "a", "new"], ["train"] * 16 + ["test"] * 4
+    rows = pd.DataFrame({"path": [f"{n}.png" for n in range(20)], "label": labels, "split": splits})
+    rows.assign(group="", digest="", chosen=["yes"] * 6 + [""] * 14).to_csv("images/labels.csv", index=False)
+
+    def printed(protocol):
+        given = dict(protocol=protocol, data_root="images", work_dir="w", cfg_options=SMALL)
+        return summary(ltssl.evaluate("untrained", **given))
+
+    assert "1 of 4 test images (25.0%)" in printed("logistic")
+    assert "For 1 tested (7.1%)" in (folded := printed("cross_validation")) and "25.0%" not in folded
+    for source in ("w", ltssl.export("w", classifier=True)):
+        assert "Images of new count for other classes" in ltssl.predict(source, "images").attrs["supposes"]
 
 
 def odds(counts, adjustment, name="folder:mine", **reading):

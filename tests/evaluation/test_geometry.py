@@ -71,6 +71,8 @@ def test_a_large_class_counts_as_a_small_one_and_a_class_left_out_is_named(cli):
             (folder := Path("images", split, name)).mkdir(parents=True)
             for number in range(count):
                 Image.fromarray(rng.integers(0, 255, (16, 16, 3), np.uint8)).save(folder / f"{number}.png")
+    for number in range(3):  # a copy is no further image
+        shutil.copy(f"images/test/b/{number}.png", f"images/test/b/copy{number}.png")
     small = {"type": "cifar_resnet", "layers": (1, 1, 1, 1), "channels": (8, 8, 8, 8)}
     options = {"augment.size": 16, "backbone": small, "runtime.workers": 0}
 

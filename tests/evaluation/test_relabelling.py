@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,9 @@ from PIL import Image
 
 import ltssl
 from ltssl.errors import UserError
+from ltssl.formats.manifest import unescaped
 from ltssl.leaderboard.by_class import scored_in
+from ltssl.leaderboard.outputs.classes import as_csv
 
 SMALL = {
     "augment.size": 16,
@@ -98,6 +101,42 @@ def test_two_data_sets_in_one_folder_are_asked_about_and_a_moved_one_is_not():
         with pytest.raises(UserError, match=r"(?s)2 data sets.*other/images.*elsewhere/images"):
             use("w")
     assert set(ltssl.report(renamed)["class"]) == {"dark", "bright"}
+
+
+def test_a_second_data_set_is_asked_about_even_if_it_has_no_classifier():
+    evaluate()
+    paint("birds", 2)
+    ROWS.replace({"dark": "owl", "light": "gull"}).to_csv("birds/labels.csv", index=False)
+    evaluate("birds", "knn")
+    with pytest.raises(UserError, match="2 data sets"):
+        ltssl.predict("w", "birds")
+
+
+def test_an_earlier_classifier_does_not_stand_in_for_a_damaged_last_evaluation():
+    first = evaluate().file
+    label(ROWS.assign(label=["light", "dark"] * 15))
+    (last := evaluate().file).write_text("{")
+    with pytest.raises(UserError, match=last.name):
+        ltssl.predict("w", "images")
+    assert scored_in(first).file == first
+    last.unlink()
+    assert scored_in("w").file == first
+
+
+def test_predictions_keep_the_names_of_files_and_the_labels_of_copies():
+    names = ["1.00\u202fPM.png", "猫\u3000犬.png", "'=1.png", "copy.png"]
+    for name in names:
+        shutil.copy("images/0.png", Path("images", name))
+    rows = ROWS.replace("light", "نیم\u200cرخ")
+    label(pd.concat([rows, pd.DataFrame({"path": ["copy.png"], "label": ["نیم\u200cرخ"]})]))
+    evaluate()
+    shutil.copy("images/1.png", os.fsdecode(b"images/caf\xe9.png"))
+    ltssl.predict("w", "images", "found.csv")
+    found = pd.read_csv("found.csv", dtype=str)
+    known = found.set_index(unescaped(found["path"]))["known_label"]
+    assert set(names) < set(known.index) and known["caf\ufffd.png"] == "نیم\u200cرخ"
+    assert set(known["copy.png"].split("|")) == set(rows["label"])
+    assert "نیم\u200cرخ" in as_csv(scored_in("w"))
 
 
 def test_an_index_of_version_1_opens_and_a_later_one_is_refused():

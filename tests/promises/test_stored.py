@@ -137,6 +137,23 @@ def test_kept_predictions_and_classifiers_open(cli):
         assert ("labelled training images" if source == folder else "Export") in table.attrs["supposes"]
 
 
+def test_an_index_of_version_1_opens_with_classifiers_of_version_2_and_an_export_of_version_3(cli):
+    """`logistic` scored one model with the right labels, with wrong ones, and with the right ones again."""
+    make.write_inputs()
+    folder = shutil.copytree(make.HERE / "index-1", Path("old"))
+    (folder / "evaluations/logistic-3206395f.json").touch()  # that of the wrong labels
+    expected = pd.read_csv(folder / "predicted.csv")
+    for source in (folder, folder / "classifier.safetensors"):
+        found = ltssl.predict(source, "images")
+        pd.testing.assert_frame_equal(found, expected[found.columns], check_dtype=False, atol=0.01)
+        assert ("known_label" in found) == (source == folder)
+    model, transform, names = ltssl.load_classifier(folder / "classifier.safetensors")
+    logits = model(torch.stack([transform(Image.open(Path("images", name))) for name in expected["path"]]))
+    assert np.mean(np.array(names)[logits.argmax(1)] == expected["label"]) > 0.9
+    cli("report", folder, "--data-root", "images", "--out", "page.html")
+    assert "have changed" not in (page := Path("page.html").read_text()) and "data:image" in page
+
+
 def test_a_stored_run_gets_its_page(release, cli):
     cli("report", cell("simclr_folder"), "--data-root", "images", "--out", "page.html")
     page = Path("page.html").read_text()

@@ -14,6 +14,9 @@ from results.made_up import HOSTILE, command, save_tested
 import ltssl
 from ltssl.data import ArraySet, Splits
 from ltssl.formats import read_record
+from ltssl.formats.loading import find
+from ltssl.leaderboard.frame import Arrangement, frame_of
+from ltssl.plots.labels import labels as plot_labels
 from ltssl.runs import summary
 
 CSS = "css selector"
@@ -74,6 +77,11 @@ def test_the_page_shows_the_run_and_its_wrong_label_and_sorts_its_classes(study,
     recall = browser.find_element("xpath", "//button[text()='Recall']")
     recall.click(), recall.click()
     assert classes()[0] == (BLUE, BLUE) and browser.get_log("browser") == []
+
+
+def test_a_figure_names_a_run_beside_its_start_without_the_settings_of_training(study):
+    names = plot_labels(frame_of(find(study / "run"), Arrangement(), print))
+    assert len(names) == 2 and not any("=" in name for name in names)
 
 
 def test_it_works_without_the_images_and_finds_those_that_have_moved(cli, study):
@@ -146,3 +154,12 @@ def test_the_share_of_classes_without_a_training_label_is_given_everywhere(tmp_p
         2,
         1,
     ]
+
+
+@pytest.mark.parametrize("epochs", [0, 2])
+def test_only_a_run_that_trained_saw_test_images(tmp_path, capsys, epochs):
+    labels, edits = np.arange(8) % 4, {"data.reading": {"pretraining_saw": 3}}
+    run = save_tested(tmp_path, "simclr", labels, labels, config={"epochs": epochs}, edits=edits)
+    command("report", run, "--no-images", "--out", tmp_path / "page.html"), command("leaderboard", run)
+    for text in ((tmp_path / "page.html").read_text(), capsys.readouterr().out):
+        assert ("Pre-training saw 3 test images" in text) == bool(epochs)

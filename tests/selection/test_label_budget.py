@@ -31,6 +31,9 @@ def test_the_figures_are_those_of_scikit_learn_and_reach_a_table_and_a_plot(cli,
     assert all(text in table for text in ("12 labels", "30 labels", ": kcenter", f"{mean:.2f} ± "))
     for suffix in ("tex", "csv", "html"):
         cli("leaderboard", "out", finished, "--out", f"table.{suffix}")
+    assert "Class means are over" not in table
+    record["metrics"]["random_30"]["per_class"][0] = None
+    assert "Class means are over 9 of 10 classes" in summary(record)
     assert "label_budget.png" in cli("plot", "out", "--only", "label_budget").out
 
 

@@ -33,15 +33,14 @@ class CrossValidation(Regression, Protocol):
                 "These weights were trained on the labels that cross-validation would test, so the score "
                 "would be too high. Use --protocol logistic, which tests held-out images alone."
             )
-        tested = Tested.of(*(parts := _labelled(subject)))
-        fair = ~np.concatenate([subject.splits.chosen(images) for images in parts])
+        tested, fair = _all_labelled(subject)
         if not fair.any():
             raise UserError(
                 "A rule of `ltssl select` chose every labelled image, so a score on them would be biased. "
                 "Label the rows that are marked test, or draw some with --test-share."
             )
         fold = self._folds(tested)
-        features = torch.cat([subject.embedded(images) for images in parts])
+        features = torch.cat([subject.embedded(images) for images in _labelled(subject)])
         if rank() > 0:
             return {}
         labels, predicted = torch.as_tensor(tested.labels), torch.zeros(len(fold), dtype=torch.long)
@@ -52,8 +51,7 @@ class CrossValidation(Regression, Protocol):
             groups = None if tested.groups is None else tested.groups[~held]
             head = self.fit(subject, features[~held], labels[~held], groups).head
             confidence[held], predicted[held] = head(features[held].double()).softmax(1).max(1)
-        spread = np.bincount(np.unique([tested.labels, fold], axis=1)[0])
-        if alone := [subject.splits.class_names[c] for c in np.flatnonzero(spread == 1)]:
+        if alone := [subject.splits.class_names[c] for c in np.unique(_unlearned(tested, fold, fair))]:
             log.warning(f"One fold holds all the images of {some(alone)}, so their recall here is 0.")
         accuracy = subject.accuracy(predicted[fair], Tested.of(*_scored(subject)))
         accuracy.confidence = confidence[fair].float().numpy()
@@ -83,9 +81,24 @@ class CrossValidation(Regression, Protocol):
             else "Weights from elsewhere may have been trained on them"
         )
         note = f"Cross-validation tested {len(digests):,} images in {self.folds} folds. {saw}."
-        if chosen := sum(map(len, _labelled(subject))) - len(digests):
-            note += f" It only learned from the {chosen:,} images that a rule chose."
+        tested, fair = _all_labelled(subject)
+        if not fair.all():
+            note += f" It only learned from the {np.count_nonzero(~fair):,} images that a rule chose."
+        if (count := len(_unlearned(tested, self._folds(tested), fair))) or not fair.all():
+            note += f" For {count:,} tested ({count / len(digests):.1%}), the class had no training label."
         return {"cross_validation": Metric("cross-validation", headline=True, note=note)}
+
+
+def _unlearned(tested: Tested, fold: np.ndarray, fair: np.ndarray) -> np.ndarray:
+    """Return the label of each scored image whose whole class lies in its own fold."""
+    folds_of_class = np.bincount(np.unique([tested.labels, fold], axis=1)[0])
+    return tested.labels[fair & (folds_of_class[tested.labels] == 1)]
+
+
+def _all_labelled(subject: Subject) -> tuple[Tested, np.ndarray]:
+    """Return the labelled images, and which of them were drawn by chance."""
+    parts = _labelled(subject)
+    return Tested.of(*parts), ~np.concatenate([subject.splits.chosen(images) for images in parts])
 
 
 def _scored(subject: Subject) -> list[ImageSet]:

@@ -60,10 +60,11 @@ class Geometry(Protocol):
     def _draw(self, subject: Subject) -> tuple[np.ndarray, np.ndarray]:
         """The classes [K] that have enough images, and the rows [K, n] of those that are measured.
 
-        Images are taken in the order of their digests, so every run gets the same ones.
+        Images are taken in the order of their digests, so every run gets the same ones. Copies count once.
         """
         images = subject.split(self.split)
-        labels = np.asarray(images.labels)
+        order = np.unique(np.array(images.digests()), return_index=True)[1]
+        labels = np.asarray(images.labels)[order]
         sizes = np.bincount(labels)
         count = self.per_class or int(sizes[sizes >= 2].min(initial=_MOST))
         if len(classes := np.flatnonzero(sizes >= count)) < 2:
@@ -71,8 +72,7 @@ class Geometry(Protocol):
                 f"Geometry needs two classes with {self.per_class or 2} {self.split} images or more. "
                 "Label more images, or change `evaluation.geometry.per_class` or `evaluation.geometry.split`."
             )
-        order = np.argsort(np.array(images.digests()), kind="stable")
-        return classes, np.stack([order[labels[order] == own][:count] for own in classes])
+        return classes, np.stack([order[labels == own][:count] for own in classes])
 
 
 def geometry_of(

@@ -1,9 +1,13 @@
 """A table as a grid of text, which the formats share, cut into blocks that fit a page."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ltssl.leaderboard.table import MISSING, Cell, Column, Row, Stat, Table
+
+# Also the marks that turn the direction of writing, and halves of surrogate pairs.
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,7 @@ class Line:
 
 def printable(text: str) -> str:
     """Put `text` on one line, with spaces for control characters."""
-    return "".join(char if char.isprintable() else " " for char in text)
+    return _CONTROL.sub(" ", text)
 
 
 def number(row: Row, value: float, stat: Stat) -> str:

@@ -55,7 +55,7 @@ def _character(char: str) -> str:
     letter, *marks = list(unicodedata.normalize("NFD", char))
     if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
         return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
-    return f"(U+{ord(char):04X})"
+    return " " if char.isspace() else f"(U+{ord(char):04X})"
 
 
 def render(tables: Sequence[Table]) -> str:

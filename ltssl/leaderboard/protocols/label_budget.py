@@ -8,7 +8,8 @@ from ltssl.formats.identity import budget_of, images_of
 from ltssl.formats.nested import canonical
 from ltssl.leaderboard import captions
 from ltssl.leaderboard.frame import Result, grouped
-from ltssl.leaderboard.metrics import ACCURACY, CLASS_MEAN
+from ltssl.leaderboard.metrics import ACCURACY, CLASS_MEAN, metrics_of
+from ltssl.leaderboard.notes import omitted_classes
 from ltssl.leaderboard.statistics import averaged
 from ltssl.leaderboard.table import Column, Row, Stat, Table
 
@@ -58,6 +59,7 @@ def _table(results: list[Result]) -> Table:
     (images,) = captions.columns({"": results[0]}, _STATS)
     counts = sorted({count for own in draws.values() for count in own})
     subject = captions.images(images)
+    omitted = {omitted_classes(metric, results[0].record) for metric in metrics_of([results[0].record])}
     return Table(
         f"Classes found and accuracy (%) by number of labels on {subject}",
         [
@@ -67,6 +69,7 @@ def _table(results: list[Result]) -> Table:
         [rows[key] for key in sorted(rows)],
         f"Logit-adjusted regression on unit {settings['precision']} features, "
         f"with a C of {settings['strength']:g}.",
+        notes=sorted(omitted - {""}),
         legend="Classes is how many the labelled images belong to. Class mean weighs every class equally, "
         "found or not. n is the number of draws, and ± their standard deviation.",
         metric=NAME,
