@@ -57,8 +57,8 @@ def as_run_knows(
 ) -> Manifest:
     """Join a folder's `manifest` with what the run in `folder` has stored."""
     keys = [manifest_key(section, stored), *([TRAINING] if _has_trained(stored) else [])]
-    if path := next((path for key in keys if (path := manifest_file(folder, key)).exists()), None):
-        manifest = _joined(manifest, read_manifest(path), section, stored)
+    if files := [path for key in keys if (path := manifest_file(folder, key)).exists()]:
+        manifest = _joined(manifest, read_manifest(files[0]), section, stored)
     elif stored:
         manifest = _of_old_run(manifest, section, stored, folder)
     if learned is None:  # an old export, which knew the labels of all but the old draw

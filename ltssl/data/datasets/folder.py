@@ -162,7 +162,7 @@ class Folder:
         rows, known = np.flatnonzero(probe), train[probe[train]]
         shots, whole = (
             rows[few_shot(labels[rows], self.probe_shots, self.cut.seed)],
-            (labels[train] >= 0).all(),
+            bool((labels[train] >= 0).all()),
         )
         _count(manifest, train, probe, test)
         sides = {"train": pool, "test": test} | ({"probe": probe} if own_probe else {})

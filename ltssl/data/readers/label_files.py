@@ -137,7 +137,8 @@ def _about_images(
         listed = listed[columns.splits.isin([test] if role == "test" else ["", "train"])]
     part = layout.test_part if role == "test" or split_of(stem) in HELD_OUT else layout.train_part
     own = readable(os.path.relpath(file.parent, root))
-    folders = [*filter(None, [part]), *((".", own) if file in layout.lists.values() else (own, ".")), stem]
+    starts = [".", own] if file in layout.lists.values() else [own, "."]
+    folders = [part, *starts, stem] if part else [*starts, stem]
     images = pd.Series(finder.locate(unescaped(listed).tolist(), folders), listed.index)
     read = LabelFile(file, name, role, images[images >= 0], columns, list(cells))
     _check_found(read, listed, images, len(finder.images), findings)

@@ -44,8 +44,9 @@ def read_images(
     tables = [name for name in others if name.endswith(".parquet") and Path(name).stem != "metadata"]
     shards = [name for name in tables if _is_shard(root, name)] or ([] if images else tables)
     store: FoundFiles | LoadedShards
+    manifests: dict[str, pd.DataFrame] = {}
     if shards and not (images and layout.lists):
-        splits, manifests = parquet_rows.split_of_shards(root, shards, layout), {}
+        splits = parquet_rows.split_of_shards(root, shards, layout)
         store, used = store_kind(Shards([root / name for name in splits])), set(splits)
         paths = list(map(store.name, range(len(store))))
         rows, classes = parquet_rows.rows_of(root, splits, paths, layout, findings)

@@ -53,8 +53,9 @@ class CrossValidation(Regression, Protocol):
             confidence[held], predicted[held] = head(features[held].double()).softmax(1).max(1)
         if alone := [subject.splits.class_names[c] for c in np.unique(_unlearned(tested, fold, fair))]:
             log.warning(f"One fold holds all the images of {some(alone)}, so their recall here is 0.")
-        accuracy = subject.accuracy(predicted[fair], Tested.of(*_scored(subject)))
-        accuracy.confidence = confidence[fair].float().numpy()
+        scored = torch.from_numpy(fair)
+        accuracy = subject.accuracy(predicted[scored], Tested.of(*_scored(subject)))
+        accuracy.confidence = confidence[scored].float().numpy()
         return {"cross_validation": accuracy}
 
     def _folds(self, tested: Tested) -> np.ndarray:
