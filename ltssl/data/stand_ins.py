@@ -41,7 +41,7 @@ class Outline:
         def part(count: int) -> ImageSet:
             labels = np.arange(count) % self.classes
             if self.resident:
-                pixels = np.stack(pictures).transpose(0, 3, 1, 2)
+                pixels = np.array(pictures).transpose(0, 3, 1, 2)
                 return ArraySet(pixels[np.arange(count) % _PICTURES], labels)
             return StreamedSet(_Jpegs(pictures, count), labels)
 

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from ltssl.config import Config
 from ltssl.config.plan import Plan
+from ltssl.contract import Plugin
 from ltssl.data import ImageSet, Splits
 from ltssl.device import Placement, memory
 from ltssl.device.cards import is_out_of_memory, release_memory
@@ -97,11 +98,11 @@ def _pace(
     config: Config, splits: Splits, placement: Placement, size: int, steps: int, epochs: int = _EPOCHS
 ) -> Pace:
     """Time some steps at a batch of `size`. The times are scaled to the real batch, but `peak` is not."""
-    pool = splits.pool and splits.pool()
+    pool = splits.pool() if splits.pool else None
     few = replace(
         splits,
         train=some_of(splits.train, size * steps),
-        pool=pool and cache(lambda: some_of(pool, size * steps)),
+        pool=None if pool is None else cache(lambda: some_of(pool, size * steps)),
     )
     config, scale, last = config | {"batch_size": size}, config["batch_size"] / size, config["epochs"] - 1
     memory.reset_peak(placement.device)
@@ -117,7 +118,7 @@ def _pace(
             times.append(found)
         used = memory.peak(placement.device), memory.capacity(placement.device)
     step, beginning, image = np.mean(times[-epochs:], 0).tolist()
-    weights = [plugin.weight for plugin in learner.plugins.values()]
+    weights = [plugin.weight for plugin in learner.components.values() if isinstance(plugin, Plugin)]
     idle = next((epoch for epoch in range(last) if any(weight.at(epoch) for weight in weights)), last)
     return Pace(size, step * scale, beginning, image, preparing, *used, idle, learner.placement)
 
