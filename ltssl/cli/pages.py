@@ -60,7 +60,7 @@ def _made(kind: str, flags: str, found: Found, root: Path, page: Path, draw: boo
     if kind == "answer":
         return markdown.escape(tables[0].answer)
     if kind == "table":
-        return markdown.render([replace(it, title="", legend=it.legend if it.name else "") for it in tables])
+        return markdown.render([replace(table, title="") for table in tables])
     file = root / FIGURES / f"{tables[0].name}.png"
     if draw:
         from ltssl.plots.ranking import save_ranking

@@ -1,10 +1,8 @@
 """What a protocol says about each metric that it gives. Records carry this, so tables need no other code."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
-
-SECTIONS = ("own", "validation", "gap")  # keys of a record's `metrics` that hold further metrics
 
 
 @dataclass(frozen=True)
@@ -21,6 +19,30 @@ class Metric:
     digits: int = 3
     headline: bool = False
     note: str = ""
+
+
+@dataclass(frozen=True)
+class Section:
+    """A key of a record's `metrics` that holds further metrics. `title` goes around each one's own."""
+
+    title: str = "{}"
+    figures: Mapping[str, Metric] = field(default_factory=dict)  # of each metric that compares two runs
+    default: str = ""  # the metric that the section's name alone asks for
+    needs: str = ""
+
+
+_GAP = {
+    "balanced": Metric("Balanced", digits=2),
+    "imbalanced": Metric("Long-tailed", digits=2),
+    "absolute": Metric("Gap", "lower", 2),
+    "relative": Metric("Gap %", "lower", 2),
+}
+_TWIN = "A gap needs a run with data.profile=balanced, of the same size and seed."
+SECTIONS = {
+    "own": Section(),
+    "validation": Section("{} validation"),
+    "gap": Section("robustness gap, {}", _GAP, "linear", _TWIN),
+}
 
 
 def values_of(metrics: Mapping[str, Any]) -> dict[str, Any]:

@@ -4,14 +4,13 @@ import runpy
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import reduce
-from itertools import product
 from pathlib import Path
 from typing import Any
 
 from ltssl.arguments import complete
 from ltssl.catalog import built_in
 from ltssl.errors import UserError, unknown
-from ltssl.formats.nested import canonical, plain
+from ltssl.formats.nested import plain
 from ltssl.formats.record import Record
 from ltssl.leaderboard.metrics import Measure, metrics_of
 from ltssl.leaderboard.names import tested_data
@@ -43,7 +42,7 @@ class Task:
             if key in _OF_TRAINING and is_frozen(record):
                 continue
             value = reduce(lambda part, name: (part or {}).get(name), key.split("."), config)
-            if canonical(plain(value)) != canonical(plain(wanted)):
+            if value != wanted:
                 yield f"{key} is {value}, not {wanted}"
 
     def measure(self, record: Record) -> Measure | None:
@@ -68,12 +67,8 @@ class Declaration:
 
 @dataclass(frozen=True, kw_only=True)
 class Benchmark(Declaration):
-    """`file` is how a command names it: a built-in's name, or the path that the user gave."""
-
     name: str
-    file: str
     tasks: dict[str, Task]
-    rows: list[tuple[str, tuple[str, ...]]]  # the methods that the suite names, each with its plug-ins
 
     def only(self, columns: Sequence[str]) -> "Benchmark":
         """Keep the named columns, or all if none is named."""
@@ -102,7 +97,7 @@ class Benchmark(Declaration):
 TASK_KEYS = tuple(item.name for item in fields(Task))
 
 
-def benchmark_of(suite: Mapping[str, Any], file: str | Path) -> Benchmark | None:
+def benchmark_of(suite: Mapping[str, Any], file: Path) -> Benchmark | None:
     """Read the keys `benchmark` and `columns` of a suite, if it has them."""
     if "benchmark" not in suite:
         return None
@@ -113,34 +108,28 @@ def benchmark_of(suite: Mapping[str, Any], file: str | Path) -> Benchmark | None
     for name, column in columns.items():
         own = {key: value for key, value in column.items() if key in TASK_KEYS}
         own = complete(Task, {"title": name, "metric": declared["metric"], "fixed": {}} | own, "columns")
-        tasks[name] = Task(**own | {"fixed": declared["fixed"] | own["fixed"]})
-    rows = [
-        (method, tuple(sorted(set(plugins.split("+")) - {"none"})))
-        for part in ({**suite, **part} for part in suite.get("parts", [{}]))
-        for method, plugins in product(part.get("methods") or (), part.get("plugins") or ["none"])
-        if isinstance(method, str) and isinstance(plugins, str) and method != "frozen"
-    ]
-    return Benchmark(**declared, name=Path(file).stem, file=str(file), tasks=tasks, rows=rows)
+        tasks[name] = Task(**own | {"fixed": plain(declared["fixed"] | own["fixed"])})
+    return Benchmark(**declared, name=file.stem, tasks=tasks)
 
 
-def _read(path: Path, file: str) -> Benchmark | None:
+def _read(path: Path) -> Benchmark | None:
     try:
         suite = runpy.run_path(str(path))
     except Exception as error:  # a suite is Python, and can fail in any way
         raise UserError(f"Cannot read the benchmark {path}: {type(error).__name__}: {error}") from None
-    return benchmark_of(suite, file)
+    return benchmark_of(suite, path)
 
 
 def built_in_benchmarks() -> dict[str, Benchmark]:
     """Return them by name, with those that repeat a paper's table last."""
-    found = filter(None, (_read(path, name) for name, path in built_in("suite").items()))
+    found = filter(None, map(_read, built_in("suite").values()))
     return {one.name: one for one in sorted(found, key=lambda one: one.published is not None)}
 
 
 def read_benchmark(given: str) -> Benchmark:
     """Find a benchmark by a built-in's name, or by the path of a user's suite."""
     if (path := Path(given).expanduser()).is_file():
-        if found := _read(path, given):
+        if found := _read(path):
             return found
         raise UserError(f"{given} is a suite and no benchmark. Give it the keys `benchmark` and `columns`.")
     if (given := given.removesuffix(".py")) not in (known := built_in_benchmarks()):

@@ -16,12 +16,13 @@ from ltssl.formats.predictions import Predictions, read_predictions
 from ltssl.formats.record import Record
 from ltssl.leaderboard.metrics import Measure, metrics_named, metrics_of
 from ltssl.leaderboard.names import data_name, is_own_data, run_name, tested_data
-from ltssl.leaderboard.notes import ENOUGH, independent_images, omitted_classes, unlearned_classes
+from ltssl.leaderboard.notes import caveats
 from ltssl.leaderboard.uncertainty import estimate, groups_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
+ENOUGH = 10  # with fewer independent test images, a class's interval is usually over 50 points wide
 COLUMNS = (
     *("class", "group", "train", "test", "recall", "recall_low", "recall_high", "precision"),
     *("mistaken_for", "mistakes"),
@@ -52,8 +53,7 @@ class Scored(Evaluation):
     @property
     def caveats(self) -> list[str]:
         """What the scores leave out, and what the protocol has noted."""
-        left_out = omitted_classes(self.metric, self.record), unlearned_classes(self.record)
-        return [*filter(None, left_out), *self.metric.notes(self.record)]
+        return list(caveats(self.metric, self.record))
 
     def name(self, number: int) -> str:
         """Return a class's name. A user's protocol may predict a number that is no class."""
@@ -134,7 +134,8 @@ def too_few_images(record: Record, test: Predictions) -> str:
     if not is_own_data(record):
         return ""
     data, grouped = tested_data(record), len(np.unique(groups_of(test))) < len(test.labels)
-    sizes = independent_images(test, len(data["class_names"]))
+    classes = np.unique(np.stack([test.labels, groups_of(test)]), axis=1)[0]
+    sizes = np.bincount(classes, minlength=len(data["class_names"]))
     if not (small := int((sizes < ENOUGH).sum())):
         return ""
     what = "groups of test images" if grouped else "test images"

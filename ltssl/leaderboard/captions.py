@@ -7,88 +7,81 @@ from ltssl.formats.identity import budget_of, starts_from_weights
 from ltssl.formats.nested import canonical, flatten
 from ltssl.formats.ratio import rounded_ratio
 from ltssl.formats.record import Record
-from ltssl.leaderboard.frame import Result, grouped
-from ltssl.leaderboard.names import DATA, brief, data_name, distinctions, in_order, place, spoken
-from ltssl.leaderboard.placing import is_frozen, network_of
+from ltssl.leaderboard.frame import Result
+from ltssl.leaderboard.names import DATA, apart, brief, data_name, in_order, place
+from ltssl.leaderboard.placing import fits_all_labels, grouped, is_frozen, network_of
 from ltssl.leaderboard.table import MISSING, Column, Stat
+
+# A fact stands in the caption where the rows agree, and else in a column with this heading.
+_FACTS = {
+    "Backbone": "{}",
+    "Pooling": "pooled by {}",
+    "Size": "{} px",
+    "Epochs": "{} epochs",
+    "Batch": "batch {}",
+}
+
+
+def _facts(record: Record) -> dict[str, str]:
+    budget = budget_of(record)
+    found = {"Backbone": _backbone_name(budget["backbone"]), "Size": brief(budget["size"])}
+    if starts_from_weights(record["config"]) and (pooling := record.get("model", {}).get("pooling")):
+        found["Pooling"] = pooling
+    if not is_frozen(record):
+        found |= {"Epochs": f"{budget['epochs']:,}", "Batch": f"{budget['batch_size']:,}"}
+    return found
 
 
 def setting(records: Sequence[Record], metric: str) -> str:
     """Write the main facts of the protocol on which all of the records agree."""
-    each = [_phrases(record, metric) for record in records]
-    agreed = [texts[0] for texts in zip(*each, strict=True) if texts[0] and len(set(texts)) == 1]
-    return ", ".join(agreed)
+    each, said = list(map(_facts, records)), []
+    for heading, phrase in _FACTS.items():
+        if len(values := {facts[heading] for facts in each if heading in facts}) == 1:
+            said.append(phrase.format(*values))
+    if all(map(is_frozen, records)):
+        said.append("frozen")
+    if len(labels := {_labels(record, metric) for record in records}) == 1:
+        said += filter(None, labels)
+    return ", ".join("1 epoch" if phrase == "1 epochs" else phrase for phrase in said)
 
 
-def _phrases(record: Record, metric: str) -> list[str]:
-    budget, settings = budget_of(record), record["evaluator"]["settings"]
-    epochs = f"{budget['epochs']:,} epoch{'' if budget['epochs'] == 1 else 's'}"
-    training = ["frozen", ""] if is_frozen(record) else [epochs, f"batch {budget['batch_size']:,}"]
-    if flatten(settings).get(f"{metric}.labels") == "train":
-        labels = "all training labels"
-    else:  # a protocol that fits to the probe's images has settings that say so
-        labels = _probe_name(record) if "probe" in canonical(settings) else ""
-    pooling = "" if _pooling(record) == MISSING else f"pooled by {_pooling(record)}"
-    return [_backbone_name(budget["backbone"]), pooling, f"{brief(budget['size'])} px", *training, labels]
+def facts(records: Sequence[Record], names: Sequence[str]) -> list[dict[str, str]]:
+    """Give for each row the facts in which the rows differ, and that their `names` do not say."""
+    each = list(map(_facts, records))
+    networks = [flatten(network_of(record)) | {"options.img_size": None} for record in records]
+    for own, extra in zip(each, apart([own["Backbone"] for own in each], networks), strict=True):
+        own["Backbone"] += extra
+    headings = [heading for heading in _FACTS if len({own[heading] for own in each if heading in own}) > 1]
+    if all(own["Backbone"] in name for own, name in zip(each, names, strict=True)):
+        headings = [heading for heading in headings if heading != "Backbone"]
+    return [{heading: own.get(heading, MISSING) for heading in headings} for own in each]
 
 
-def _pooling(record: Record) -> str:
-    pooling = record.get("model", {}).get("pooling")
-    return pooling if pooling and starts_from_weights(record["config"]) else MISSING
-
-
-def _probe_name(record: Record) -> str:
-    """Give the probe's real size, which validation images or small classes may have reduced."""
+def _labels(record: Record, metric: str) -> str:
+    """Say what the classifier was fitted to. Validation images or small classes may have reduced a probe."""
     shots, data = record["config"]["data"].get("probe_shots"), record["data"]
     size, classes = data["sizes"]["probe"], len(data["class_names"])
     held_out = (data.get("validation") or {}).get("size", 0)
-    if shots is None or not size:
+    if fits_all_labels(record, metric):
+        return "all training labels"
+    if shots is None or not size or "probe" not in canonical(record["evaluator"]["settings"]):
         return ""
-    if shots == "all" and not held_out:
-        return shots_name(shots)
     if size % classes == 0 and shots in (size / classes, (size + held_out) / classes):
-        return shots_name(size // classes)
+        return f"{size // classes}-shot probe"
     return f"probe on {size:,} labels"
 
 
-def shots_name(shots: int | str) -> str:
-    return "full-shot probe" if shots == "all" else f"{shots}-shot probe"
-
-
 def _backbone_name(section: Mapping[str, Any]) -> str:
-    kind = section["type"]
-    if kind == "cifar_resnet" and {"layers", "channels"} <= section.keys():
+    if section["type"] == "cifar_resnet" and {"layers", "channels"} <= section.keys():
         name, width = f"ResNet-{2 + 2 * sum(section['layers'])}", section["channels"][-1]
         return name if width == 512 else f"{name} with {width} features"
-    if kind == "small_vit" and {"depth", "patch"} <= section.keys():
-        return f"{section['depth']}-block ViT/{section['patch']}"
-    if kind in ("timm", "transformers"):
-        return str(section.get("name")).rpartition(":")[2]
-    return "ResNet-50" if kind == "resnet50" else kind
-
-
-def facts(records: Sequence[Record], names: Sequence[str]) -> dict[str, list[str]]:
-    """Give, by heading, each part of the budget in which rows differ and that their `names` do not say."""
-    networks = [flatten(network_of(record)) | {"options.img_size": None} for record in records]
-    backbones = list(map(_backbone_name, networks))
-    for places in grouped(range(len(records)), backbones.__getitem__).values():
-        for index, extra in zip(places, distinctions([networks[i] for i in places], spoken), strict=True):
-            backbones[index] += f" ({extra})" if extra else ""
-    named = all(backbone in name for backbone, name in zip(backbones, names, strict=True))
-    found = {"Backbone": [] if named else backbones, "Size": [brief(budget_of(r)["size"]) for r in records]}
-    found["Pooling"] = list(map(_pooling, records))
-    for title, key in (("Epochs", "epochs"), ("Batch", "batch_size")):
-        found[title] = [MISSING if is_frozen(record) else f"{record['config'][key]:,}" for record in records]
-    return {title: values for title, values in found.items() if len(set(values) - {MISSING}) > 1}
-
-
-def hardware(record: Record) -> str:
-    found = record["environment"].get("hardware")
-    return ", ".join(map(brief, found.values())) if isinstance(found, dict) else brief(found)
+    return str(section.get("name") or section["type"]).rpartition(":")[2]
 
 
 def machine(record: Record) -> str:
-    return ", ".join(filter(None, [hardware(record), record["environment"].get("precision")]))
+    hardware = record["environment"].get("hardware")
+    parts = hardware.values() if isinstance(hardware, dict) else [hardware]
+    return ", ".join(map(brief, filter(None, [*parts, record["environment"].get("precision")])))
 
 
 def cut_name(ratio: Any, profile: Any) -> str:
@@ -107,28 +100,29 @@ def ratio_of(record: Record) -> float | None:
     return round(max(counts) / min(counts)) if counts else None
 
 
-def columns(heads: Mapping[str, Result], stats: tuple[Stat, ...], timed: bool = False) -> list[Column]:
-    """Make a column from one result of each, in order, and each with a title of its own."""
-    keys = sorted(heads, key=lambda key: (order(heads[key].record), key))
-    alike = grouped(keys, lambda key: (heads[key].record["data"]["name"], _detail(heads[key], timed)))
-    several = len({name for name, _ in alike}) > 1
+def columns(results: Sequence[Result], stats: tuple[Stat, ...], timed: bool = False) -> list[Column]:
+    """Make the results' columns, in order, and each with a title of its own."""
+    heads = [own[0] for own in grouped(results, lambda one: one.column).values()]
+    heads.sort(key=lambda one: (order(one.record), one.column))
+    named = [(one.record["data"]["name"], _detail(one, timed)) for one in heads]
+    for settings in ([flatten(one.data) for one in heads], [{"images": one.column[:6]} for one in heads]):
+        extras = apart(named, settings)
+        named = [
+            (data, (detail + extra).strip()) for (data, detail), extra in zip(named, extras, strict=True)
+        ]
+    several = len({data for data, _ in named}) > 1
     made = []
-    for (name, detail), own in alike.items():
-        extras = distinctions([flatten(heads[key].data) for key in own])
-        for key, extra in zip(own, extras, strict=True):
-            record = heads[key].record
-            mark = f"protocol {record['hashes']['protocol'][:6]}" if extras.count(extra) > 1 else ""
-            whole = ", ".join(filter(None, (detail, extra, mark)))
-            title = f"{data_name(name)} {whole}".strip() if several or not whole else whole
-            made.append(Column(key, title, stats, name, whole, ratio_of(record)))
+    for one, (data, detail) in zip(heads, named, strict=True):
+        title = f"{data_name(data)} {detail}".strip() if several or not detail else detail
+        made.append(Column(one.column, title, stats, data, detail, ratio_of(one.record)))
     return made
 
 
-def images(column: Column) -> str:
-    return f"{data_name(column.data)} {column.detail}".strip()
+def images(result: Result) -> str:
+    return f"{data_name(result.record['data']['name'])} {_detail(result)}".strip()
 
 
-def _detail(result: Result, timed: bool) -> str:
+def _detail(result: Result, timed: bool = False) -> str:
     data, target = result.data, result.record["evaluator"].get("target")
     cut = cut_name(data.get("imbalance_ratio"), data.get("profile"))
     rounded = rounded_ratio(data, result.record["data"]["class_counts"])
@@ -138,7 +132,7 @@ def _detail(result: Result, timed: bool) -> str:
         f"{data['cuts']} cuts" if result.cut else "",
         f"subsample={brief(data['subsample'])}" if data.get("subsample") not in (None, 1) else "",
         f"tested on {target['name'].removeprefix('folder:')}" if target else "",
-        hardware(result.record) if timed else "",
+        machine(result.record) if timed else "",
     )
     return ", ".join(filter(None, parts))
 

@@ -1,4 +1,4 @@
-"""The commands that reproduce a score, or that would measure a missing one."""
+"""The command that reproduces a score."""
 
 import os
 import shlex
@@ -6,28 +6,26 @@ from pathlib import Path
 
 from ltssl.catalog import shared_records
 from ltssl.formats.record import Record
-from ltssl.leaderboard.benchmarks import Benchmark
-from ltssl.leaderboard.frame import Result
-from ltssl.leaderboard.placing import is_frozen, is_pretrained_model
-from ltssl.leaderboard.table import Row
+from ltssl.leaderboard.placing import is_frozen
+from ltssl.leaderboard.statistics import Runs
 
 # A record holds no path of the user's. In their place, the shell stops and asks for a variable.
 _IMAGES, _WEIGHTS = '"${IMAGES:?the folder of images}"', '"${WEIGHTS:?the file of weights}"'
 _TARGET = '"${TARGET:?the folder of target images}"'
 
 
-def to_repeat(result: Result) -> str:
-    """Write the command that makes a result's record again. A gap, which compares two runs, has none."""
-    record, evaluator = result.record, result.record["evaluator"]
-    if result.file is None or "gap" in record["metrics"]:
+def to_repeat(runs: Runs) -> str:
+    """Write the command that makes the first of the records again. A difference of two runs has none."""
+    record, evaluator, file = runs.first, runs.first["evaluator"], runs.results[0].file
+    if file is None or runs.metric.is_difference:
         return ""
     imports = _imports(record)
     asked = "" if evaluator["name"] in ("probe", "none") else f" --protocol {shlex.quote(evaluator['name'])}"
     if target := evaluator.get("target", {}).get("name"):
         asked += f" --target {_TARGET if target.startswith('folder:') else shlex.quote(target)}"
-    source = _shown(result.file)
+    source = _shown(file)
     if record["config"]["data"]["type"] == "folder":
-        config = result.file.with_name("config.py")  # a run's own says where its images are
+        config = file.with_name("config.py")  # a run's own says where its images are
         source = _shown(config) if config.is_file() else f"{source} --data-root {_IMAGES}"
     if is_frozen(record):
         return f"ltssl evaluate {_weights(record)} --config {source}{asked}{imports}"
@@ -36,18 +34,6 @@ def to_repeat(result: Result) -> str:
     folder = f"work_dirs/{record['hashes']['protocol'][:6]}-{record['hashes']['recipe'][:6]}"
     train = f"ltssl train {source} --work-dir {folder}{imports}"
     return f"{train} && ltssl evaluate {folder}{asked}{imports}" if asked else train
-
-
-def to_enter(benchmark: Benchmark, column: str, row: Row) -> str:
-    """Write the command that runs a row's method or model, with its default arguments, in one column."""
-    if row.runs and is_pretrained_model(row.record):
-        entry = f"--methods frozen --pretrained {_weights(row.record)}"
-    else:
-        entry = (
-            f"--methods {shlex.quote(row.method)} --plugins {shlex.quote('+'.join(row.plugins) or 'none')}"
-        )
-    imports = _imports(row.record) if row.runs else ""
-    return f"ltssl sweep {shlex.quote(benchmark.file)} --columns {shlex.quote(column)} {entry}{imports}"
 
 
 def packages(record: Record) -> list[str]:

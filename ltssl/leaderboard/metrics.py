@@ -22,12 +22,7 @@ ACCURACY = (
     Stat("avg", "Avg"),
     CLASS_MEAN,
 )
-GAP = (
-    Stat("balanced", "Balanced", better=0),
-    Stat("imbalanced", "Long-tailed", better=0),
-    Stat("absolute", "Gap", better=-1),
-    Stat("relative", "Gap %", better=-1),
-)
+_BETTER = {"higher": 1, "lower": -1, None: 0}
 
 
 @dataclass(frozen=True)
@@ -42,18 +37,20 @@ class Measure:
 
     @property
     def name(self) -> str:
-        return "gap" if self.key == "gap.linear" else self.key
+        section, _, name = self.key.partition(".")
+        return section if name == _section(self.key).default else self.key
 
     @property
     def of_test_images(self) -> bool:
         return self.stats == ACCURACY and not self.key.startswith("validation.")
 
     def value(self, record: Record) -> Any:
-        if self == TIME:  # every evaluation of a run repeats it: count the one that ends training
+        if self is TIME:  # every evaluation of a run repeats it: count the one that ends training
             return (
                 record["time"]["train_seconds"] if record["evaluator"]["name"] in ("probe", "none") else None
             )
-        value = stored.values_of(record["metrics"]).get(self.key)
+        section, name = self.key.partition(".")[0], stored.bare(self.key)
+        value = (record["metrics"] if name == self.key else record["metrics"].get(section) or {}).get(name)
         # Two users' protocols may give an accuracy and a number of one name.
         return value if isinstance(value, dict) == (len(self.stats) > 1) else None
 
@@ -69,9 +66,6 @@ class Measure:
         others = tuple(stat for stat in self.stats if stat != CLASS_MEAN)
         return (CLASS_MEAN, *others) if others != self.stats and any(map(is_unbalanced, records)) else others
 
-    def notes(self, record: Record) -> list[str]:
-        return [note] if (note := record["declared"].get(self.key, {}).get("note")) else []
-
 
 TIME = Measure("time", "training time", (Stat("seconds", "Seconds", -1, 1),))
 
@@ -80,18 +74,25 @@ def main_stat(stats: Sequence[Stat]) -> Stat:
     return next((stat for stat in stats if stat.key == CLASS_MEAN.key), stats[-1])
 
 
+def _section(key: str) -> stored.Section:
+    return stored.SECTIONS.get(key.partition(".")[0], stored.Section())
+
+
+def _stat(key: str, declared: stored.Metric) -> Stat:
+    return Stat(key, declared.title.partition(" of ")[0], _BETTER[declared.better], declared.digits)
+
+
 def _metric(key: str, declared: stored.Metric, summary: bool) -> Measure:
-    title = declared.title
-    if key.startswith("gap."):
-        return Measure(key, f"robustness gap, {title}", GAP, is_difference=True)
-    if key.startswith("validation."):
-        return Measure(key, f"{title} validation accuracy (%)", ACCURACY)
+    section = _section(key)
+    title, headline = section.title.format(declared.title), declared.headline and section == stored.Section()
+    if section.figures:
+        return Measure(
+            key, title, tuple(map(_stat, section.figures, section.figures.values())), is_difference=True
+        )
     if summary:
-        return Measure(key, f"{title} accuracy (%)", ACCURACY, declared.headline)
-    better = {"higher": 1, "lower": -1, None: 0}[declared.better]
+        return Measure(key, f"{title} accuracy (%)", ACCURACY, headline)
     field = "value" if key.startswith("own.") else key.rpartition("_")[2]
-    stat = Stat(field, title.partition(" of ")[0], better, declared.digits)
-    return Measure(key, title, (stat,), declared.headline)
+    return Measure(key, title, (_stat(field, declared),), headline)
 
 
 def metrics_of(records: Iterable[Record], papers: Iterable[Paper] = ()) -> list[Measure]:
@@ -99,30 +100,26 @@ def metrics_of(records: Iterable[Record], papers: Iterable[Paper] = ()) -> list[
 
     If no record has a headline, the first metric of each counts as one.
     """
+    records = list(records)
     seen: dict[tuple[str, bool], list[tuple[int, dict[str, Any]]]] = defaultdict(list)
-    timed = False
     for record in records:
-        timed = timed or TIME.value(record) is not None
         for place, (key, value) in enumerate(stored.values_of(record["metrics"]).items()):
             seen[key, isinstance(value, dict)].append((place, record["declared"][key]))
-    led = any(declared["headline"] for uses in seen.values() for _, declared in uses)
-    ranked = []
+    places = {}
     for (key, summary), uses in seen.items():
         # A user may declare a metric after its first records, so the fullest declaration counts.
         fullest = max((d for _, d in uses), key=lambda d: (d["headline"], bool(d["better"]), len(d["title"])))
-        metric, place = _metric(key, stored.Metric(**fullest), summary), max(place for place, _ in uses)
-        metric = metric if led else replace(metric, headline=place == 0)
-        ranked.append(((not metric.headline, metric.is_difference, place, -len(uses), key, summary), metric))
-    found = [metric for _, metric in sorted(ranked, key=lambda pair: pair[0])] + [TIME] * timed
-    for paper in papers:
-        for key in dict.fromkeys(figure["metric"] for figure in paper["figures"]):
-            if all(metric.key != key for metric in found):
-                found.append(_metric(key, metric_in(paper, key), summary=True))
-    return found
-
-
-def wants_gaps(names: Iterable[str]) -> bool:
-    return any(name == ALL or name.partition(".")[0] == "gap" for name in names)
+        places[_metric(key, stored.Metric(**fullest), summary)] = max(place for place, _ in uses), -len(uses)
+    found = sorted(places, key=lambda one: (not one.headline, one.is_difference, places[one], one.key))
+    if not any(one.headline for one in found):
+        found = [replace(one, headline=places[one][0] == 0 and not one.is_difference) for one in found]
+    if any(TIME.value(record) is not None for record in records):
+        found.append(TIME)
+    published = {figure["metric"]: paper for paper in papers for figure in paper["figures"]}
+    keys = {one.key for one in found}
+    return found + [
+        _metric(key, metric_in(it, key), True) for key, it in published.items() if key not in keys
+    ]
 
 
 def metrics_named(
@@ -132,9 +129,7 @@ def metrics_named(
     found = {name: [metric for metric in known if _asks(name, metric)] for name in names}
     for name in (name for name in found if not found[name] and name not in (ALL, HEADLINE)):
         hint = str(unknown("metric", name, (metric.name.replace("own.", "") for metric in known)))
-        problem = hint.replace("Unknown metric", "No record has the metric", 1)
-        if wants_gaps([name]):
-            problem += " A gap needs a run with data.profile=balanced, of the same size and seed."
+        problem = f"No record has the {hint.removeprefix('Unknown ')} {_section(name).needs}".strip()
         if not any(found.values()):
             raise UserError(problem)
         warn(problem)

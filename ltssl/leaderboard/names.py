@@ -4,13 +4,14 @@ import csv
 import json
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ltssl.formats.identity import starts_from_weights
 from ltssl.formats.nested import canonical
 from ltssl.formats.record import Record
+from ltssl.leaderboard.placing import grouped
 
 with Path(__file__).with_suffix(".csv").open(encoding="utf-8") as _file:
     KNOWN = {(line["kind"], line["name"]): line for line in csv.DictReader(_file)}
@@ -104,30 +105,27 @@ def varying(flats: Sequence[Mapping[str, Any]]) -> list[str]:
     return [key for key in keys if len({canonical(flat.get(key)) for flat in flats}) > 1]
 
 
-def _keyed(key: str, value: Any) -> str:
-    return f"{key}={brief(value)}"
+def distinctions(flats: Sequence[Mapping[str, Any]], ending: int = 1) -> list[str]:
+    """Write for each flat dict the values that tell it from the others, as in `tau=0.1, lr=0.3`.
 
-
-def spoken(key: str, value: Any) -> str:
-    """Write a setting as a caption says it: `stem stride 2`, `layers 1/1/2/2` or `no flip`."""
-    words = key.replace("_", " ").replace(".", " ")
-    if isinstance(value, bool):
-        return f"{'with' if value else 'no'} {words}"
-    return f"{words} {'/'.join(map(brief, value)) if isinstance(value, list) else brief(value)}"
-
-
-def distinctions(flats: Sequence[Mapping[str, Any]], say: Callable[[str, Any], str] = _keyed) -> list[str]:
-    """Write for each flat dict the values that tell it from the others, as in `tau=0.1, lr=0.3`."""
-    keys = varying(flats) if len(flats) > 1 else []
-    endings = Counter(key.rpartition(".")[2] for key in keys)
-    short = {key: key.rpartition(".")[2] for key in keys}
-    short = {
-        key: end if endings[end] == 1 and not key.startswith("revisions.") else key
-        for key, end in short.items()
-    }
+    A key is cut to that many parts of its `ending`, unless another ends alike or it is a revision.
+    """
+    short = {key: ".".join(key.split(".")[-ending:]) for key in (varying(flats) if len(flats) > 1 else ())}
+    uses = Counter(short.values())
+    said = {key: key if uses[end] > 1 or key.startswith("revisions.") else end for key, end in short.items()}
     return [
-        ", ".join(say(short[key], flat[key]) for key in keys if flat.get(key) is not None) for flat in flats
+        ", ".join(f"{said[key]}={brief(flat[key])}" for key in said if flat.get(key) is not None)
+        for flat in flats
     ]
+
+
+def apart(names: Sequence[Hashable], flats: Sequence[Mapping[str, Any]], ending: int = 1) -> list[str]:
+    """Give what to add to each name, such as ` (tau=0.1)`, to tell it from others of that name."""
+    extras = [""] * len(names)
+    for places in grouped(range(len(names)), names.__getitem__).values():
+        for index, extra in zip(places, distinctions([flats[i] for i in places], ending), strict=True):
+            extras[index] = f" ({extra})" if extra else ""
+    return extras
 
 
 def in_order(value: Any) -> tuple[int, float, str]:

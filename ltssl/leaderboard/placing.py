@@ -1,6 +1,8 @@
 """What a record shares with others: its table's protocol, its row's recipe and its starting weights."""
 
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, TypeVar
 
 from ltssl.formats.identity import (
     budget_of,
@@ -10,11 +12,20 @@ from ltssl.formats.identity import (
     scoring_of,
     starts_from_weights,
 )
-from ltssl.formats.nested import digest
+from ltssl.formats.nested import digest, flatten
 from ltssl.formats.record import Record
 
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
 _WHICH_WEIGHTS = ("type", "name", "pretrained", "checkpoint", "digest", "prefix")
 _INPUT = ("mean", "std", "interpolation", "square")  # all that a frozen model reads of `augment` but its size
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
 
 
 def is_frozen(record: Record) -> bool:
@@ -23,6 +34,11 @@ def is_frozen(record: Record) -> bool:
 
 def is_pretrained_model(record: Record) -> bool:
     return is_frozen(record) and starts_from_weights(record["config"])
+
+
+def fits_all_labels(record: Record, metric: str) -> bool:
+    """Tell whether a metric's classifier learnt from all training labels, and not from the probe's."""
+    return flatten(record["evaluator"]["settings"]).get(f"{metric}.labels") == "train"
 
 
 def shared_by_table(record: Record, compare: bool = False) -> dict[str, Any]:
@@ -43,6 +59,12 @@ def recipe_in_effect(record: Record) -> dict[str, Any]:
         return recipe
     backbone = weights_of(record) if is_pretrained_model(record) else recipe["backbone"]
     return {"backbone": backbone, "augment": _input_of(record), "revisions": recipe["revisions"]}
+
+
+def family_of(record: Record) -> str:
+    """Give a key that a run shares with its base: all but its plug-ins and what they may change."""
+    changed = dict.fromkeys(("plugins", "pool", "schedule", "revisions"))
+    return digest([recipe_of(record) | changed, budget_of(record)])
 
 
 def network_of(record: Record) -> dict[str, Any]:

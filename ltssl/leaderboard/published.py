@@ -1,22 +1,66 @@
 """Published figures as tables of their own, and as rows beside measured ones."""
 
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from ltssl.formats.record import Record
 from ltssl.formats.reported import Paper, departures
 from ltssl.formats.schema import GROUPS
-from ltssl.leaderboard.captions import cut_name, shots_name
+from ltssl.leaderboard.captions import cut_name
 from ltssl.leaderboard.filters import Filters
-from ltssl.leaderboard.frame import grouped
 from ltssl.leaderboard.metrics import Measure
-from ltssl.leaderboard.names import data_name, in_order, method_order, model_name, row_name
-from ltssl.leaderboard.placing import is_frozen
+from ltssl.leaderboard.names import data_name, method_order, model_name, row_name
+from ltssl.leaderboard.notes import SAW_LABELS
+from ltssl.leaderboard.placing import grouped, is_frozen
 from ltssl.leaderboard.table import Cell, Column, Entry, Row, Table
 
 Figure = Mapping[str, Any]
+Key = tuple[str, tuple[str, ...], str | None]  # a method, its plug-ins and its variant
+
+
+def published_rows(placed: Iterable[tuple[str, Figure]], suffix: str = ", published") -> dict[Key, Row]:
+    """Make the rows of figures, each given with its column. The variant of `external` names a model."""
+    rows: dict[Key, Row] = {}
+    for column, figure in placed:
+        method, plugins, variant = key = _key(figure)
+        label = row_name({"type": method}, plugins)
+        if variant:
+            label = variant if method == "external" else f"{label} ({variant})"
+        marks = SAW_LABELS if figure.get("uses_labels") else {}
+        row = rows.setdefault(key, Row(label + suffix, {}, {}, "published", method, plugins, marks))
+        values = {stat: figure[stat] for stat in (*GROUPS, "avg") if figure.get(stat) is not None}
+        if all(group in values for group in GROUPS):
+            values["group_std"] = statistics.stdev(values[group] for group in GROUPS)
+        row.entries[column] = Entry({stat: Cell(value) for stat, value in values.items()})
+    return rows
+
+
+def _key(figure: Figure) -> Key:
+    return figure["method"], tuple(sorted(figure["plugins"])), figure.get("variant")
+
+
+def key_of(record: Record) -> Key:
+    """Give the key of the row that a record's method would have in a paper."""
+    method, plugins = record["config"]["method"], tuple(sorted(record["config"]["plugins"]))
+    variant = "temperature schedule" if isinstance(method.get("temperature"), dict) else None
+    return method["type"], plugins, model_name(record) if is_frozen(record) else variant
+
+
+def credit(paper: Paper, number: int | str) -> str:
+    return (
+        f"Published figures are from {paper['source']}, {_source(number)}. They are never averaged or ranked "
+        "with measured ones, whose long-tailed subsets may hold other images."
+    )
+
+
+def _source(number: int | str) -> str:
+    return f"Table {number}" if isinstance(number, int) else number
+
+
+def _figures(paper: Paper, metric: Measure) -> list[Figure]:
+    return [figure for figure in paper["figures"] if figure["metric"] == metric.key and metric.of_test_images]
 
 
 def published_tables(paper: Paper, metric: Measure, filters: Filters) -> list[Table]:
@@ -25,122 +69,72 @@ def published_tables(paper: Paper, metric: Measure, filters: Filters) -> list[Ta
     return [_table(paper, number, metric, figures) for number, figures in tables.items()]
 
 
-def _figures(paper: Paper, metric: Measure) -> list[Figure]:
-    return [figure for figure in paper["figures"] if figure["metric"] == metric.key and metric.of_test_images]
-
-
-def row_key(figure: Figure) -> tuple[str, tuple[str, ...], str | None]:
-    return figure["method"], tuple(sorted(figure["plugins"])), figure.get("variant")
-
-
-def key_of(record: Record) -> tuple[str, tuple[str, ...], str | None]:
-    """Give the `row_key` of the figures that a record's method would have in a paper."""
-    method = record["config"]["method"]
-    variant = "temperature schedule" if isinstance(method.get("temperature"), dict) else None
-    return (
-        method["type"],
-        tuple(sorted(record["config"]["plugins"])),
-        model_name(record) if is_frozen(record) else variant,
+def _table(paper: Paper, number: int | str, metric: Measure, figures: Sequence[Figure]) -> Table:
+    data = dict.fromkeys(data_name(figure["data"]) for figure in figures)
+    placed = [(f"{data_name(figure['data'])} {_detail(figure)}".strip(), figure) for figure in figures]
+    rows = {key: replace(row, kind="score") for key, row in published_rows(placed, suffix="").items()}
+    given = {key for row in rows.values() for entry in row.entries.values() for key in entry.cells}
+    stats, columns = tuple(stat for stat in metric.stats if stat.key in given), []
+    for key, figure in dict(placed).items():
+        title = (len(data) == 1 and _detail(figure)) or key
+        columns.append(Column(key, title, stats, figure["data"], _detail(figure), figure.get("ratio")))
+    for (method, plugins, variant), row in rows.items():
+        if plugins and (base := rows.get((method, (), variant))):
+            gains = {
+                key: _gain(it, base.entries[key]) for key, it in row.entries.items() if key in base.entries
+            }
+            row.followers.append(Row("Improv.", gains, {}, "improvement", method, base=base))
+    return Table(
+        f"Published ({paper['name']}, {_source(number)}): {metric.title} on {', '.join(data)}",
+        columns,
+        sorted(rows.values(), key=lambda row: method_order(row.method, row.plugins)),
+        credit(paper, number),
+        notes=[paper["notes"].get(str(number), "")],
+        name=metric.name,
+        kind="published",
     )
-
-
-def published_row(figure: Figure, suffix: str = "") -> Row:
-    """Make an empty row for a figure. The `variant` of an `external` one is the name of a frozen model."""
-    method, plugins, variant = row_key(figure)
-    label = row_name({"type": method}, plugins)
-    if variant:
-        label = variant if method == "external" else f"{label} ({variant})"
-    return Row(label + suffix, {}, [], "published", method, plugins, figure.get("uses_labels", False))
-
-
-def published_entry(figure: Figure) -> Entry:
-    values = {key: figure[key] for key in (*GROUPS, "avg") if figure.get(key) is not None}
-    if all(group in values for group in GROUPS):
-        values["group_std"] = statistics.stdev(values[group] for group in GROUPS)
-    return Entry({key: Cell(value) for key, value in values.items()})
-
-
-def source_name(number: int | str) -> str:
-    return f"Table {number}" if isinstance(number, int) else number
 
 
 def _detail(figure: Figure) -> str:
     parts = (
         cut_name(figure.get("ratio"), figure.get("profile")),
         f"split {figure['split']}" if figure.get("split") else "",
-        shots_name(figure["shots"]) if figure.get("shots") else "",
+        f"{figure['shots']}-shot probe".replace("all-", "full-") if figure.get("shots") else "",
     )
     return ", ".join(filter(None, parts))
 
 
-def _table(paper: Paper, number: int | str, metric: Measure, figures: Sequence[Figure]) -> Table:
-    data = dict.fromkeys(data_name(figure["data"]) for figure in figures)
-    stats = tuple(stat for stat in metric.stats if any(stat.key in published_entry(f).cells for f in figures))
-    columns, rows = {}, dict[Any, Row]()
-    for figure in figures:
-        detail = _detail(figure)
-        key = f"{data_name(figure['data'])} {detail}".strip()
-        title = detail if detail and len(data) == 1 else key
-        columns[key] = Column(key, title, stats, figure["data"], detail, figure.get("ratio"))
-        row = rows.setdefault(row_key(figure), replace(published_row(figure), kind="score"))
-        row.entries[key] = published_entry(figure)
-    for (method, plugins, variant), row in rows.items():
-        if plugins and (base := rows.get((method, (), variant))):
-            entries = {
-                key: _gain(row.entries[key], base.entries[key]) for key in row.entries if key in base.entries
-            }
-            row.followers.append(Row("Improv.", entries, [], "improvement", method, plugins, base=base))
-    return Table(
-        f"Published ({paper['name']}, {source_name(number)}): {metric.title} on {', '.join(data)}",
-        list(columns.values()),
-        sorted(rows.values(), key=lambda row: method_order(row.method, row.plugins)),
-        f"Figures from {paper['source']}. They are never averaged or ranked with measured ones.",
-        notes=[note] if (note := paper["notes"].get(str(number))) else [],
-        metric=metric.name,
-        kind="published",
-    )
-
-
 def _gain(entry: Entry, base: Entry) -> Entry:
-    return Entry(
-        {
-            key: Cell(cell.mean - base.cells[key].mean)
-            for key, cell in entry.cells.items()
-            if key in base.cells
-        }
-    )
+    common = [key for key in entry.cells if key in base.cells]
+    return Entry({key: Cell(entry.cells[key].mean - base.cells[key].mean) for key in common})
 
 
 def add_beside(table: Table, papers: Sequence[Paper]) -> None:
     """Put a paper's figure under each row that has its method, data and settings, or say what departs."""
-    nearest = []
+    nearest, credits = [], set()
     for paper in papers:
-        beside, last, sources = dict[Any, Row](), {}, set()
-        for row, column, runs in table.measured():
-            key = key_of(runs.first)
-            own = (f for f in _figures(paper, runs.metric) if row_key(f) == key and _same_data(f, runs.first))
-            if (figure := next(own, None)) is None or (apart := departures(runs.first, paper)) is None:
-                continue
-            nearest.append(apart)
-            if not apart:
-                line = beside.setdefault(key, published_row(figure, ", published"))
-                line.entries[column.key], last[key] = published_entry(figure), row
-                sources.add(figure["table"])
-        for key, line in beside.items():
-            last[key].followers.append(line)
-        if numbers := ", ".join(map(source_name, sorted(sources, key=in_order))):
-            table.notes.append(
-                f"Published rows are from {paper['source']}, {numbers}. They are never averaged or ranked "
-                "with measured rows, whose long-tailed subset may hold other images."
-            )
+        for row in table.rows:
+            placed = []
+            for column, runs in row.runs.items():
+                figure = next((one for one in _figures(paper, runs.metric) if _is_of(one, runs.first)), None)
+                if figure is None or (apart := departures(runs.first, paper)) is None:
+                    continue
+                nearest.append(apart)
+                if not apart:
+                    placed.append((column, figure))
+                    credits.add(credit(paper, figure["table"]))
+            row.followers += published_rows(placed).values()
+    table.notes += sorted(credits)
     if apart := min(nearest, key=len, default=None):
         table.notes.append(f"Not comparable with published figures: here {'; '.join(apart)}.")
 
 
-def _same_data(figure: Figure, record: Record) -> bool:
+def _is_of(figure: Figure, record: Record) -> bool:
+    """Tell whether a figure is of the record's method and data."""
     data = record["config"]["data"]
     return (
         figure["data"] == record["data"]["name"]
+        and _key(figure) == key_of(record)
         and figure.get("ratio") == data.get("imbalance_ratio")
         and figure.get("shots") in (None, data.get("probe_shots"))
         and figure.get("split") == data.get("published_split")

@@ -4,21 +4,28 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean, median
+from typing import Any
 
-from ltssl.errors import UserError
+from ltssl.errors import UserError, unknown
 from ltssl.formats.identity import budget_of
 from ltssl.formats.nested import flatten
 from ltssl.formats.record import Record
 from ltssl.formats.reported import built_in_papers
-from ltssl.leaderboard import captions, commands, notes, published
+from ltssl.leaderboard import captions, notes, published
 from ltssl.leaderboard.benchmarks import Benchmark
-from ltssl.leaderboard.frame import Result, grouped
-from ltssl.leaderboard.measured import marked
+from ltssl.leaderboard.frame import Result
+from ltssl.leaderboard.measured import row_of
 from ltssl.leaderboard.metrics import CLASS_MEAN
-from ltssl.leaderboard.names import KNOWN, distinctions, model_name, row_name, tested_data, varying
-from ltssl.leaderboard.placing import is_frozen, is_pretrained_model, recipe_in_effect
+from ltssl.leaderboard.names import KNOWN, apart, model_name, tested_data, varying
+from ltssl.leaderboard.placing import (
+    fits_all_labels,
+    grouped,
+    is_frozen,
+    is_pretrained_model,
+    recipe_in_effect,
+)
 from ltssl.leaderboard.statistics import Runs, margin, score
-from ltssl.leaderboard.table import Cell, Column, Entry, Row, Stat, Table
+from ltssl.leaderboard.table import LABELS_MARK, Cell, Column, Entry, Row, Stat, Table
 
 MEAN, FEW = replace(CLASS_MEAN, title="Mean", digits=1), Stat("few", "Rarest third", digits=1)
 OVERALL = Column("(mean)", "", (MEAN, FEW), detail="mean")
@@ -35,82 +42,84 @@ def ranked_table(benchmark: Benchmark, frame: Sequence[Result]) -> Table:
     trained = not all(is_frozen(one.record) for one in results)
     rows = [_row(benchmark, label, own) for label, own in _labelled(results, benchmark, trained).items()]
 
-    rivals = [row for row in rows if not (row.extra_data or row.more_steps)]
-    rivals = [row for row in rivals if benchmark.allow_labels or not row.uses_labels]
+    allowed = {LABELS_MARK} if benchmark.allow_labels else set()
+    rivals = [row for row in rows if row.marks.keys() <= allowed]
     counted = _counted(rivals, list(benchmark.tasks))
     for row in rows:
         _add_mean(row, counted)
     margins = _rank([row for row in rivals if OVERALL.key in row.entries], counted)
-    rows.sort(
-        key=lambda row: (row.rank is None, OVERALL.key not in row.entries, -_mean(row, counted), row.label)
-    )
+    rows.sort(key=lambda row: (row.rank is None, OVERALL.key not in row.entries, -_mean(row), row.label))
 
     table = Table(benchmark.title, [OVERALL, *columns], rows, benchmark.question, kind="benchmark")
-    table.name = table.metric = benchmark.name
-    table.answer = _answer(benchmark, rivals, counted)
-    table.notes = [_trust(table, margins)] if rows else []
-    timing = _add_minutes(table)
+    table.name, table.answer = benchmark.name, _answer(benchmark, rivals, counted)
+    table.notes = [_trust(table, margins), *notes.remarks(table)] if rows else []
+    legend = [benchmark.rules, _add_minutes(table)]
     if rows and not trained:
         table.heading = "Model"
         _add_parameters(table)
-    table.legend = " ".join(filter(None, [benchmark.rules, timing, *_remarks(benchmark, table)]))
-    _add_published(table, benchmark)
-    table.notes += [*notes.caveats(table), *notes.chosen_settings(table)]
-    for row in table.rows:
-        for key in benchmark.tasks:
-            if key not in row.runs:
-                row.entries.setdefault(key, Entry({})).command = commands.to_enter(benchmark, key, row)
+    if any(row.rank is None for row in rows):
+        legend.append(
+            "A row has no rank if it is incomplete, or used labels, images or steps beyond the rules."
+        )
+    table.legend = " ".join(filter(None, legend))
+    if benchmark.published:
+        _add_published(table, benchmark, *benchmark.published)
     return table
 
 
 def _column(benchmark: Benchmark, key: str, results: Sequence[Result]) -> Column:
-    task = benchmark.tasks[key]
-    for split in ("train", "test"):
-        if len(seen := {tested_data(one.record)["fingerprints"][split] for one in results}) > 1:
+    task, records = benchmark.tasks[key], [one.record for one in results]
+    probed = not all(fits_all_labels(record, task.metric) for record in records)
+    for split in ("train", "test", "probe") if probed else ("train", "test"):
+        if len(seen := {tested_data(record)["fingerprints"][split] for record in records}) > 1:
             raise UserError(
                 f"Runs on different images fit the column {key} of {benchmark.name}. Add the key "
                 f"'images.{split}' to its `fixed`, with one of {', '.join(sorted(map(str, seen)))}."
             )
-    data = results[0].record["data"]["name"] if results else task.fixed.get("data.type", key)
-    ratio = captions.ratio_of(results[0].record) if results else task.ratio
+    data = records[0]["data"]["name"] if records else task.fixed.get("data.type", key)
+    ratio = captions.ratio_of(records[0]) if records else task.ratio
     return Column(key, "", (replace(MEAN, title=task.title),), data, task.title, ratio)
 
 
 def _labelled(results: Sequence[Result], benchmark: Benchmark, trained: bool) -> dict[str, list[Result]]:
-    """Group the results by row. Views and optimizers may suit each data set, so they split a row only
-    where they differ within one column."""
+    """Group the results by row. Views, optimizers and evaluations may suit each data set, so they split a
+    row only where they differ within one column."""
     rows: dict[str, list[Result]] = {}
     for name, own in grouped(results, lambda one: _name(one, benchmark, trained)).items():
-        flats = [flatten(recipe_in_effect(one.record) | {"budget": budget_of(one.record)}) for one in own]
+        flats = [_settings(one, benchmark.tasks[one.column].metric) for one in own]
         keys = {key for key in varying(flats) if key.startswith(_ONE_SETTING)}
         for pairs in grouped(zip(own, flats, strict=True), lambda pair: pair[0].column).values():
             keys.update(varying([flat for _, flat in pairs]))
-        if is_frozen(own[0].record):
-            keys -= {"budget.epochs", "budget.batch_size"}
-        extras = distinctions([{key: flat.get(key) for key in keys} for flat in flats])
+        extras = apart([name] * len(own), [{key: flat.get(key) for key in keys} for flat in flats])
         for one, extra in zip(own, extras, strict=True):
-            rows.setdefault(f"{name} ({extra})" if extra else name, []).append(one)
+            rows.setdefault(name + extra, []).append(one)
     return rows
+
+
+def _settings(one: Result, metric: str) -> dict[str, Any]:
+    """Give all that may change a result's score, but the precision of its features and any tuned setting."""
+    budget, settings = budget_of(one.record), one.record["evaluator"]["settings"]
+    if is_frozen(one.record):
+        budget |= {"epochs": None, "batch_size": None}
+    scoring = settings.get(metric, settings) | {"precision": None}  # the metric's own, if it has a section
+    recipe = {} if one.chosen else recipe_in_effect(one.record)
+    return flatten(recipe | {"budget": budget, "evaluation": scoring})
 
 
 def _name(one: Result, benchmark: Benchmark, trained: bool) -> str:
     """Name a row without the starting weights, if the benchmark fixes them."""
-    if one.renamed:
-        return one.name
     if is_pretrained_model(one.record):
         title = KNOWN.get(("model", one.name), {}).get("title", one.name)
         return f"The start: {title}" if trained else title
-    fixed = benchmark.tasks[one.column].fixed.get("backbone.name")
-    return one.method if fixed else one.name
+    return one.method if benchmark.tasks[one.column].fixed.get("backbone.name") else one.name
 
 
 def _row(benchmark: Benchmark, label: str, results: list[Result]) -> Row:
-    row = marked(Row(label), results)
+    row = replace(row_of(label, results), link=_paper(results[0].record))
     for key, own in grouped(results, lambda one: one.column).items():
         metric = benchmark.tasks[key].measure(own[0].record)
         assert metric is not None
         row.entries[key] = score(Runs(own, metric), intervals=True)
-    row.link = _paper(results[0].record)
     return row
 
 
@@ -143,8 +152,9 @@ def _add_mean(row: Row, counted: Sequence[str]) -> None:
         row.entries[OVERALL.key] = Entry(means)
 
 
-def _mean(row: Row, counted: Sequence[str]) -> float:
-    keys = counted if OVERALL.key in row.entries else list(row.runs)
+def _mean(row: Row) -> float:
+    """Give a row's mean over the counted columns, or else over those that it has."""
+    keys = [OVERALL.key] if OVERALL.key in row.entries else row.runs
     return fmean(row.entries[key].cells[MEAN.key].mean for key in keys)
 
 
@@ -154,10 +164,10 @@ def _rank(rows: list[Row], counted: Sequence[str]) -> list[float]:
     A row shares the rank of the last leader unless it trails by more than the 95% margin of their difference.
     """
     margins, leader = [], None
-    for place, row in enumerate(sorted(rows, key=lambda row: -_mean(row, counted)), 1):
+    for place, row in enumerate(sorted(rows, key=lambda row: -_mean(row)), 1):
         if leader:
             margins.append(_margin(leader.runs, row.runs, counted))
-        if not leader or _mean(leader, counted) - _mean(row, counted) > margins[-1]:
+        if not leader or _mean(leader) - _mean(row) > margins[-1]:
             leader, row.rank = row, place
         row.rank = leader.rank
     return margins
@@ -172,7 +182,7 @@ def _margin(ours: Mapping[str, Runs], theirs: Mapping[str, Runs], counted: Seque
 
 def _add_minutes(table: Table) -> str:
     """Add the minutes of training, and say where. Times compare only on one machine and set of images, so
-    all are from those on which the most rows were timed."""
+    all are from those on which the most rows were timed. Other jobs slow a run, so the shortest counts."""
     timed = [
         (column.detail, captions.machine(one.record), row, one.record["time"]["train_seconds"])
         for row, column, runs in table.measured()
@@ -185,11 +195,11 @@ def _add_minutes(table: Table) -> str:
     kept = max(places, key=lambda own: len({row.label for _, _, row, _ in own}))
     for row in table.rows:
         if seconds := [taken for _, _, other, taken in kept if other is row]:
-            row.entries[_MINUTES.key] = Entry({"cost": Cell(median(seconds) / 60)})
+            row.entries[_MINUTES.key] = Entry({"cost": Cell(min(seconds) / 60)})
         elif is_frozen(row.record):
             row.entries[_MINUTES.key] = Entry({"cost": Cell(0)})
     table.columns.append(_MINUTES)
-    return f"Minutes are of training on {kept[0][0]} ({kept[0][1]}). Times from elsewhere are left out."
+    return f"Minutes are the shortest training on {kept[0][0]} ({kept[0][1]})."
 
 
 def _add_parameters(table: Table) -> None:
@@ -209,7 +219,7 @@ def _answer(benchmark: Benchmark, rows: Sequence[Row], counted: Sequence[str]) -
         few = f" and {cells[FEW.key].mean:.1f}% on the rarest third" if FEW.key in cells else ""
         return f"{cells[MEAN.key].mean:.1f}% over all classes{few}"
 
-    if not (ranked := sorted((row for row in rows if row.rank), key=lambda row: -_mean(row, counted))):
+    if not (ranked := sorted((row for row in rows if row.rank), key=lambda row: -_mean(row))):
         return "No row is complete yet." if rows else "Nothing has been measured yet."
     said = [f"{ranked[0].label} scores highest, with {scores(ranked[0])}."]
     if ties := sum(row.rank == 1 for row in ranked[1:]):
@@ -241,42 +251,22 @@ def _trust(table: Table, margins: Sequence[float]) -> str:
     return said + ("; they omit the effect of the seed in rows with only one." if seeds[0] == 1 else ".")
 
 
-def _remarks(benchmark: Benchmark, table: Table) -> list[str]:
-    said = list(notes.marks(table))
-    if any(row.rank is None for row in table.rows):
-        said.append(
-            "A row has no rank if it is incomplete, or used labels, images or steps beyond the rules."
-        )
-    run = {(row.method, row.plugins) for row in table.rows}
-    if table.rows and (
-        left := [
-            row_name({"type": method}, plugins)
-            for method, plugins in benchmark.rows
-            if (method, plugins) not in run
-        ]
-    ):
-        said.append(f"Not yet run: {', '.join(left)}.")
-    return said
-
-
-def _add_published(table: Table, benchmark: Benchmark) -> None:
-    """Put each of the paper's rows under the measured one, or else at the end."""
-    if benchmark.published is None:
-        return
-    name, number = benchmark.published
-    for paper in (paper for paper in built_in_papers() if paper["name"] == name):
-        figures = [figure for figure in paper["figures"] if figure["table"] == number]
-        for key, own in grouped(figures, published.row_key).items():
-            line = published.published_row(own[0], ", published")
-            for column, task in benchmark.tasks.items():
-                for figure in own:
-                    if (figure["data"], figure.get("ratio")) == (task.fixed.get("data.type"), task.ratio):
-                        line.entries[column] = entry = published.published_entry(figure)
-                        entry.cells[MEAN.key] = entry.cells["avg"]  # papers test on balanced sets
-            _add_mean(line, list(benchmark.tasks))
-            measured = [row for row in table.rows if row.runs and published.key_of(row.record) == key]
-            (measured[0].followers if measured else table.rows).append(line)
-        table.notes.append(
-            f"Published rows are from {paper['source']}, {published.source_name(number)}. They are never "
-            "ranked, and their long-tailed subsets may hold other images."
-        )
+def _add_published(table: Table, benchmark: Benchmark, name: str, number: int | str) -> None:
+    """Put each of a paper's rows under the measured one, or else at the end."""
+    papers = {paper["name"]: paper for paper in built_in_papers()}
+    if name not in papers:
+        raise unknown("paper", name, papers)
+    placed = [
+        (column, figure)
+        for figure in papers[name]["figures"]
+        for column, task in benchmark.tasks.items()
+        if (figure["table"], figure["data"], figure.get("ratio"))
+        == (number, task.fixed.get("data.type"), task.ratio)
+    ]
+    measured = {published.key_of(row.record): row for row in reversed(table.rows)}
+    for key, line in published.published_rows(placed).items():
+        for entry in line.entries.values():
+            entry.cells[MEAN.key] = entry.cells["avg"]  # papers test on balanced sets
+        _add_mean(line, list(benchmark.tasks))
+        (measured[key].followers if key in measured else table.rows).append(line)
+    table.notes.append(published.credit(papers[name], number))

@@ -14,9 +14,8 @@ from ltssl.formats.nested import digest
 from ltssl.formats.predictions import Predictions, predictions_path, read_predictions, write_predictions
 from ltssl.formats.record import Record, read_record, record_name, write_record
 from ltssl.leaderboard.benchmarks import built_in_benchmarks
-from ltssl.leaderboard.frame import grouped
 from ltssl.leaderboard.names import run_name, tested_data
-from ltssl.leaderboard.placing import is_frozen
+from ltssl.leaderboard.placing import grouped, is_frozen
 
 FOLDER = Path("benchmarks/results")
 
@@ -34,10 +33,8 @@ def share(paths: Paths, folder: Path = FOLDER) -> list[Path]:
     for problem in _misfits(found.records):
         _refuse(problem)
     benchmarks = built_in_benchmarks().values()
-    new, results = (
-        {},
-        {_result(one) for one in find(folder if folder.is_dir() else [], lambda _: None).records},
-    )
+    results = set(map(_result, find(folder if folder.is_dir() else [], lambda _: None).records))
+    new = {}
     for record in found.records:
         file = found.files[id(record)]
         stored = read_json(file)  # as written, in any version

@@ -1,9 +1,9 @@
 """A row's score in one column, and its gain over another row, with what seeds and test images allow."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache, cached_property
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -12,23 +12,23 @@ from ltssl.formats.predictions import Predictions
 from ltssl.leaderboard.frame import Result
 from ltssl.leaderboard.metrics import Measure
 from ltssl.leaderboard.names import tested_data
-from ltssl.leaderboard.placing import is_pretrained_model
+from ltssl.leaderboard.placing import grouped, is_pretrained_model
 from ltssl.leaderboard.table import Cell, Entry, Stat
 from ltssl.leaderboard.uncertainty import Estimate, by_class_group, hits
 
-Seed = tuple[str, int]  # the cut is empty unless cuts are pooled
 _NOISE = 1e-9  # a smaller spread is the rounding of equal numbers
 
 
 class Runs:
-    """The records of one row in one column. A seed that was run twice still counts once."""
+    """The records of one row in one column. Those of one seed, or of one pooled cut, count as one."""
 
     def __init__(self, results: Sequence[Result], metric: Measure) -> None:
         self.results, self.metric, self.first = results, metric, results[0].record
         self.unit = "cuts" if results[0].cut else "seeds"
-        self.seeds: list[Seed] = [(result.cut, result.record["config"]["seed"]) for result in results]
-        values = list(zip(self.seeds, (metric.read(result.record) or {} for result in results), strict=True))
-        self.scores: dict[str, dict[Seed, float]] = {
+        self.fixed = self.unit == "seeds" and is_pretrained_model(self.first)  # no seed changes the network
+        self.seeds = [one.cut or one.record["config"]["seed"] for one in results]
+        values = list(zip(self.seeds, (metric.read(one.record) or {} for one in results), strict=True))
+        self.scores: dict[str, dict[Any, float]] = {
             stat.key: _means((seed, own[stat.key]) for seed, own in values if own[stat.key] is not None)
             for stat in metric.stats
         }
@@ -43,35 +43,27 @@ class Runs:
         whole = len(found) == len(self.results)
         return found if whole and all(np.array_equal(one.labels, found[0].labels) for one in found) else []
 
-    def hits(self, seeds: Iterable[Seed]) -> np.ndarray:
+    def hits(self, seeds: Collection[Any]) -> np.ndarray:
         """Give for each test image the share of `seeds` that got it right."""
         each = _means(zip(self.seeds, (hits(one, self.metric.key) for one in self.predictions), strict=True))
-        return np.mean([each[seed] for seed in seeds], axis=0)
+        return np.mean([right for seed, right in each.items() if seed in seeds], axis=0)
 
     def estimates(self, values: np.ndarray, change: bool = False) -> dict[str, Estimate]:
         return by_class_group(values, self.predictions[0], tested_data(self.first)["groups"], change)
 
-    @cached_property
-    def tested(self) -> dict[str, Estimate]:
-        """Estimate the scores with their intervals from test images, if there are predictions."""
-        return self.estimates(self.hits(dict.fromkeys(self.seeds))) if self.predictions else {}
-
 
 def score(runs: Runs, intervals: bool) -> Entry:
     """Average the runs over their seeds. `intervals` adds those from test images."""
-    entry = Entry({}, 0, runs=runs)
+    tested = runs.estimates(runs.hits(runs.seeds)) if intervals and runs.predictions else {}
+    entry = Entry({}, len(set(runs.seeds)), runs=runs)
     for key, scores in runs.scores.items():
-        if not (samples := _samples(scores)):
+        if not (samples := list(scores.values())):
             continue
-        entry.seeds = max(entry.seeds or 0, len(samples))
         cell = entry.cells[key] = Cell(_mean(samples), _sd(samples))
-        if runs.metric.is_difference and (half := _half_width(samples)):
+        if found := tested.get(key):
+            cell.interval, cell.images, entry.source = (found.low, found.high), found.count, "images"
+        elif runs.metric.is_difference and (half := _half_width(samples)):
             cell.interval, entry.source = (cell.mean - half, cell.mean + half), runs.unit
-        elif intervals and (found := runs.tested.get(key)):
-            cell.interval, entry.source = (found.low, found.high), "images"
-    if any(cell.sd for cell in entry.cells.values()):  # the seeds do change the model, so this 0 is measured
-        for cell in entry.cells.values():
-            cell.sd = cell.sd or 0.0
     return entry
 
 
@@ -87,45 +79,42 @@ def gain(runs: Runs, base: Runs) -> Entry:
 
     Seeds give a t interval, and test images a paired one. Where there are both, their variances add.
     """
-    ours, theirs = (list(dict.fromkeys(side.seeds)) for side in (runs, base))
-    # A frozen model is the same under every seed of a trained run.
-    fixed = is_pretrained_model(runs.first) != is_pretrained_model(base.first)
-    if not fixed and (common := [seed for seed in ours if seed in theirs]):
-        ours = theirs = common
+    ours, theirs = set(runs.seeds), set(base.seeds)
+    if runs.fixed == base.fixed and ours & theirs:
+        ours = theirs = ours & theirs
     tested: dict[str, Estimate] = {}
     labels = [side.predictions[0].labels for side in (runs, base) if side.predictions]
     if len(labels) == 2 and np.array_equal(labels[0], labels[1]):
         tested = runs.estimates(runs.hits(ours) - base.hits(theirs), change=True)
 
-    entry, seeded = Entry({}, 0), False
+    cells, seeded = {}, False
     for key in runs.scores:
-        a = {seed: runs.scores[key][seed] for seed in ours if seed in runs.scores[key]}
-        b = {seed: base.scores[key][seed] for seed in theirs if seed in base.scores[key]}
+        a = {seed: value for seed, value in runs.scores[key].items() if seed in ours}
+        b = {seed: value for seed, value in base.scores[key].items() if seed in theirs}
         if not (a and b):
             continue
-        if fixed:
-            a, b = (_spread(a, b), b) if is_pretrained_model(runs.first) else (a, _spread(b, a))
-        paired = _samples({seed: a[seed] - b[seed] for seed in a if seed in b})
-        sides = _samples(a), _samples(b)
-        entry.seeds = max(entry.seeds or 0, len(paired or sides[0]))
-        cell = Cell(_mean(paired) if paired else _mean(sides[0]) - _mean(sides[1]), _sd(paired))
+        if base.fixed and not runs.fixed:
+            b = dict.fromkeys(a, _mean(b.values()))
+        elif runs.fixed and not base.fixed:
+            a = dict.fromkeys(b, _mean(a.values()))
+        paired = [a[seed] - b[seed] for seed in a if seed in b]
+        cell = cells[key] = Cell(_mean(a.values()) - _mean(b.values()), _sd(paired))
         # Gains that happen to be equal are not certain, if the scores behind them vary.
-        half = _half_width(paired) or (_half_width(*sides) if min(map(len, sides)) > 1 else 0.0)
+        half = _half_width(paired) or (_half_width(a.values(), b.values()) if min(len(a), len(b)) > 1 else 0)
         if found := tested.get(key):
             below, above = (
                 math.hypot(found.value - found.low, half),
                 math.hypot(found.high - found.value, half),
             )
             cell.interval = max(cell.mean - below, -100), min(cell.mean + above, 100)
+            cell.images = found.count
         elif half and not tested:
             cell.interval = cell.mean - half, cell.mean + half
         seeded = seeded or bool(half and cell.interval)
-        entry.cells[key] = cell
+    count = len(theirs if runs.fixed else ours)
     if tested:
-        entry.source = "both" if seeded else "images"
-    elif seeded:
-        entry.source = runs.unit
-    return entry
+        return Entry(cells, count, "both" if seeded else "images")
+    return Entry(cells, count, runs.unit if seeded else "")
 
 
 def margin(runs: Runs, other: Runs) -> float:
@@ -133,11 +122,10 @@ def margin(runs: Runs, other: Runs) -> float:
 
     Without predictions, test images cannot be paired, and each side's figures by class give their share.
     """
-    entry = gain(runs, other)
-    low, high = entry.cells["class_mean"].interval or (0, 0)
-    if entry.source in ("images", "both"):
-        return (high - low) / 2
-    return math.hypot((high - low) / 2, _unpaired(runs), _unpaired(other))
+    cell = gain(runs, other).cells["class_mean"]
+    low, high = cell.interval or (0, 0)
+    unpaired = () if cell.images else (_unpaired(runs), _unpaired(other))
+    return math.hypot((high - low) / 2, *unpaired)
 
 
 def _unpaired(runs: Runs) -> float:
@@ -147,40 +135,27 @@ def _unpaired(runs: Runs) -> float:
     return 1.96 * math.sqrt(_mean([recall * (100 - recall) for recall in recalls]) / images)
 
 
-def _spread(frozen: Mapping[Seed, float], seeds: Iterable[Seed]) -> dict[Seed, float]:
-    by_cut = _means((cut, value) for (cut, _), value in frozen.items())
-    return {seed: by_cut[seed[0]] for seed in seeds if seed[0] in by_cut} or dict(frozen)
-
-
 def _means(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, Any]:
-    grouped = defaultdict(list)
-    for key, value in pairs:
-        grouped[key].append(value)
-    return {key: _mean(values) for key, values in grouped.items()}
+    return {key: _mean([it for _, it in own]) for key, own in grouped(pairs, itemgetter(0)).items()}
 
 
-def _samples(scores: Mapping[Seed, float]) -> list[float]:
-    """Give one score for each seed, or for each cut where cuts are pooled."""
-    return list(_means((cut or seed, value) for (cut, seed), value in scores.items()).values())
-
-
-def _mean(values: Sequence[Any]) -> Any:
+def _mean(values: Collection[Any]) -> Any:
     return sum(values) / len(values)
 
 
-def _sd(*samples: Sequence[float]) -> float | None:
-    """Give the standard deviation pooled over `samples`, or None if nothing varies."""
+def _sd(*samples: Collection[float]) -> float | None:
+    """Give the standard deviation pooled over `samples`, or None if they are too few."""
     degrees = sum(len(values) - 1 for values in samples)
     if degrees < 1:
         return None
     centred = zip(samples, map(_mean, samples), strict=True)
     sd = math.sqrt(sum((value - mean) ** 2 for values, mean in centred for value in values) / degrees)
-    return sd if sd > _NOISE else None
+    return sd if sd > _NOISE else 0.0
 
 
-def _half_width(*samples: Sequence[float]) -> float:
+def _half_width(*samples: Collection[float]) -> float:
     """Give half of Student's interval for one sample's mean or the difference of two, or else 0."""
-    if (sd := _sd(*samples)) is None:
+    if not (sd := _sd(*samples)):
         return 0.0
     degrees = sum(len(values) - 1 for values in samples)
     return _t_quantile(degrees) * sd * math.sqrt(sum(1 / len(values) for values in samples))

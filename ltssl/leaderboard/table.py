@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
+
+from ltssl.formats.record import Record
 
 if TYPE_CHECKING:
+    from ltssl.leaderboard.frame import Result
     from ltssl.leaderboard.statistics import Runs
 
 MISSING = "–"
@@ -23,11 +26,12 @@ class Stat:
 
 @dataclass
 class Cell:
-    """A mean, with its standard deviation over seeds and its 95% interval, where it has them."""
+    """A mean, with its standard deviation over seeds, its 95% interval and its test images, if known."""
 
     mean: float
     sd: float | None = None
     interval: tuple[float, float] | None = None
+    images: int | None = None
     best: bool = False
 
 
@@ -39,7 +43,6 @@ class Entry:
     seeds: int | None = None
     source: str = ""  # of its intervals: seeds, cuts, images or both
     runs: "Runs | None" = None  # behind a measured score
-    command: str = ""  # that reproduces its first seed, or that would measure it
 
 
 @dataclass(frozen=True)
@@ -60,13 +63,12 @@ class Row:
 
     label: str
     entries: dict[str, Entry] = field(default_factory=dict)
-    facts: list[str] = field(default_factory=list)  # under the table's `facts`
+    facts: dict[str, str] = field(default_factory=dict)  # cells of text before the figures, by heading
     kind: Literal["score", "improvement", "published", "count"] = "score"
     method: str = ""
     plugins: tuple[str, ...] = ()
-    uses_labels: bool = False
-    extra_data: bool = False
-    more_steps: bool = False
+    marks: dict[str, str] = field(default_factory=dict)  # each with its meaning
+    results: list["Result"] = field(default_factory=list)
     followers: list["Row"] = field(default_factory=list)
     base: "Row | None" = None  # what an improvement is over
     rank: int | None = None
@@ -74,17 +76,15 @@ class Row:
 
     @property
     def shown(self) -> str:
-        marks = {LABELS_MARK: self.uses_labels, POOL_MARK: self.extra_data, STEPS_MARK: self.more_steps}
-        return " ".join([self.label, *(mark for mark, applies in marks.items() if applies)])
+        return " ".join([self.label, *self.marks])
 
     @property
     def runs(self) -> dict[str, "Runs"]:
         return {column: entry.runs for column, entry in self.entries.items() if entry.runs}
 
     @property
-    def record(self) -> dict[str, Any]:
-        """Return the first record of a measured row."""
-        return next(iter(self.runs.values())).first
+    def record(self) -> Record:
+        return self.results[0].record
 
     def cell(self, column: Column, stat: Stat) -> Cell | None:
         entry = self.entries.get(column.key)
@@ -93,10 +93,7 @@ class Row:
 
 @dataclass
 class Table:
-    """Rows by columns. `facts` are the headings of cells of text, which stand before the figures.
-
-    `legend` says how to read any such table, and `notes` what is particular to this one.
-    """
+    """Rows by columns. `legend` says how to read any such table, and `notes` what is particular to this."""
 
     title: str
     columns: list[Column]
@@ -104,18 +101,31 @@ class Table:
     setting: str = ""
     notes: list[str] = field(default_factory=list)
     legend: str = ""
-    facts: list[str] = field(default_factory=list)
     heading: str = "Method"
-    metric: str = ""  # its name for --metric
+    name: str = ""  # by which --metric or --benchmark asks for it
     kind: Literal["measured", "published", "benchmark"] = "measured"
-    name: str = ""  # of a benchmark
     subject: str = ""  # its images, where its columns do not name them
     answer: str = ""  # to a benchmark's question
-    counts: Row | None = None  # of the test images
+
+    @property
+    def ranked(self) -> bool:
+        return self.kind == "benchmark"
+
+    @property
+    def facts(self) -> list[str]:
+        return list(self.rows[0].facts) if self.rows else []
 
     @property
     def lines(self) -> list[Row]:
         return [line for row in self.rows for line in (row, *row.followers)]
+
+    @property
+    def footnotes(self) -> list[str]:
+        """List the paragraphs under the table: its notes, what its marks mean, and its legend."""
+        marks = dict.fromkeys(
+            f"{mark} {meaning}" for row in self.lines for mark, meaning in row.marks.items()
+        )
+        return list(filter(None, [*self.notes, " ".join(marks), self.legend]))
 
     def measured(self) -> Iterator[tuple[Row, Column, "Runs"]]:
         for row in self.rows:

@@ -7,10 +7,11 @@ from ltssl.errors import UserError, unknown
 from ltssl.formats.loading import Found, Warn
 from ltssl.leaderboard import gains, notes
 from ltssl.leaderboard.benchmarks import Benchmark
-from ltssl.leaderboard.frame import Arrangement, frame_of, grouped
+from ltssl.leaderboard.frame import AS_THEY_ARE, Arrangement, frame_of
 from ltssl.leaderboard.measured import measured_tables
-from ltssl.leaderboard.metrics import HEADLINE, Measure, metrics_named, metrics_of, wants_gaps
+from ltssl.leaderboard.metrics import HEADLINE, Measure, metrics_named, metrics_of
 from ltssl.leaderboard.names import folded
+from ltssl.leaderboard.placing import grouped
 from ltssl.leaderboard.protocols import OWN_TABLES, own_table
 from ltssl.leaderboard.published import add_beside, published_tables
 from ltssl.leaderboard.ranking import ranked_table
@@ -20,13 +21,13 @@ from ltssl.leaderboard.table import Table
 def benchmark_tables(
     found: Found,
     benchmarks: Iterable[Benchmark],
-    asked: Arrangement | None = None,
+    asked: Arrangement = AS_THEY_ARE,
     warn: Warn = lambda _: None,
 ) -> list[Table]:
     """Make each benchmark's ranked table. `asked.columns` are ranked on their own."""
-    asked = asked or Arrangement()
-    results = frame_of(found, asked, warn)
-    tables = [ranked_table(benchmark.only(asked.columns), results) for benchmark in benchmarks]
+    chosen = [benchmark.only(asked.columns) for benchmark in benchmarks]
+    results = frame_of(found, asked, warn, among=lambda record: any(it.columns_of(record) for it in chosen))
+    tables = [ranked_table(benchmark, results) for benchmark in chosen]
     if asked.against is not None:
         gains.add_gains_against(tables, asked.against)
     return tables
@@ -35,12 +36,11 @@ def benchmark_tables(
 def make_tables(
     found: Found,
     metrics: Iterable[str] = (HEADLINE,),
-    asked: Arrangement | None = None,
-    warn: Warn = lambda problem: None,
+    asked: Arrangement = AS_THEY_ARE,
+    warn: Warn = lambda _: None,
 ) -> list[Table]:
     """Make the measured tables of each metric, and then the papers' own."""
-    asked, metrics = asked or Arrangement(), list(metrics)
-    results = frame_of(found, asked, warn, wants_gaps(metrics))
+    results = frame_of(found, asked, warn)
     if found.records and not results and not found.papers:
         raise UserError(
             f"None of the {len(found.records)} records passes the filters. Loosen or remove them."
@@ -61,7 +61,8 @@ def make_tables(
             gains.add_usual_gains(table)
         gains.mark_best(table)
         add_beside(table, papers)
-        table.notes += [*notes.caveats(table), *notes.small_classes(table), *notes.chosen_settings(table)]
+        table.notes += notes.remarks(table)
+        table.legend = notes.legend(table, "cuts" if asked.pool_splits else "seeds")
     tables += [table for one in wanted if one in own for table in OWN_TABLES[one.key](by_shape[one.key])]
     tables += [
         table for paper in papers for one in wanted for table in published_tables(paper, one, asked.filters)
@@ -69,9 +70,6 @@ def make_tables(
     if not tables:
         raise UserError("No record or published figure has such a score and passes the filters.")
     _choose_stats(tables, asked.columns)
-    for table in tables:
-        table.legend = table.legend or notes.legend(table, "cuts" if asked.pool_splits else "seeds")
-        table.notes += notes.marks(table)
     return tables
 
 

@@ -14,7 +14,7 @@ from ltssl.formats.loading import Paths, Warn, as_paths, find
 from ltssl.leaderboard.by_class import scored_in
 from ltssl.leaderboard.filters import Filters
 from ltssl.leaderboard.frame import Arrangement, frame_of
-from ltssl.leaderboard.metrics import HEADLINE, TIME, metrics_named, metrics_of, wants_gaps
+from ltssl.leaderboard.metrics import HEADLINE, TIME, metrics_named, metrics_of
 from ltssl.leaderboard.protocols import own_table
 from ltssl.plots import style
 from ltssl.plots.budget import label_budget
@@ -55,7 +55,7 @@ def plot(
     paths, warn = as_paths(paths), cache(warn)  # a broken record is met twice, and named once
     found = find(paths, warn)
     asked = asked or Arrangement()
-    results = frame_of(found, asked, warn, gaps=wants_gaps([metric or HEADLINE]))
+    results = frame_of(found, asked, warn)
     if found.records and not results:
         raise UserError(
             f"None of the {len(found.records)} records passes the filters. Loosen or remove them."

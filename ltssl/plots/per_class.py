@@ -8,10 +8,11 @@ from matplotlib.figure import Figure
 from ltssl.formats.loading import Warn
 from ltssl.formats.record import Record
 from ltssl.leaderboard import captions
-from ltssl.leaderboard.frame import Result, grouped
+from ltssl.leaderboard.frame import Result
 from ltssl.leaderboard.measured import with_starts
 from ltssl.leaderboard.metrics import Measure
 from ltssl.leaderboard.names import capitalised
+from ltssl.leaderboard.placing import grouped
 from ltssl.plots import style
 from ltssl.plots.labels import labels
 
@@ -44,8 +45,7 @@ def per_class(results: Sequence[Result], metric: Measure, warn: Warn) -> Figure 
             handles[label] = axes.plot(trend["images"], trend["accuracy"], markersize=4, **pens[label])[0]
         data = group[0].record["data"]
         counted = "Training" if sum(data["class_counts"]) == data["sizes"]["train"] else "Labelled"
-        (column,) = captions.columns({"": group[0]}, ())
-        title = "; ".join([captions.images(column), captions.setting([group[0].record], metric.key)])
+        title = "; ".join([captions.images(group[0]), captions.setting([group[0].record], metric.key)])
         axes.set(title=style.wrap(title), xscale="log")
         axes.set(xlabel=f"{counted} images in the class", ylabel=style.wrap(capitalised(metric.title), 36))
         style.plain_log_ticks(axes.xaxis)

@@ -58,7 +58,7 @@ def sweep(results: Sequence[Result], name: str, metric: Measure) -> Figure:
         for label, runs in frame.groupby("label"):
             points = runs.groupby("x")[stat.key].agg(["mean", "std"])
             if len(level := runs.loc[runs["x"].isna(), stat.key]):
-                dotted = pens[label] | {"linestyle": (0, (1, 1))}
+                dotted: dict[str, Any] = pens[label] | {"linestyle": (0, (1, 1))}
                 line = axes.axhline(level.mean(), markersize=4, fillstyle="none", **dotted)
                 handles[f"{label}, without {name}" if len(points) else label] = line
             if len(points):

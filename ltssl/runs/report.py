@@ -10,11 +10,12 @@ from ltssl.formats.loading import Found, find
 from ltssl.formats.predictions import Predictions, read_predictions
 from ltssl.formats.record import Stored
 from ltssl.leaderboard.by_class import too_few_images
-from ltssl.leaderboard.frame import Arrangement, grouped
+from ltssl.leaderboard.frame import Arrangement
 from ltssl.leaderboard.metrics import TIME, Measure, main_stat, metrics_of
 from ltssl.leaderboard.names import capitalised, data_name, is_own_data, run_name, tested_data
-from ltssl.leaderboard.notes import omitted_classes, unlearned_classes
+from ltssl.leaderboard.notes import caveats
 from ltssl.leaderboard.outputs import render
+from ltssl.leaderboard.placing import grouped
 from ltssl.leaderboard.protocols import own_table
 from ltssl.leaderboard.table import Cell, Column, Entry, Row, Table
 from ltssl.leaderboard.tables import make_tables
@@ -22,6 +23,7 @@ from ltssl.leaderboard.uncertainty import by_class_group, hits, paired_change
 from ltssl.registry import METHODS, PLUGINS, entries
 
 _VERDICTS = {1: "helped", -1: "hurt", 0: "cannot tell"}
+_VERDICT_HEADINGS = ("Test images", "Before", "After", "Change", "95% interval", "Verdict")
 
 
 def summary(*records: Record) -> str:
@@ -40,9 +42,7 @@ def summary(*records: Record) -> str:
         else:
             numbers += [f"{one.title} {one.value(held[one]):.{stats[0].digits}f}" for one in metrics]
     lines.append(", ".join(numbers))
-    lines += dict.fromkeys(note for metric, record in held.items() for note in metric.notes(record))
-    lines += dict.fromkeys(omitted_classes(metric, record) for metric, record in held.items())
-    lines.append(unlearned_classes(first))
+    lines += dict.fromkeys(note for metric, record in held.items() for note in caveats(metric, record))
     if starts_from_weights(first["config"]) and (pooling := first.get("model", {}).get("pooling")):
         lines.append(f"Pooling of the features: {pooling}.")
     if any(map(is_unbalanced, records)):
@@ -83,10 +83,10 @@ def verdict_table(start: Record, run: Record) -> Table | None:
         if change := changes.get(stat.key):
             scores = (f"{(metric.read(record) or {})[stat.key]:.2f}" for record in (start, run))
             moved = f"{change.value:+z.2f}", f"{change.low:+z.1f} to {change.high:+z.1f}"
-            rows.append(Row(stat.title, facts=[f"{change.count:,}", *scores, *moved, _VERDICTS[change.sign]]))
+            cells = f"{change.count:,}", *scores, *moved, _VERDICTS[change.sign]
+            rows.append(Row(stat.title, facts=dict(zip(_VERDICT_HEADINGS, cells, strict=True))))
     title = f"Against the starting weights, {metric.title}: {_VERDICTS[changes[main.key].sign]}"
-    facts = ["Test images", "Before", "After", "Change", "95% interval", "Verdict"]
-    return Table(title, [], rows, notes=[omitted_classes(metric, run)], facts=facts, heading="")
+    return Table(title, [], rows, notes=list(caveats(metric, run)), heading="")
 
 
 def _labels_remark(record: Record) -> str:
@@ -107,9 +107,7 @@ def score_table(held: dict[Measure, Record]) -> Table:
         if (test := _predictions(record)) and metric.key in test.predicted:
             found = by_class_group(hits(test, metric.key), test, tested_data(record)["groups"])
             for key in cells.keys() & found.keys():
-                cells[key].interval = found[key].low, found[key].high
-            counts = Entry({key: Cell(one.count) for key, one in found.items()})
-            table.counts = table.counts or Row("Test images", {"": counts}, kind="count")
+                cells[key].interval, cells[key].images = (found[key].low, found[key].high), found[key].count
         table.rows.append(Row(_name(metric), {"": Entry(cells)}))
     return table
 

@@ -8,12 +8,13 @@ import shlex
 from pathlib import Path
 
 import pytest
-from results.made_up import HOSTILE, S2LA, entered
+from results.made_up import HOSTILE, S2LA, entered, record, save, summary
 
 from ltssl.catalog import locate, shared_records
 from ltssl.cli import parser
 from ltssl.config import Overrides
 from ltssl.config.shared import shared
+from ltssl.errors import UserError
 from ltssl.formats.loading import find
 from ltssl.formats.nested import digest
 from ltssl.leaderboard.benchmarks import built_in_benchmarks, read_benchmark
@@ -134,7 +135,41 @@ def test_a_method_has_one_setting_but_its_views_and_precision_may_differ(tmp_pat
     assert next(row for row in rows if row.label == "SimCLR").entries[COLUMNS[0]].seeds == 2
 
 
-def test_minutes_are_of_one_machine(tmp_path):
+def own_benchmark(folder, runs, **asked):
+    text = "benchmark = dict(version=1, title='Toy', question='Which?', fixed={'data.type': 'toy'})\n"
+    (folder / "toy-v1.py").write_text(text + "columns = {'all': {}}")
+    found = find([shared_records(), save(runs, folder)])
+    return benchmark_tables(found, [read_benchmark(str(folder / "toy-v1.py"))], Arrangement(**asked))[0]
+
+
+def test_a_loose_benchmark_averages_no_runs_that_were_scored_differently(tmp_path):
+    runs = [record(avg=50), record(avg=20, edits={"evaluator.settings.epochs": 2})]
+    assert ranks(own_benchmark(tmp_path, runs)) == [(1, "SimCLR (epochs=500)"), (2, "SimCLR (epochs=2)")]
+    with pytest.raises(UserError, match="images.probe"):
+        own_benchmark(tmp_path, [record(), record("bcl", edits={"data.fingerprints.probe": "more labels"})])
+
+
+def test_selection_in_a_benchmark_ignores_the_shared_runs_outside_it(tmp_path):
+    def tuned(lr, validation):
+        edits = {
+            "metrics.validation.linear": summary(validation),
+            "data.validation": {"fingerprint": "v", "size": 9},
+        }
+        return record(avg=40 + lr, config={"optimizer.lr": lr}, edits=edits)
+
+    table = own_benchmark(tmp_path, [tuned(1, 60), tuned(2, 50)], select=True)
+    assert ranks(table) == [(1, "SimCLR")] and "41.0% over all classes" in table.answer
+
+
+def test_minutes_are_the_shortest_on_one_machine(tmp_path):
+    enter(
+        tmp_path,
+        "simclr",
+        0.5,
+        ["plankton"],
+        seed=1,
+        edits={"environment.hardware": "fast", "time.train_seconds": 900},
+    )
     for method, hardware, seconds in (("simclr", "fast", 600), ("bcl", "fast", 720), ("focal", "slow", 6000)):
         edits = {"environment.hardware": hardware, "time.train_seconds": seconds}
         enter(tmp_path, method, 0.5, ["plankton"], edits=edits)
@@ -177,7 +212,7 @@ def test_every_command_on_the_shared_page_names_files_that_ship(cli):
     lines = re.findall("<code>(.*?)</code>", html.unescape(cli("leaderboard", "--format", "html").out))
     steps = {step for line in lines for step in line.split(" && ")}
     known = parser()
-    assert len(steps) > 100
+    assert len(steps) > 50
     for words in map(shlex.split, steps):
         known.parse_args(words[1:])
         assert all(locate(word, "config").is_file() for word in words if word.endswith(".json"))

@@ -8,6 +8,7 @@ import pytest
 from results.made_up import S2LA, command, main_cell, record, save_tested, tables
 from scipy import stats
 
+from ltssl.catalog import shared_records
 from ltssl.errors import UserError
 from ltssl.formats import read_record
 from ltssl.formats.loading import Found, find
@@ -48,12 +49,19 @@ def test_gains_over_a_row_from_seeds_paired_or_not():
     paired, unpaired = (only(row.followers[0]) for row in table.rows[2:])
     assert paired.cells["few"].interval == pytest.approx(stats.ttest_rel(mine, base).confidence_interval())
     assert unpaired.cells["avg"].interval == pytest.approx(stats.ttest_ind(other, base).confidence_interval())
-    assert paired.source == "seeds" and "intervals are from the seeds" in table.legend
+    assert paired.source == "seeds" and "source of the 95% intervals" in table.legend
     for name in ("simclr+s2la", "SimCLR + S²LA", "simclr_s2la"):
         (table,) = tables([*runs, record(plugins=S2LA)], asked=Arrangement(against=name))
         assert table.rows[0].followers[0].label == "Gain over SimCLR + S²LA"
     with pytest.raises(UserError, match="Did you mean 'SimCLR'"):
         tables(runs, asked=Arrangement(against="SimCRL"))
+
+
+def test_the_shared_plugins_keep_their_gains():
+    found = find(sorted(shared_records().glob("simclr*cifar100_lt_adapt_r100*.json")))
+    (gain,) = make_tables(found, ["logistic"])[0].rows[1].followers
+    cell = only(gain).cells["avg"]
+    assert (cell.mean, *cell.interval) == pytest.approx((0.923, -0.385, 2.231), abs=1e-3)
 
 
 def test_gains_from_test_images_widen_when_seeds_vary_too(tmp_path, capsys):
@@ -94,7 +102,7 @@ def test_bold_needs_enough_test_images(tmp_path, every, expected):
             )
     (table,) = make_tables(find(tmp_path))
     text = render([table])
-    assert bold(table) == expected and "±" not in text and "Test images" in text and "95% CI" in text
+    assert bold(table) == expected and text.count("±") == 1 and "Test images" in text and "95% CI" in text
 
 
 @pytest.mark.parametrize(

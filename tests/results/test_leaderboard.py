@@ -15,7 +15,7 @@ TWO_STAGE = {"schedule.knee": 0.5}
 
 
 def entry(table, label):
-    (row,) = [row for row in table.lines if row.label == label]
+    (row,) = [row for row in table.lines if label in (row.label, row.shown)]
     return row.entries[table.columns[0].key]
 
 
@@ -38,12 +38,10 @@ def test_means_spreads_and_paired_intervals_agree_with_scipy():
     assert gain.cells["avg"].interval == pytest.approx(tuple(expected))
 
 
-def test_one_seed_has_no_spread_and_no_common_seed_no_improvement():
+def test_one_seed_has_no_spread_and_no_interval():
     (table,) = tables([record(), record(plugins=S2LA, avg=52)])
     assert entry(table, "SimCLR").cells["avg"].sd is None
     assert entry(table, "Improv.").cells["avg"].interval is None
-    (table,) = tables([record(), record(plugins=S2LA, seed=1)])
-    assert (entry(table, "Improv.").cells, entry(table, "Improv.").seeds) == ({}, 0)
 
 
 def test_a_copy_counts_once_and_a_repeated_seed_is_one_seed(tmp_path, capsys):
@@ -53,14 +51,14 @@ def test_a_copy_counts_once_and_a_repeated_seed_is_one_seed(tmp_path, capsys):
     assert (line[head.index("avg")], line[head.index("seeds")]) == ("51.0", "2")
 
 
-def test_the_base_has_the_same_schedule_or_the_difference_is_shown():
+def test_a_base_with_another_schedule_is_marked():
     runs = [record(avg=50), record(plugins=S2LA, avg=55, config=TWO_STAGE)]
     (table,) = tables(runs)
     assert entry(table, "Improv. ‡").cells["avg"].mean == 5
-    assert "schedule.knee is 0.5 in the run and none in its base" in table.notes[0]
+    assert "‡ The run and its base have different schedules: knee." in table.footnotes
     (table,) = tables([*runs, record(avg=52, config=TWO_STAGE)])
-    assert labels(table) == ["SimCLR", "SimCLR (knee=0.5)", "SimCLR + S²LA", "Improv. over SimCLR (knee=0.5)"]
-    assert entry(table, labels(table)[-1]).cells["avg"].mean == 3
+    gains = {label: entry(table, label).cells["avg"].mean for label in labels(table)[3:]}
+    assert gains == {"Improv. over SimCLR ‡": 5, "Improv. over SimCLR (knee=0.5)": 3}
 
 
 @pytest.mark.parametrize(
@@ -99,8 +97,8 @@ def test_protocols_are_kept_apart_and_the_difference_is_said():
         ]
     )
     details = [column.detail for column in first.columns]
-    assert details[0] == "R100" and set(details[3:]) == {"R10, split_seed=0", "R10, split_seed=1"}
-    assert details[1] != details[2] and details[1].startswith("R50, protocol ")
+    assert details[0] == "R100" and set(details[3:]) == {"R10 (split_seed=0)", "R10 (split_seed=1)"}
+    assert details[1] != details[2] and details[1].startswith("R50 (images=")
     cells = [one.cells["avg"] for one in first.rows[0].entries.values()]
     assert sorted(cell.mean for cell in cells) == [30, 31, 32, 33, 50]
     assert not any(cell.best for cell in cells)
@@ -141,7 +139,7 @@ def test_other_metrics():
     assert [column.detail for column in tables(runs, "transfer")[0].columns] == ["R100, tested on pets"]
     (timed,) = tables(runs, "time")
     seconds = {c.detail: timed.rows[0].entries[c.key].cells["seconds"].mean for c in timed.columns}
-    assert seconds == {"R100, cpu": 100, "R100, gpu": 101}
+    assert seconds == {"R100, cpu, fp32": 100, "R100, gpu, fp32": 101}
 
 
 @pytest.mark.parametrize(

@@ -55,5 +55,5 @@ def test_a_new_built_in_leads_and_selects():
         return record(config={"optimizer.lr": lr}, edits=edits)
 
     first, second = make_tables(Found([run(1, 50), run(2, 60)]), asked=Arrangement(select=True))
-    assert (first.metric, second.metric) == ("logistic", "linear")
+    assert (first.name, second.name) == ("logistic", "linear")
     assert [main_cell(first, row).mean for row in first.rows] == [30]

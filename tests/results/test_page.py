@@ -68,10 +68,8 @@ def test_a_row_unfolds_to_its_groups_intervals_and_commands(page):
     page.find_element(CSS, "tbody[data-name=Focal] .unfold").click()
     assert shown(page, "dt") == ["Class mean", "Many", "Medium", "Few"]
     assert all(text.startswith("90.0") and " to " in text for text in shown(page, "dd"))
-    commands = shown(page, "code")
-    assert commands[0].startswith("ltssl sweep adapt-v1 --columns cifar100-r100 --methods focal")
-    assert commands[3].startswith("ltssl train ") and len(commands) == 6
-    assert all(line.endswith("--custom-imports mine.py") for line in commands)
+    (line,) = shown(page, "code")
+    assert line.startswith("ltssl train ") and line.endswith("--custom-imports mine.py")
 
 
 def test_the_chart_joins_the_ratios_of_one_data_set(page):

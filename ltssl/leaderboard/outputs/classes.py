@@ -1,49 +1,34 @@
 """The report by class, as Markdown or CSV."""
 
-import csv
-import io
-
-from ltssl.leaderboard.by_class import COLUMNS, Scored, too_few_images
-from ltssl.leaderboard.outputs import csv as spreadsheet
-from ltssl.leaderboard.outputs import markdown
-from ltssl.leaderboard.table import MISSING
-
-_HEADINGS = ["Class", "Group", "Train", "Test", "Recall", "95% interval", "Precision", "Most often taken for"]
+from ltssl.leaderboard.by_class import Scored, too_few_images
+from ltssl.leaderboard.outputs import csv, markdown
+from ltssl.leaderboard.table import MISSING, Row, Table
 
 
 def as_csv(scored: Scored) -> str:
-    def cell(value: object) -> object:
-        if isinstance(value, str):
-            return spreadsheet.escape(value)
-        return round(value, 4) if isinstance(value, float) else value
-
-    out = io.StringIO()
-    lines = ([cell(line[key]) for key in COLUMNS] for line in scored.lines())
-    csv.writer(out, lineterminator="\n").writerows([COLUMNS, *lines])
-    return spreadsheet.marked(out.getvalue())
+    return csv.marked(csv.written(scored.lines()))
 
 
 def as_markdown(scored: Scored) -> str:
-    def number(value: float | None, style: str) -> str:
-        return MISSING if value is None else format(value, style)
-
-    grid = [
-        [
-            markdown.escape(line["class"]),
-            (line["group"] or "").capitalize(),
-            *(number(line[key], ",") for key in ("train", "test")),
-            number(line["recall"], ".1f"),
-            "" if line["recall_low"] is None else "[{recall_low:.1f}, {recall_high:.1f}]".format(**line),
-            number(line["precision"], ".1f"),
-            f"{markdown.escape(line['mistaken_for'])} ({line['mistakes']:,})" if line["mistakes"] else "",
-        ]
-        for line in scored.lines()
-    ]
+    rows = []
+    for line in scored.lines():
+        facts = {
+            "Group": (line["group"] or "").capitalize(),
+            "Train": f"{line['train']:,}",
+            "Test": MISSING if line["test"] is None else f"{line['test']:,}",
+            "Recall": MISSING if line["recall"] is None else f"{line['recall']:.1f}",
+            "95% interval": "{recall_low:.1f} to {recall_high:.1f}".format(**line) if line["test"] else "",
+            "Precision": MISSING if line["precision"] is None else f"{line['precision']:.1f}",
+            "Most often taken for": "{mistaken_for} ({mistakes:,})".format(**line)
+            if line["mistakes"]
+            else "",
+        }
+        rows.append(Row(line["class"], facts=facts))
     notes = ["Train counts labelled training images.", *scored.caveats]
     if test := scored.predictions:
         notes += ["Precision depends on how common each class is in the test set."]
         notes += filter(None, [too_few_images(scored.record, test)])
     else:
-        notes += ["This record has no predictions, so it gives only recall. `ltssl evaluate` writes them."]
-    title = f"### By class: {markdown.escape(scored.title)}"
-    return "\n\n".join([title, markdown.padded([_HEADINGS, *grid]), " ".join(notes)]) + "\n"
+        notes += ["This record has no predictions, so it gives only recall. Evaluate the run again for more."]
+    table = Table(f"By class: {scored.title}", [], rows, legend=" ".join(notes), heading="Class")
+    return markdown.section(table)

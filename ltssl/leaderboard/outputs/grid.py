@@ -1,30 +1,15 @@
-"""A table as a grid of text, which the formats share, cut into blocks that fit a page."""
+"""A table as lines of text. Each format gives the style in which they are written."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from ltssl.leaderboard.table import MISSING, Cell, Column, Row, Stat, Table
+from ltssl.leaderboard.table import MISSING, Cell, Column, Entry, Row, Stat, Table
 
+WIDTH = 140  # characters of a block
 # Also the marks that turn the direction of writing, and halves of surrogate pairs.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-@dataclass(frozen=True)
-class Text:
-    value: str
-    sd: str = ""
-    best: bool = False
-
-
-@dataclass(frozen=True)
-class Line:
-    """A row's cells of text and its figures, or those of the 95% intervals under it."""
-
-    row: Row
-    labels: list[str]
-    texts: list[Text]
-    intervals: bool = False
+Line = tuple[Row, list[str]]
 
 
 def printable(text: str) -> str:
@@ -32,83 +17,112 @@ def printable(text: str) -> str:
     return _CONTROL.sub(" ", text)
 
 
-def number(row: Row, value: float, stat: Stat) -> str:
+@dataclass(frozen=True)
+class Style:
+    """How a format writes the parts of a table. The defaults give plain text."""
+
+    escape: Callable[[str], str] = printable
+    number: Callable[[str], str] = str
+    link: Callable[[str, str], str] = lambda text, address: text
+    best: str = "%s"
+    spread: str = " ± %s"
+    interval: str = "%s"
+    published: str = "%s"
+    indent: str = ""
+
+
+PLAIN = Style()
+
+
+def headings(table: Table) -> list[str]:
+    return [*(["Rank"] if table.ranked else []), table.heading, *table.facts]
+
+
+def counts_seeds(table: Table) -> bool:
+    """Tell whether columns end in n. A benchmark leaves seeds, spreads and intervals to the page."""
+    return not table.ranked and any(entry.seeds for row in table.rows for entry in row.entries.values())
+
+
+def subheadings(table: Table, column: Column) -> list[str]:
+    return [*(stat.title for stat in column.stats), *(["n"] if counts_seeds(table) else [])]
+
+
+def head(table: Table, columns: Sequence[Column]) -> list[str]:
+    """Give the headings on one line, with each column's title before its first."""
+    titles = headings(table)
+    for column in columns:
+        first, *rest = subheadings(table, column)
+        titles += [f"{column.title}: {first}" if column.title else first, *rest]
+    return titles
+
+
+def figure(table: Table, row: Row, column: Column, stat: Stat, style: Style) -> str:
+    if (cell := row.cell(column, stat)) is None:
+        return style.number(MISSING) if row.kind == "score" else ""
     if row.kind == "count":
-        return f"{value:,.0f}"
-    return f"{value:{'+' if row.kind == 'improvement' else ''}z.{stat.digits}f}"
+        return f"{cell.mean:,.0f}"
+    text = style.number(f"{cell.mean:{'+' if row.base else ''}z.{stat.digits}f}")
+    text = style.best % text if cell.best else text
+    if row.kind == "score" and not table.ranked and round(cell.sd or 0, stat.digits):
+        text += style.spread % f"{cell.sd:.{stat.digits}f}"
+    return text
 
 
-def interval(cell: Cell | None, stat: Stat) -> str:
-    if cell is None or cell.interval is None:
+def interval(table: Table, row: Row, column: Column, stat: Stat, style: Style) -> str:
+    cell = row.cell(column, stat)
+    if cell is None or cell.interval is None or (table.ranked and not row.base):
         return ""
-    return "[{}, {}]".format(*(f"{end:z.{stat.digits}f}" for end in cell.interval))
+    low, high = (f"{end:z.{stat.digits}f}" for end in cell.interval)
+    return style.interval % style.number(f"[{low}, {high}]")
 
 
-class Grid:
-    """A benchmark's table has ranks, and leaves spreads, seeds and its scores' intervals to the page."""
+def image_counts(table: Table) -> list[Row]:
+    """Make the row that counts the test images behind the scores' intervals, if they have any."""
+    entries = {
+        key: Entry({stat: Cell(cell.images) for stat, cell in entry.cells.items() if cell.images})
+        for row in table.rows
+        for key, entry in row.entries.items()
+        if any(cell.images for cell in entry.cells.values())
+    }
+    return [Row("Test images", entries, kind="count")] if entries and not table.ranked else []
 
-    def __init__(self, table: Table) -> None:
-        self.table, self.ranked = table, table.kind == "benchmark"
-        entries = (entry for row in table.rows for entry in row.entries.values())
-        self.counted = not self.ranked and any(entry.seeds is not None for entry in entries)
-        self.headings = [*(["Rank"] if self.ranked else []), table.heading, *table.facts]
 
-    def subheadings(self, column: Column) -> list[str]:
-        return [*(stat.title for stat in column.stats), *(["n"] if self.counted else [])]
-
-    def text(self, row: Row, column: Column, stat: Stat) -> Text:
-        if (cell := row.cell(column, stat)) is None:
-            absent = row.kind == "score" if self.ranked else column.key in row.entries and row.kind != "count"
-            return Text(MISSING if absent else "")
-        varies = row.kind == "score" and not self.ranked and round(cell.sd or 0, stat.digits)
-        return Text(number(row, cell.mean, stat), f"{cell.sd:.{stat.digits}f}" if varies else "", cell.best)
-
-    def blocks(self, width: int) -> Iterator[tuple[list[Column], list[Line]]]:
-        """Cut the table into runs of columns, each about `width` characters wide at most, with their lines.
-
-        A benchmark stays whole, and a comparison keeps three columns side by side, as papers do their ratios.
-        """
-        table = self.table
-        least = len(table.columns) if self.ranked else 3 if table.facts else 1
-        room = width - max((len(row.shown) for row in table.lines), default=0)
-        run: list[Column] = []
-        used = 0
-        for column in table.columns:
-            cells = zip(
-                self.subheadings(column), *(map(_plain, it.texts) for it in self.lines([column])), strict=True
-            )
-            needed = max(sum(2 + max(map(len, texts)) for texts in cells), len(column.title) + 2)
-            if len(run) >= least and used + needed > room:
-                yield run, self.lines(run)
-                run, used = [], 0
-            run.append(column)
-            used += needed
-        yield run, self.lines(run)
-
-    def lines(self, columns: Sequence[Column]) -> list[Line]:
-        """Lay out the rows that have something in `columns`, or all rows if there is no column."""
-        rows = [*self.table.lines, *filter(None, [self.table.counts])]
-        rows = [row for row in rows if not columns or any(column.key in row.entries for column in columns)]
-        return [line for row in rows for line in self._lines(row, columns)]
-
-    def _lines(self, row: Row, columns: Sequence[Column]) -> Iterator[Line]:
-        texts, intervals = [], []
+def lines(table: Table, columns: Sequence[Column], style: Style = PLAIN) -> Iterator[Line]:
+    """Write the rows that have something in `columns`, each above its 95% intervals if it has any."""
+    counted = counts_seeds(table)
+    for row in [*table.lines, *image_counts(table)]:
+        if columns and not any(column.key in row.entries for column in columns):
+            continue
+        figures, intervals = [], []
         for column in columns:
-            entry, own = row.entries.get(column.key), [interval(row.cell(column, s), s) for s in column.stats]
-            texts += [self.text(row, column, stat) for stat in column.stats]
-            intervals += own
-            if self.counted:
-                texts.append(Text("" if entry is None or entry.seeds is None else str(entry.seeds)))
-                intervals.append(entry.source if entry and any(own) else "")
-        blank = [""] * len(self.table.facts)
-        yield Line(
-            row, [*([str(row.rank or "")] if self.ranked else []), row.shown, *(row.facts or blank)], texts
-        )
-        if any(intervals) and not (self.ranked and row.kind == "score"):
-            yield Line(
-                row, [*([""] if self.ranked else []), "95% CI", *blank], list(map(Text, intervals)), True
-            )
+            figures += [figure(table, row, column, stat, style) for stat in column.stats]
+            intervals += [interval(table, row, column, stat, style) for stat in column.stats]
+            if counted:
+                entry = row.entries.get(column.key, Entry({}))
+                figures.append(str(entry.seeds or ""))
+                intervals.append(entry.source and style.interval % entry.source)
+        label = style.link(style.escape(row.shown), row.link) if row.link else style.escape(row.shown)
+        rank = [str(row.rank or "")] if table.ranked else []
+        cells = [label, *(style.escape(row.facts.get(heading, "")) for heading in table.facts), *figures]
+        if row.kind == "published":
+            cells = [cell and style.published % cell for cell in cells]
+        if row.kind in ("improvement", "published"):
+            cells[0] = style.indent + cells[0]
+        yield row, [*rank, *cells]
+        if any(intervals):
+            label = style.indent + style.interval % style.escape("95% CI")
+            yield row, [*rank, label, *[""] * len(table.facts), *intervals]
 
 
-def _plain(text: Text) -> str:
-    return text.value + text.sd
+def blocks(table: Table) -> list[list[Column]]:
+    """Cut the columns into runs that are about `WIDTH` wide at most.
+
+    A benchmark stays whole, and a comparison keeps three columns side by side, as papers do their ratios.
+    """
+    if table.ranked or len(table.columns) < 2:
+        return [table.columns] if table.rows else []
+    texts = [head(table, table.columns), *(cells for _, cells in lines(table, table.columns))]
+    widths, left = [2 + max(map(len, cells)) for cells in zip(*texts, strict=True)], len(headings(table))
+    fitting = len(table.columns) * (WIDTH - widths[0]) // sum(widths[left:])
+    size = max(fitting, 3 if table.facts else 1)
+    return [table.columns[start : start + size] for start in range(0, len(table.columns), size)]

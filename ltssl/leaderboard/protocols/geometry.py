@@ -1,13 +1,15 @@
 """The table of the `geometry` protocol: a row for each class group and run, a figure for each measure."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ltssl.formats.geometry import GROUPS, MEASURES, geometry_in
 from ltssl.leaderboard import captions
-from ltssl.leaderboard.frame import Result, grouped
-from ltssl.leaderboard.measured import marked, row_labels
+from ltssl.leaderboard.frame import Result
+from ltssl.leaderboard.measured import rows_of
+from ltssl.leaderboard.placing import grouped
 from ltssl.leaderboard.statistics import averaged
-from ltssl.leaderboard.table import Row, Stat, Table
+from ltssl.leaderboard.table import Stat, Table
 
 _ARROWS = {"higher": "↑", "lower": "↓", None: ""}
 _STATS = tuple(
@@ -18,26 +20,16 @@ _STATS = tuple(
 
 def geometry_tables(results: Sequence[Result]) -> list[Table]:
     """Make one table, with the seeds of each run averaged."""
-    by_row = grouped(results, lambda one: one.row)
-    labels = row_labels({key: own[0] for key, own in by_row.items()})
-    facts = captions.facts([by_row[key][0].record for key in labels], list(labels.values()))
     rows = []
     for group in GROUPS:
-        for place, (key, label) in enumerate(labels.items()):
-            row = Row(f"{group.capitalize()}: {label}", facts=[values[place] for values in facts.values()])
-            for column, own in grouped(by_row[key], lambda one: one.column).items():
-                if found := list(filter(None, (geometry_in(one.record).get(group) for one in own))):
-                    row.entries[column] = averaged(found, _STATS)
-            rows.append(marked(row, by_row[key]))
-    columns = captions.columns({one.column: one for one in results}, _STATS)
+        for row in rows_of([one for one in results if group in geometry_in(one.record)]):
+            for column, own in grouped(row.results, lambda one: one.column).items():
+                row.entries[column] = averaged([geometry_in(one.record)[group] for one in own], _STATS)
+            rows.append(replace(row, label=f"{group.capitalize()}: {row.label}"))
+    images = ", ".join(dict.fromkeys(map(captions.images, results)))
     notes = dict.fromkeys(metric["note"] for one in results for metric in one.record["declared"].values())
-    table = Table(
-        "Geometry of the features", columns, [row for row in rows if row.entries], metric="geometry"
+    columns, legend = (
+        captions.columns(results, _STATS),
+        "n is the number of seeds, and ± their standard deviation.",
     )
-    table.setting, table.notes, table.facts = (
-        ", ".join(map(captions.images, columns)),
-        list(notes),
-        list(facts),
-    )
-    table.legend = "n is the number of seeds, and ± their standard deviation."
-    return [table]
+    return [Table("Geometry of the features", columns, rows, images, list(notes), legend, name="geometry")]
