@@ -54,10 +54,11 @@ class Tuning(View, Protocol):
     def plan(self, images: int) -> TuningPlan:
         raise NotImplementedError
 
-    def tuned(self, subject: Subject, name: str) -> Accuracy:
+    def __call__(self, subject: Subject) -> dict[str, Accuracy]:
         """The test accuracy of a copy of the backbone, once it has trained on the labelled images."""
         if world_size() > 1:
             raise UserError("Fine-tuning runs in one process. Start it without torchrun.")
+        (name,) = self.metrics
         embed, test, images, state = subject.embed, subject.test, subject.labelled, None
         if subject.folder is not None:
             like, settings = embed.augment, without_unset(type(self), asdict(self))
@@ -71,7 +72,7 @@ class Tuning(View, Protocol):
         features, adjustment = embed(backbone, test), self.plan(len(images)).adjustment
         accuracy = subject.score(cast(nn.Linear, head).cpu(), features, test, images, adjustment)
         accuracy.tuned = backbone
-        return accuracy
+        return {name: accuracy}
 
     def settings(self, lr: float, weight_decay: float, nesterov: bool = False) -> OptimizerSettings:
         sgd = self.optimizer == "sgd"

@@ -62,8 +62,9 @@ def _record_2(record: Document) -> Document:
     return record | {"hashes": hashes_of(record), "declared": declarations(record["metrics"], FIRST_METRICS)}
 
 
-def _checkpoint_2(saved: Document) -> Document:
-    return saved
+def _unchanged(document: Document) -> Document:
+    """The next version only allows more."""
+    return document
 
 
 def _checkpoint_3(saved: Document) -> Document:
@@ -71,10 +72,6 @@ def _checkpoint_3(saved: Document) -> Document:
     saved["config"].setdefault("vis_backends", [])
     saved.setdefault("evaluated", "method.backbone")
     return saved | {"code": {}, "revisions": _with_origins(saved["revisions"], saved["config"])}
-
-
-def _backbone_2(about: Document) -> Document:
-    return about  # version 2 can also hold a classifier
 
 
 def _backbone_3(about: Document) -> Document:
@@ -102,14 +99,14 @@ def _classifiers_2(about: Document) -> Document:
 # Each kind of file, with the steps that lead to its version 2, 3 and so on. A step may change its argument.
 STEPS: dict[str, list[Callable[[Document], Document]]] = {
     "record": [_record_2],
-    "checkpoint": [_checkpoint_2, _checkpoint_3],
+    "checkpoint": [_unchanged, _checkpoint_3],
     "history": [],
     "held-out": [],
     "reported": [],
     "embedding": [],
     "finetuning": [],
     "index": [],
-    "backbone": [_backbone_2, _backbone_3],
+    "backbone": [_unchanged, _backbone_3],
     "classifiers": [_classifiers_2],
 }
 

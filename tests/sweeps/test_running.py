@@ -2,10 +2,12 @@ import os
 import shutil
 import signal
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import tiny
 import trees
+from results import made_up
 
 import ltssl
 from ltssl.methods.simclr import SimCLR
@@ -127,3 +129,12 @@ def test_a_frozen_model_runs_only_the_listed_protocols(finished, tmp_path):
     assert [record["evaluator"]["name"] for record in done.records] == ["standardized"]
     assert done.cell.label.startswith("checkpoint on") and done.records[0]["config"]["epochs"] == 0
     assert ltssl.sweep(suite, work_dir=tmp_path)[0].skipped
+
+
+def test_a_cells_line_says_over_how_many_classes_its_mean_is():
+    one = made_up.record()
+    one["metrics"]["linear"]["per_class"][0] = None
+    done = SimpleNamespace(
+        no_data=False, error=None, records=[one], skipped=False, cell=SimpleNamespace(selecting=False)
+    )
+    assert "(class mean over 5 of 6 classes)" in workers._verdict(done)

@@ -1,7 +1,7 @@
 """Testing every labelled image once, for data whose rare classes have too few test images."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -53,9 +53,9 @@ class CrossValidation(Regression, Protocol):
             confidence[held], predicted[held] = head(features[held].double()).softmax(1).max(1)
         if alone := [subject.splits.class_names[c] for c in np.unique(_unlearned(tested, fold, fair))]:
             log.warning(f"One fold holds all the images of {some(alone)}, so their recall here is 0.")
-        scored = torch.from_numpy(fair)
-        accuracy = subject.accuracy(predicted[scored], Tested.of(*_scored(subject)))
-        accuracy.confidence = confidence[scored].float().numpy()
+        scored = {key: column[fair] for key, column in vars(tested).items() if column is not None}
+        accuracy = subject.accuracy(predicted.numpy()[fair], replace(tested, **scored))
+        accuracy.confidence = confidence.float().numpy()[fair]
         return {"cross_validation": accuracy}
 
     def _folds(self, tested: Tested) -> np.ndarray:
@@ -71,9 +71,9 @@ class CrossValidation(Regression, Protocol):
             raise UserError(f"{error} Lower `evaluation.cross_validation.folds`, or label more.") from None
 
     def declare(self, subject: Subject) -> Mapping[str, Metric]:
-        digests = [digest for images in _scored(subject) for digest in images.digests()]
-        trained_on = set(subject.splits.train.digests()) if subject.pretraining else set()
-        seen = sum(digest in trained_on for digest in digests)
+        tested, fair = _all_labelled(subject)
+        digests = tested.digests[fair]
+        seen = np.isin(digests, subject.splits.train.digests()).sum() if subject.pretraining else 0
         saw = (
             f"Pre-training saw {seen:,} of them, without labels"
             if seen
@@ -82,7 +82,6 @@ class CrossValidation(Regression, Protocol):
             else "Weights from elsewhere may have been trained on them"
         )
         note = f"Cross-validation tested {len(digests):,} images in {self.folds} folds. {saw}."
-        tested, fair = _all_labelled(subject)
         if not fair.all():
             note += f" It only learned from the {np.count_nonzero(~fair):,} images that a rule chose."
         if (count := len(_unlearned(tested, self._folds(tested), fair))) or not fair.all():
@@ -100,12 +99,6 @@ def _all_labelled(subject: Subject) -> tuple[Tested, np.ndarray]:
     """Return the labelled images, and which of them were drawn by chance."""
     parts = _labelled(subject)
     return Tested.of(*parts), ~np.concatenate([subject.splits.chosen(images) for images in parts])
-
-
-def _scored(subject: Subject) -> list[ImageSet]:
-    """Return the labelled images that were drawn by chance."""
-    parts = (images.subset(np.flatnonzero(~subject.splits.chosen(images))) for images in _labelled(subject))
-    return [images for images in parts if len(images)]
 
 
 def _labelled(subject: Subject) -> list[ImageSet]:

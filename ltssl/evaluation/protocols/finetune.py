@@ -1,10 +1,8 @@
 """Fine-tuning on the run's own labels."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from ltssl.arguments import Count, Fraction, NonNegative, Positive
-from ltssl.evaluation.subject import Subject
 from ltssl.evaluation.tuning import Tuning, TuningPlan
 from ltssl.formats.metrics import Metric
 from ltssl.registry import EVALUATORS
@@ -24,9 +22,6 @@ class Finetune(Tuning):
     weight_decay: NonNegative = 2e-4
     warmup: Fraction = 0.025
     adjustment: NonNegative = 1.0
-
-    def __call__(self, subject: Subject) -> dict[str, Any]:
-        return {"finetune": self.tuned(subject, "finetune")}
 
     def plan(self, images: int) -> TuningPlan:
         batch_size = min(self.batch_size, images)

@@ -1,10 +1,8 @@
 """Fine-tuning on another data set, which the subject holds in place of the run's own."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from ltssl.arguments import Count, NonNegative, Positive
-from ltssl.evaluation.subject import Subject
 from ltssl.evaluation.tuning import Tuning, TuningPlan
 from ltssl.formats.metrics import Metric
 from ltssl.registry import EVALUATORS
@@ -24,9 +22,6 @@ class Transfer(Tuning):
     lr: Positive = 0.1
     backbone_lr: NonNegative = 0.01
     weight_decay: NonNegative = 5e-4
-
-    def __call__(self, subject: Subject) -> dict[str, Any]:
-        return {"transfer": self.tuned(subject, "transfer")}
 
     def plan(self, images: int) -> TuningPlan:
         schedule = Schedule(milestones=(0.25, 0.5, 0.75))
