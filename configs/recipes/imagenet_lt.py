@@ -5,6 +5,7 @@ data = dict(type="imagenet_lt")
 backbone = dict(type="resnet50")
 augment = dict(
     size=224,
+    square="crop",
     crop_area=(0.08, 1.0),
     interpolation="bicubic",
     blur=0.5,

@@ -1,6 +1,7 @@
 """Evaluate runs, pretrained models, files of weights or an untrained backbone."""
 
 import argparse
+from os.path import commonpath
 from pathlib import Path
 
 from ltssl.catalog import locate
@@ -67,9 +68,10 @@ def run(args: argparse.Namespace) -> None:
         if args.protocol == "probe" and any(map(starts_from_weights, configs.values())):
             given["cfg_options"] = {"evaluation.logistic": {}} | given["cfg_options"]  # it leads the table
         names, records = [config["name"] for config in configs.values()], []
-        for model, name in zip(configs, names, strict=True):
+        folders = [Path(model).absolute().parent for model in configs]
+        for model, name, folder in zip(configs, names, folders, strict=True):
             if names.count(name) > 1:
-                name = f"{Path(model).absolute().parent.name}_{name}"
+                name = "_".join([*folder.relative_to(commonpath(folders)).parts, name])
             records.append(evaluate(model, work_dir=args.work_dir and args.work_dir / name, **given))
         return show(comparison([*records, *filter(None, map(start_beside, records))]))
     (model,) = args.backbones

@@ -16,7 +16,7 @@ from ltssl.config.recipes import Recipe, check_presets, is_gone, layers_of, pres
 from ltssl.config.resolve import default_name, resolve
 from ltssl.config.sections import Top
 from ltssl.config.stored import config_of_record, with_added_keys
-from ltssl.config.weights import check_normalisation, names_weights
+from ltssl.config.weights import architecture, check_normalisation, names_weights
 from ltssl.errors import UserError, unknown
 from ltssl.formats.nested import UNSET, flatten, same
 from ltssl.logs import warn_once
@@ -54,6 +54,8 @@ def load_resolved(source: Source, overrides: Overrides | None = None) -> Resolve
         last |= _renamed(merge([file])[0], merge(user)[0])
     if printed and _types([file]) != _types(user):
         user[0] = replace(user[0], values=_changes_in(file, recipes) | _choice_in(user[0].values))
+    if printed and names_weights([file]) and architecture(user) != architecture([file]):
+        user[0] = _without_input(user[0])
     resolved = resolve([*user, Layer("default", last)], recipes, overrides.data_root)
     check_normalisation(resolved)
     _warn_of_shadows(resolved, recipes, file, flags)
@@ -140,6 +142,13 @@ def _changes_in(printed: Layer, recipes: Sequence[Recipe]) -> Config:
     if "backbone" in changes:  # an architecture's arguments stand together
         changes["backbone"] |= {key: value for key, value in config["backbone"].items() if key != "init"}
     return changes | kept
+
+
+def _without_input(printed: Layer) -> Layer:
+    """Drop what a printed config says of its own weights' input, which would be wrong for another model."""
+    augment = printed.values.get("augment", {})
+    kept = {key: value for key, value in augment.items() if key not in ("mean", "std", "interpolation")}
+    return replace(printed, values=printed.values | {"augment": kept})
 
 
 def _warn_of_shadows(resolved: Resolved, recipes: Sequence[Recipe], file: Layer, flags: list[Layer]) -> None:

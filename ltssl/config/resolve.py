@@ -49,13 +49,17 @@ def resolve(user: list[Layer], recipes: Sequence[Recipe], data_root: str | Path 
     start = [Layer(WEIGHTS, {"augment": said.get("augment", {})})]
     if starts_from_weights({"backbone": backbone}) and section(below + above + user, "adapt") is not None:
         start += gentle_layers(recipes, chosen, above + user)
-    layers = [Layer("default", _BLANK), *below, *start, *above, *user]
+    layers = [*below, *start, *above, *user]
+    if section(layers, "data").get("type") == "folder":  # a crop would lose the ends of an elongated image
+        layers.insert(0, Layer("default for your own images", {"augment": {"square": "squash"}}))
+    layers.insert(0, Layer("default", _BLANK))
 
     config, origins = merge(layers)
     if "backbone.init" not in own_origins and not _takes_init(backbone):
         backbone.pop("init", None)
     config = completed(config | {"backbone": backbone}, data_root)
-    config = with_sizes(config, own_origins | flatten(said), section(below + above, "augment").get("size"))
+    fixed = own_origins.keys() | (flatten(said).keys() & {"backbone.antialias"})
+    config = with_sizes(config, fixed, section(below + above, "augment").get("size"))
     given = {key for layer in layers if layer.own for key in flatten(layer.values)}
     tell_overridden(said.get("augment", {}), config["augment"])
 

@@ -45,6 +45,12 @@ def names_weights(layers: Sequence[Layer]) -> bool:
     return starts_from_weights({"backbone": _spelled_out(backbone)})
 
 
+def architecture(layers: Sequence[Layer]) -> str:
+    """Return the name of the model that `layers` choose."""
+    backbone = _spelled_out(section(layers, "backbone"))
+    return str(backbone.get("name", backbone["type"]))
+
+
 def chosen_backbone(layers: Sequence[Layer], own: Config) -> tuple[Config, Config]:
     """Return the `backbone` section, and what its weights state. `own` is the user's part of the section."""
     backbone = _spelled_out(section(layers, "backbone"))
@@ -59,8 +65,9 @@ def chosen_backbone(layers: Sequence[Layer], own: Config) -> tuple[Config, Confi
         backbone = {"type": saved["type"], "checkpoint": backbone["checkpoint"]} | own
     if saved.get("type", backbone["type"]) != backbone["type"]:
         saved = {key: saved[key] for key in saved.keys() & {"prefix", "label_free"}}
-    # The size is the run's to choose.
-    options = {key: value for key, value in (saved.pop("options", None) or {}).items() if key != "img_size"}
+    options = dict(saved.pop("options", None) or {})
+    if not merged(options, backbone.get("options") or {}).get("dynamic_img_size"):
+        options.pop("img_size", None)  # it is built for the run's size
     if (pinned := backbone.get("digest")) and saved.get("digest", pinned) != pinned:
         raise UserError(
             f"The weights of {backbone['name']} are not those of `backbone.digest`. To take the present "

@@ -12,6 +12,7 @@ from ltssl.ops.squares import Square
 
 _NOTABLE = 0.01  # of the test images. Published sets such as CIFAR hold a few copies
 _ELONGATED = 0.05  # the share of images that a crop may halve without a warning
+_SAMPLE = 100  # images that tell this share
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,10 @@ def report(splits: Splits, workers: int = 0, square: Square | None = None) -> Re
     distinct = {part.fingerprint(): part for part in parts.values()}
     found = {mark: _inspect(part, workers) for mark, part in distinct.items()}
     unreadable = list(dict.fromkeys(line for problems, _ in found.values() for line in problems.values()))
-    lines, warnings = overview(splits, thorough=True)
+    lines, warnings = overview(splits, square, thorough=True)
     for role in ("train", "test"):
         if role in parts and (sizes := found[parts[role].fingerprint()][1]):
             lines += _size_lines(role, np.array(sizes))
-            if square == "crop" and not parts[role].resident:
-                warnings += _lost_to_the_crop(role, np.array(sizes))
     lines = [f"Data set: {splits.name}", *lines, *(f"Warning: {warning}" for warning in warnings)]
     lines += [f"Unreadable images: {len(unreadable):,}", *(f"  {line}" for line in unreadable)]
     return Report("\n".join(lines), unreadable)
@@ -62,13 +61,14 @@ def _size_lines(role: str, sizes: Integers) -> list[str]:
     ]
 
 
-def _lost_to_the_crop(role: str, sizes: Integers) -> list[str]:
-    share = (sizes.min(1) * 224 / 256 < sizes.max(1) / 2).mean()
-    if share < _ELONGATED:
+def _lost_to_the_crop(images: ImageSet) -> list[str]:
+    sample = images.subset(np.linspace(0, len(images) - 1, min(len(images), _SAMPLE), dtype=np.int64))
+    halved = sum(min(size) * 224 / 256 < max(size) / 2 for size in _inspect(sample, 0)[1])
+    if halved <= _ELONGATED * len(sample):
         return []
     return [
-        f"A centre crop cuts over half the length from {share:.0%} of the {role} images. To keep them whole, "
-        "set augment.square=squash or augment.square=pad."
+        f"A centre crop cuts over half the length from about {halved / len(sample):.0%} of the images. To "
+        "keep them whole, set augment.square=squash or augment.square=pad for a model or a new run."
     ]
 
 
@@ -76,7 +76,9 @@ def _all_parts(splits: Splits) -> dict[str, ImageSet | None]:
     return splits.parts | {"validation": splits.validation, "pool": splits.pool() if splits.pool else None}
 
 
-def overview(splits: Splits, thorough: bool = False) -> tuple[list[str], list[str]]:
+def overview(
+    splits: Splits, square: Square | None = None, thorough: bool = False
+) -> tuple[list[str], list[str]]:
     """Return the lines and warnings of `report`. Unless `thorough`, listed files are compared by name."""
     parts, origins, warnings = _all_parts(splits), splits.findings.origins, list(splits.findings.warnings)
     lines = [
@@ -89,6 +91,8 @@ def overview(splits: Splits, thorough: bool = False) -> tuple[list[str], list[st
     else:
         lines.append("The images have no labels: they serve to pre-train and export, with no probe or test.")
     lines += [*splits.findings.notes, *(f"Ignored: {what}" for what in splits.findings.ignored)]
+    if square == "crop" and splits.manifest is not None:
+        warnings += _lost_to_the_crop(splits.train)
     if splits.test is None:
         return lines, warnings
     names, keys, reported = splits.test.names(), _keys(splits.test, thorough), set[int]()

@@ -42,7 +42,8 @@ def architecture_of(source: str) -> dict[str, Any]:
         return image_tower(hub.settings_in(source, hub.OPEN_CLIP), source)
     config = hub.settings_in(source, "config.json", needed=True)
     if "architecture" in config:
-        options = {key: value for key, value in config.get("model_args", {}).items() if key != "num_classes"}
+        options = dict(config.get("model_args") or {})
+        options.pop("num_classes", None)
         if options.get("global_pool") == "":  # it would give a vector for each patch
             del options["global_pool"]
         return {"type": "timm", "name": config["architecture"], "options": options or None}

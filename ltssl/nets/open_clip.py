@@ -11,7 +11,14 @@ from ltssl.errors import UserError
 _TOWER = {"layers": 12, "width": 768, "head_width": 64, "mlp_ratio": 4.0, "patch_size": 16}
 _INPUT = {"mean": OPENAI_CLIP_MEAN, "std": OPENAI_CLIP_STD, "interpolation": "bicubic"}
 # timm's CLIP has no counterpart of these.
-_UNKNOWN = ("attentional_pool", "no_ln_pre", "act_kwargs", "norm_kwargs", "scaled_cosine_attn")
+_UNKNOWN = (
+    "attentional_pool",
+    "global_average_pool",
+    "no_ln_pre",
+    "act_kwargs",
+    "norm_kwargs",
+    "scaled_cosine_attn",
+)
 
 
 def image_tower(config: Mapping[str, Any], source: str) -> dict[str, Any]:

@@ -65,7 +65,7 @@ def _of_a_saved_model(source: str) -> tuple[Settings, Settings]:
     if hub.is_open_clip(source):
         return {}, _input_in(image_input(hub.settings_in(source, hub.OPEN_CLIP)))
     config = hub.settings_in(source, "config.json", needed=True)
-    if "model_type" not in config:
+    if "architecture" in config or "model_type" not in config:  # timm's, also in transformers' wrapper
         about = config.get("pretrained_cfg", config)
         return as_published(f"{config.get('architecture')}.{about.get('tag')}", config), _input_in(about)
     steps = processor_input(source)

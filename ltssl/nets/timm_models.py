@@ -24,8 +24,8 @@ def create_model(call: Mapping[str, Any]) -> nn.Module:
 
 
 def _layer(name: Any) -> Any:
-    last = str(name).rpartition(".")[2]
-    found = getattr(timm.layers, last, None) or getattr(nn, last, None)
+    module, _, last = str(name).rpartition(".")
+    found = getattr(nn if module.endswith("nn") else timm.layers, last, getattr(nn, last, None))
     return found if isinstance(found, type | partial) else name  # timm knows short names like "quick_gelu"
 
 

@@ -71,8 +71,9 @@ class TransformersModel(nn.Module):
         except Exception as error:  # a damaged file can fail in any way
             raise UserError(f"transformers cannot load {source}: {error}") from None
         self._keep(model)
+        used = {tensor for tensor in self.model.parameters() if tensor.requires_grad}  # so no text tower
+        trained = {name for name, tensor in model.named_parameters() if tensor in used}
         # Self-supervised BEiT has a norm before its head, and none after the pooling. That one starts plain.
-        trained = {name for name, tensor in model.named_parameters() if tensor.requires_grad}
         trained -= {"pooler.layernorm.weight", "pooler.layernorm.bias"} if self._averages else set()
         stages = tuple(f"{name}." for name, stage in model.named_children() if type(stage) is not nn.Identity)
         unused = [key.removeprefix(f"{model.base_model_prefix}.") for key in report["unexpected_keys"]]

@@ -73,7 +73,7 @@ def evaluate_run(
                 )
         check_unlearned(run.learned, splits)
         if known is None:
-            lines, warnings = overview(replace(splits, pool=None))
+            lines, warnings = overview(replace(splits, pool=None), config["augment"].get("square", "crop"))
             for line in lines if splits.manifest is not None else ():
                 log.info(line)
             for warning in warnings:

@@ -168,7 +168,7 @@ def run_loop(
         f"{label} on {loop.splits.name}: {len(loop.splits.train):,} images, {loop.max_epochs} epochs of "
         f"{len(loop.feed)} steps, seed {config['seed']}, in {folder.path}"
     )
-    lines, warnings = overview(loop.splits) if rank() == 0 else ([], [])
+    lines, warnings = overview(loop.splits, config["augment"]["square"]) if rank() == 0 else ([], [])
     log.info("\n".join(f"  {line}" for line in lines))
     for warning in warnings:
         log.warning(warning)

@@ -91,6 +91,12 @@ def test_only_the_papers_recipes_crop():
     assert {name: load_config(f"simclr_{name}")["augment"]["square"] for name in expected} == expected
 
 
+def test_a_users_folder_is_kept_whole_unless_the_recipe_asks_for_a_crop():
+    own = Overrides(options={"data.type": "folder"})
+    expected = dict(imagenet_lt="crop", places_lt="crop", cifar100_lt="squash", plankton_cpu="pad")
+    assert {name: load_config(f"simclr_{name}", own)["augment"]["square"] for name in expected} == expected
+
+
 @pytest.fixture
 def strips(tmp_path):
     for number in range(45):
@@ -115,6 +121,17 @@ def test_a_run_its_predictions_and_its_export_see_the_ends(strips, tmp_path, rec
         with torch.no_grad():
             logits = network(torch.stack([transform(Image.open(strips / name)) for name in table["path"]]))
         np.testing.assert_allclose(logits.softmax(1).amax(1), table["confidence"], atol=0.03)
+
+
+def test_a_crop_that_halves_a_users_images_is_told(strips, cli):
+    keys = ["data.type=folder", "backbone=test_resnet", "augment.size=32", "evaluation.probe.epochs=1"]
+    flags = "--data-root", strips, "--cfg-options", *keys, "runtime.workers=0"
+    for command in (
+        ("evaluate", "untrained", "--config", "simclr_imagenet_lt"),
+        ("train", "simclr_imagenet_lt", "--epochs", 1, "--batch-size", 12),
+    ):
+        said = cli(*command, *flags)
+        assert (said.out + said.err).count("cuts over half the length from about 100%") == 1
 
 
 def test_cached_features_of_one_squaring_do_not_serve_another(strips):

@@ -96,4 +96,4 @@ def test_check_data_shows_the_shapes_and_the_uncut_images(cli, monkeypatch):
     ]
     assert len({axes.images[0].get_size() for axes in drawn[0].axes[1:8]}) == 1
     said = cli("check-data", "simclr_folder", *flags, "augment.square=crop").out
-    assert "cuts over half the length from 80% of the test images" in said
+    assert "cuts over half the length from about 80% of the images" in said

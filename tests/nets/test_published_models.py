@@ -15,6 +15,7 @@ from safetensors.torch import save_file
 import ltssl
 from ltssl.config import Overrides, load_config
 from ltssl.config.shared import shared
+from ltssl.config.weights import starting_from
 from ltssl.errors import UserError
 from ltssl.nets import build_backbone, hub
 from ltssl.nets.description import describe_model, pooling_of
@@ -81,6 +82,21 @@ def test_options_name_timms_layers(names):
     check(configured("net", **options), net(IMAGES)[:, 0], "class token")
 
 
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_a_model_that_was_saved_for_another_size_than_its_architectures_keeps_its_positions(dynamic):
+    net = saved_by_timm("vit_tiny_patch16_224", dynamic_img_size=dynamic)
+    for source in "net", "net/model.safetensors":
+        check(configured({"checkpoint": source} if "/" in source else source), net(IMAGES), "class token")
+    larger = build_backbone(configured("net", **{"augment.size": 48})["backbone"])
+    assert larger(torch.zeros(1, 3, 48, 48)).shape == (1, 24)
+
+
+def test_a_layer_of_torch_is_not_timms_namesake():
+    net = saved_by_timm("vit_tiny_patch16_224", {"norm_layer": torch.nn.LayerNorm})
+    config = configured("net", **{"backbone.options.norm_layer": "torch.nn.LayerNorm"})
+    assert build_backbone(config["backbone"]).norm.eps == net.norm.eps
+
+
 def test_an_open_clip_folder_or_repository_equals_a_plain_transformer(monkeypatch):
     def quick_gelu(x):
         return x * torch.sigmoid(1.702 * x)
@@ -122,6 +138,33 @@ def test_an_open_clip_folder_or_repository_equals_a_plain_transformer(monkeypatc
     for name in str(folder), "lab/species", "hf-hub:lab/species":
         check(config := configured(name), expected, "class token")
         assert (config["augment"]["mean"], model_name(config["backbone"])) == ([0.1] * 3, "species")
+
+
+def test_a_timm_model_in_transformers_wrapper_keeps_its_normalisation():
+    transformers = pytest.importorskip("transformers")
+    about = timm.get_pretrained_cfg("test_resnet").to_dict() | {"mean": [0.1] * 3}
+    config = transformers.TimmWrapperConfig(architecture="test_resnet", num_labels=3, pretrained_cfg=about)
+    (net := transformers.TimmWrapperForImageClassification(config).eval()).save_pretrained("net")
+    check(config := configured("net"), net.timm_model.forward_features(IMAGES).mean((2, 3)), "mean")
+    assert config["augment"]["mean"] == [0.1] * 3
+
+
+def test_a_clip_that_was_fine_tuned_without_its_text_tower_loads():
+    transformers = pytest.importorskip("transformers")
+    config = transformers.CLIPConfig(vision_config=SHAPE, text_config=SHAPE)
+    (net := transformers.CLIPForImageClassification(config).eval()).save_pretrained("net")
+    transformers.CLIPImageProcessor().save_pretrained("net")
+    check(configured("net"), net.vision_model(IMAGES).pooler_output, "class token")
+
+
+def test_a_printed_config_does_not_give_its_models_normalisation_to_another():
+    for name, mean in ("test_resnet", 0.1), ("test_convnext", 0.2):
+        net = timm.create_model(name, pretrained_cfg_overlay={"mean": [mean] * 3})
+        timm.models.save_for_hf(net, name, safe_serialization=True)
+    printed = configured("test_resnet", **{"augment.mean": [0.3] * 3, "augment.flip": 0})
+    for name, mean in ("test_resnet", 0.3), ("test_convnext", 0.2):
+        augment = load_config(printed, starting_from(name, Overrides()))["augment"]
+        assert (augment["mean"], augment["flip"]) == ([mean] * 3, 0)
 
 
 def test_beits_own_self_supervised_file_loads():
@@ -233,13 +276,15 @@ def test_a_sweep_keeps_the_pooling_that_a_cell_began_with():
 
 
 def test_two_files_of_one_name_are_told_apart_by_their_folders(cli):
-    for folder in "early", "late":
-        Path(folder).mkdir()
+    for folder in "early/seed0", "late/seed0":
+        Path(folder).mkdir(parents=True)
         torch.save(timm.create_model("test_resnet").state_dict(), f"{folder}/last.pth")
     config = tiny.write("short.py", SHORT | {"backbone": "test_resnet"})
-    out = cli("evaluate", "early/last.pth", "late/last.pth", "--config", config, "--work-dir", "out").out
-    table = out.partition("Give these")[0]
-    assert "early/last" in table and "late/last" in table and len(list(Path("out").iterdir())) == 2
+    files = "early/seed0/last.pth", "late/seed0/last.pth"
+    table = cli("evaluate", *files, "--config", config, "--work-dir", "out").out.partition("Give these")[0]
+    assert (
+        "early/seed0/last" in table and "late/seed0/last" in table and len(list(Path("out").iterdir())) == 2
+    )
 
 
 def test_the_folders_of_weights_name_no_user():
