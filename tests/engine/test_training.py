@@ -40,7 +40,7 @@ def test_every_method_runs_to_a_record(cli, method, plugin):
 
 def test_run_folder(finished):
     names = {"config.py", "checkpoint.pth", "train.log", "history.json", "embedding.npz", "result.json"}
-    names |= {"result.predictions.npz", "result.classifiers.safetensors"}
+    names |= {"result.predictions.npz", "result.classifiers.safetensors", "evaluations.index"}
     assert {path.name for path in finished.iterdir()} - {".lock"} == names
     log = (finished / "train.log").read_text()
     assert "Running on cpu: channels-last, fp32 (runtime.precision=fp32), eager" in log

@@ -86,7 +86,7 @@ def test_a_sweep_counts_what_is_left_and_a_shared_start_once(tmp_path, monkeypat
     suite = dict(config=config, plugins=["none", "s2la"], seeds=[0, 1], options={"schedule.knee_factor": 0.6})
     cells = read_suite(suite, tmp_path / "out", Overrides(), Selection())
     epoch = len(load_splits(cells[0].config["data"]).train) // 64 * 2 + 1
-    monkeypatch.setattr(sweep_trial, "try_config", lambda *_: trial.Trial(PACE, 0))
+    monkeypatch.setattr(sweep_trial, "try_config", lambda *_: trial.Estimate(PACE, 0))
     assert f"4 of 4 cells are left, and take about {duration(30 * epoch)}," in sweep_trial.describe_trials(
         cells
     )
