@@ -220,7 +220,7 @@ def _answer(benchmark: Benchmark, rows: Sequence[Row], counted: Sequence[str]) -
         return f"{cells[MEAN.key].mean:.1f}% over all classes{few}"
 
     if not (ranked := sorted((row for row in rows if row.rank), key=lambda row: -_mean(row))):
-        return "No row is complete yet." if rows else "Nothing has been measured yet."
+        return "No row is complete yet." if rows else "This table has no measured run yet."
     said = [f"{ranked[0].label} scores highest, with {scores(ranked[0])}."]
     if ties := sum(row.rank == 1 for row in ranked[1:]):
         others = "the next row" if ties == 1 else f"the next {ties} rows"
@@ -246,9 +246,11 @@ def _trust(table: Table, margins: Sequence[float]) -> str:
     seeds = sorted({len(set(runs.seeds)) for *_, runs in table.measured()})
     counts = f"{seeds[0]} to {seeds[-1]} seeds" if seeds[1:] else f"{seeds[0]} seeds"
     said = f"Scores are class means in percent, from {'one seed' if seeds == [1] else counts}"
-    if margins:
-        said += f", and 95% intervals cannot separate rows less than about {median(margins):.1f} points apart"
-    return said + ("; they omit the effect of the seed in rows with only one." if seeds[0] == 1 else ".")
+    if not margins:
+        return f"{said}."
+    said += f", and 95% intervals cannot separate rows less than about {median(margins):.1f} points apart"
+    lone = any(len(set(runs.seeds)) == 1 and not runs.fixed for *_, runs in table.measured())
+    return said + ("; between rows of one seed each, they omit its effect." if lone else ".")
 
 
 def _add_published(table: Table, benchmark: Benchmark, name: str, number: int | str) -> None:

@@ -121,11 +121,14 @@ def margin(runs: Runs, other: Runs) -> float:
     """Give half the 95% interval of the difference in two class means, from seeds and test images.
 
     Without predictions, test images cannot be paired, and each side's figures by class give their share.
+    A row with one seed is taken to vary as much as the other.
     """
     cell = gain(runs, other).cells["class_mean"]
     low, high = cell.interval or (0, 0)
     unpaired = () if cell.images else (_unpaired(runs), _unpaired(other))
-    return math.hypot((high - low) / 2, *unpaired)
+    scores = [side.scores["class_mean"].values() for side in (runs, other) if not side.fixed]
+    borrowed = _half_width(*scores) if any(len(own) == 1 for own in scores) else 0
+    return math.hypot((high - low) / 2, borrowed, *unpaired)
 
 
 def _unpaired(runs: Runs) -> float:

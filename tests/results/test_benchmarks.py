@@ -110,6 +110,13 @@ def test_a_full_table_shares_ranks_and_leaves_out_what_cannot_compete(tmp_path):
     assert ranks(ranked(tmp_path, columns=["plankton"]))[0] == (1, "Focal")
 
 
+def test_one_lucky_seed_does_not_win_alone(tmp_path):
+    for seed, right in enumerate((0.5, 0.53, 0.56)):
+        enter(tmp_path, "simclr", right, COLUMNS[:1], seed=seed)
+    enter(tmp_path, "mine", 0.57, COLUMNS[:1])
+    assert ranks(ranked(tmp_path)) == [(1, "mine"), (1, "SimCLR")]
+
+
 def test_ranks_use_the_columns_that_half_of_the_rows_have(tmp_path):
     for method, right in (("simclr", 0.5), ("bcl", 0.6), ("focal", 0.4)):
         enter(tmp_path, method, right, COLUMNS[:1])

@@ -6,7 +6,11 @@ from ltssl.leaderboard.table import MISSING, Row, Table
 
 
 def as_csv(scored: Scored) -> str:
-    return csv.marked(csv.written(scored.lines()))
+    lines = [
+        {key: round(value, 4) if isinstance(value, float) else value for key, value in line.items()}
+        for line in scored.lines()
+    ]
+    return csv.marked(csv.written(lines))
 
 
 def as_markdown(scored: Scored) -> str:
