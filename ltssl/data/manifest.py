@@ -107,7 +107,8 @@ class Manifest:
         """
         rows, places = self.rows.copy(), _places(self.rows, stored)
         then, known = stored.reindex(places).set_axis(rows.index), places >= 0
-        changed = known & (rows["label"] != then["read_label"]) & (rows["label"] != "").any()
+        read = rows["label"] if (rows["label"] != "").any() else then["read_label"].fillna("")
+        changed = known & (read != then["read_label"])
         if by_user:
             fills = (then["label"] == "") & (then["read_label"] == "")
             fills &= rows["in_round"] | (not self.findings.questions)
@@ -120,7 +121,9 @@ class Manifest:
         rows["label"] = rows["label"].where(changed | ~known, then["label"])
         if count := ((rows["label"] != self.rows["label"]) & (self.rows["label"] != "")).sum():
             findings.notes.append(f"Labels that the manifest gives otherwise than the folder: {count:,}")
-        rows["read_label"] = rows["label"] if by_user else self.rows["label"]
+        rows["read_label"] = rows["label"] if by_user else read
+        if by_user:
+            rows["source"] = rows["source"].mask(known, "manifest")
 
         # An image that had no label may become a test image.
         settled = (then["label"] != "") | then["split"].isin(["test", "unused"])

@@ -36,7 +36,8 @@ class Pictures:
         section = data_section(scored.section or record["config"]["data"], root)
         self.scored, self.trained = scored, bool(record["config"]["epochs"]) and not target
         folder = RunFolder(home_of(scored.file))
-        self.splits: Splits = images_of_run(section, record if self.trained else None, folder, load_splits)
+        stored = record if self.trained else None
+        self.splits: Splits = images_of_run(section, stored, folder, load_splits, reopening=True)
         if set(self.splits.class_names).isdisjoint(scored.names):
             raise UserError(f"{section.get('root')} has none of the classes that were scored.")
         test = self.splits.test

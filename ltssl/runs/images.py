@@ -1,8 +1,10 @@
 """The images of a run or an evaluation: a user's folder joined with the manifest that the run stores."""
 
+import json
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,38 +15,71 @@ from ltssl.config.shared import without_added
 from ltssl.data import Splits
 from ltssl.data.decode import FULL_DEPTH
 from ltssl.data.image_set import Integers
+from ltssl.data.layout import Layout
 from ltssl.data.loading import dataset_of, load_splits
 from ltssl.data.manifest import Manifest
+from ltssl.data.readers.image_files import walk
+from ltssl.data.readers.paths import Finder
+from ltssl.data.readers.tables import FORMATS, as_text, opened_text, read_table, suffix_of
+from ltssl.data.roots import find_root
 from ltssl.data.splitter import Mask, hold_out
 from ltssl.errors import UserError
-from ltssl.formats import old_images
+from ltssl.formats import old_images, old_tables
 from ltssl.formats.manifest import key_of, read_manifest, write_manifest
 from ltssl.formats.nested import digest
-from ltssl.runs.learned import Learned, has_learned
+from ltssl.runs.learned import Learned, count_learned, has_learned
 from ltssl.runs.run_folder import RunFolder
 
 Section = Mapping[str, Any]
 Load = Callable[[Section], Splits]
 TRAINING = "run"  # the key of the manifest that a run trained with
+_MOST_TABLES = 100  # a folder with more has a caption for each image
 _BESIDE_THE_SPLITS = ("name", "probe_shots", "group_by", "bit_depth", "pool", "pool_root")
 
 
 def images_of_run(
-    section: Section, stored: Section | None, folder: RunFolder, load: Load, learned: Learned = ""
+    section: Section,
+    stored: Section | None,
+    folder: RunFolder,
+    load: Load,
+    learned: Learned = "",
+    reopening: bool = False,
 ) -> Splits:
     """Load the data of `section`, as the manifest in `folder` splits it.
 
     `stored` is the run's checkpoint or record, if it has one. No image whose label the weights have
-    `learned` is drawn for testing.
+    `learned` is drawn for testing. The user's files only add new images and corrections to a stored run,
+    or to an evaluation that we are `reopening`, so no fault or doubt in them stops it.
     """
     if section["type"] != "folder":
         return _as_begun(load(section), stored)
-    if stored is None and learned == "" and not manifest_file(folder, manifest_key(section)).exists():
+    key = manifest_key(section, stored)
+    if stored is None and learned == "" and not manifest_file(folder, key).exists():
         return load(section)
     section = _with_depth(section, stored)
-    manifest = as_run_knows(dataset_of(section)[0].read(), section, stored, folder, learned)
-    splits = _as_begun(load_splits(section, manifest), stored)
-    if splits.test is None and stored is None and has_learned(learned, manifest.rows["digest"]).any():
+    dataset = dataset_of(section)[0]
+    # Keys that the run did not have ask for a new reading.
+    reopening = key == TRAINING if _has_trained(stored) else reopening or stored is not None
+
+    def as_known(manifest: Manifest) -> Splits:
+        manifest = as_run_knows(manifest, section, stored, folder, learned, reopening)
+        return _as_begun(load_splits(section, manifest), stored)
+
+    try:
+        splits = as_known(dataset.read())
+    except UserError as error:
+        if not reopening:
+            raise
+        try:
+            splits = as_known(dataset.read(_images_alone(dataset.layout)))
+        except UserError:
+            raise error from None
+        if not (trained_on(stored, splits.train.fingerprint()) if stored else splits.test):
+            raise
+        splits.findings.warnings.append(
+            f"The stored labels and splits are used, and no new ones until this is settled: {error}"
+        )
+    if splits.test is None and stored is None and count_learned(learned, splits.train):
         raise UserError(
             "These weights were trained on the labels of these images, and none is left to test them on. "
             "Add labelled images that they never saw."
@@ -52,13 +87,36 @@ def images_of_run(
     return splits
 
 
+def _images_alone(layout: Layout) -> Layout:
+    """Return a layout that interprets no table or folder. A manifest does not say which images probe."""
+    lists = {role: path for role, path in layout.lists.items() if role == "probe"}
+    return Layout(
+        lists,
+        find_lists=False,
+        path_column=layout.path_column,
+        label_column=False,
+        split_column=False,
+        group_column=False,
+        train_part=".",
+        exclude=layout.exclude or [],
+    )
+
+
 def as_run_knows(
-    manifest: Manifest, section: Section, stored: Section | None, folder: RunFolder, learned: Learned
+    manifest: Manifest,
+    section: Section,
+    stored: Section | None,
+    folder: RunFolder,
+    learned: Learned,
+    reopening: bool = False,
 ) -> Manifest:
     """Join a folder's `manifest` with what the run in `folder` has stored."""
     keys = [manifest_key(section, stored), *([TRAINING] if _has_trained(stored) else [])]
     if files := [path for key in keys if (path := manifest_file(folder, key)).exists()]:
-        manifest = _joined(manifest, read_manifest(files[0]), section, stored)
+        rows = read_manifest(files[0])
+        if reopening:
+            _check_same_folders(manifest.rows, rows)
+        manifest = _joined(manifest, rows, section, stored)
     elif stored:
         manifest = _of_old_run(manifest, section, stored, folder)
     if learned is None:  # an old export, which knew the labels of all but the old draw
@@ -66,6 +124,18 @@ def as_run_knows(
     else:
         barred = has_learned(learned, manifest.rows["digest"])
     return replace(manifest, rows=manifest.rows.assign(pinned=manifest.rows["pinned"] | barred))
+
+
+def _check_same_folders(rows: pd.DataFrame, stored: pd.DataFrame) -> None:
+    """Refuse another class from the folders for a file that has not moved. That is no correction."""
+    rows = rows[(rows["source"] == "") & (rows["label"] != "")]
+    then = rows["path"].map(stored.drop_duplicates("path").set_index("path")["read_label"]).fillna("")
+    if (other := (then != "") & (then != rows["label"])).any():
+        row = other.idxmax()
+        raise UserError(
+            f"The folders now make {rows['path'][row]} of the class {rows['label'][row]}, not {then[row]}. "
+            "Restore the table or the folders. If that class is right, set `data.class_level`."
+        )
 
 
 def _has_trained(stored: Section | None) -> bool:
@@ -85,6 +155,8 @@ def _joined(manifest: Manifest, rows: pd.DataFrame, section: Section, stored: Se
     # Fingerprints cover the numbers of the classes, so the run's own keep theirs.
     first = [name for name in stored["data"]["class_names"] if name in manifest.class_names]
     names = list(dict.fromkeys([*first, *manifest.class_names]))
+    if column := stored["data"].get("reading", {}).get("group_column"):
+        manifest.findings.counts.setdefault("group_column", column)
     closed = bool(stored["data"]["sizes"]["test"])
     return replace(manifest, class_names=names, closed=closed)
 
@@ -105,7 +177,8 @@ def _of_old_run(manifest: Manifest, section: Section, stored: Section, folder: R
         return _old_draw(manifest, section, labels, recent)
 
     names = folder.read_held_out() if _has_trained(stored) else {}
-    for rows in old_images.manifests(manifest.rows, data, names, draw):
+    tables = cache(partial(_old_columns, section, manifest.rows["path"]))
+    for rows in old_images.manifests(manifest.rows, data, names, draw, tables):
         with suppress(UserError):
             splits = _as_begun(load_splits(section, _joined(manifest, rows, section, stored)), stored)
             prints = splits.describe()["fingerprints"]
@@ -120,6 +193,24 @@ def _of_old_run(manifest: Manifest, section: Section, stored: Section, folder: R
     if not any(fit):  # the labels are not the run's, so it answers no question about them
         manifest.findings.ask()
     return _joined(manifest, rows, section, stored)
+
+
+def _old_columns(section: Section, paths: pd.Series) -> dict[str, pd.Series]:
+    """Return each image's cell in each column of the tables that an earlier release may have read."""
+    root, finder, tables = find_root(section["root"], "folder", "images"), Finder(paths.tolist()), []
+    named = dataset_of(section)[0].layout.lists.values()
+    for file in [*named, *(root / name for name in walk(root) if suffix_of(name) in FORMATS)][:_MOST_TABLES]:
+        with suppress(UserError):
+            tables.append(read_table(file, finder.knows))
+            continue
+        with (
+            suppress(UserError, ValueError, TypeError, AttributeError, RecursionError),
+            opened_text(file) as text,
+        ):
+            tables += [
+                it.fillna("").map(as_text) for it in old_tables.json_tables(json.load(text)) if it.size
+            ]
+    return old_tables.columns_by_image(tables, paths, lambda cells: finder.locate(cells, [".", "train"]))
 
 
 def _old_draw(manifest: Manifest, section: Section, labels: Integers, grouped: bool) -> Mask:

@@ -1,5 +1,6 @@
 """A test image stays a test image, and no network is scored on labels that it has learned."""
 
+import json
 from pathlib import Path
 
 import pandas as pd
@@ -68,6 +69,53 @@ def test_a_run_takes_corrections_from_its_folders_and_its_manifest():
         labels = {name: "abc"[label] for name, label in zip(kept.names, kept.labels, strict=True)}
         assert labels == {"c/moved.jpg": "c", second: "b"} | {name: name[0] for name in others}
         assert record["data"]["sizes"] == dict(train=24, probe=27, test=6)
+
+
+SHOTS = pd.DataFrame({"file": [f"{n}.jpg" for n in range(30)], "patient": [f"p{n % 15}" for n in range(30)]})
+SHOTS["label"] = ["fox", "owl", "hare"] * 10
+
+
+def described(record):
+    return [record["data"][key] for key in ("fingerprints", "class_names")]
+
+
+def test_no_fault_or_doubt_in_the_folder_stops_a_run(caplog):
+    for number, name in enumerate("abc"):
+        Path("images", name).rename(f"images/camera{number}")
+    table = Path("images/labels.csv")
+    SHOTS.to_csv(table, index=False)
+    before = described(train())
+    table.write_text(table.read_text(), "utf-16")
+    assert described(ltssl.evaluate("run", protocol="knn")) == before and "Save it as UTF-8" in caplog.text
+    with pytest.raises(UserError, match="Save it as UTF-8"):
+        ltssl.evaluate("run", protocol="knn", cfg_options={"data.label_column": "patient"})
+    table.unlink()  # which would make the cameras the classes
+    assert described(ltssl.evaluate("run", protocol="knn")) == before and "class camera0" in caplog.text
+    SHOTS.to_csv(table, index=False)
+    SHOTS[["file"]][:3].to_csv("images/val_errors.csv", index=False)
+    trees.write(Path("images/logo.jpg"), trees.paint(0, 99))
+    assert described(train(resume=True)) == described(ltssl.evaluate("run", protocol="knn")) == before
+
+
+def test_an_earlier_run_finds_its_labels_in_tables_that_are_no_longer_read():
+    SHOTS.to_csv("images/labels.csv", index=False)
+    options = SMALL | {"data.label_column": "label"}
+    before = described(train(cfg_options=options))
+    Path("images/labels.csv").unlink()
+    patients = SHOTS[["patient", "label"]].drop_duplicates()
+    for files in (
+        {"shots.csv": SHOTS[["file", "patient"]].to_csv(), "a.csv": patients.to_csv(index=False)},
+        {"a.json": json.dumps(SHOTS.to_dict("list"))},
+        {"a.json": json.dumps({"items": SHOTS.to_dict("records")})},
+        {"a.json": SHOTS.to_json()},
+        {"a.json": SHOTS.to_json(orient="split")},
+    ):
+        for stale in (*Path("images").glob("*.*"), Path("run/manifest.csv")):
+            stale.unlink()
+        for name, text in files.items():
+            Path("images", name).write_text(text)
+        assert described(ltssl.evaluate("run", protocol="knn")) == before
+        assert pd.read_csv("run/manifest.csv")["group"].nunique() == 15
 
 
 def test_a_cache_that_cannot_be_entered_stops_nothing(cli, monkeypatch):

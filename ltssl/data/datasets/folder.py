@@ -72,10 +72,10 @@ class Folder:
         kept = [keep_labels] if isinstance(keep_labels, str) else keep_labels
         self.layout = Layout(lists, train_list is not False, *columns, *parts, patterns, kept)
 
-    def read(self) -> Manifest:
+    def read(self, layout: Layout | None = None) -> Manifest:
         """Read every image's label, group and stated split. Nothing is drawn or asked yet."""
         root = find_root(self.root, "folder", _EXPECTED)
-        if (manifest := manifest_of(root, self.layout, self.bit_depth)) is None:
+        if (manifest := manifest_of(root, layout or self.layout, self.bit_depth)) is None:
             raise nothing_usable(root, _EXPECTED)
         return manifest
 
