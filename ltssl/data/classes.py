@@ -12,7 +12,8 @@ from ltssl.errors import some
 from ltssl.formats.manifest import unescaped
 
 _MOST_SEVERAL = 0.1  # of the labelled images may have several labels
-_LIST = re.compile(r"\[\s*(?:(?:'[^']*'|\"[^\"]*\"|[0-9]+)[\s,]*)*\]")  # as pandas saves one
+_ITEM = re.compile(r"'([^']*)'|\"([^\"]*)\"|([0-9]++)")
+_LIST = re.compile(rf"\[\s*(?:(?:{_ITEM.pattern})[\s,]*)*\]")  # as pandas saves one
 _KEEP = "`data.keep_labels` keeps them"
 
 
@@ -54,7 +55,7 @@ def _labels_in(cell: str, text: str) -> list[str]:
     """Return the labels in one `cell`, whose `text` is without a spreadsheet's escape."""
     if tidy(cell) in NO_LABEL:
         return []
-    parts = re.findall(r"[^,'\"\s][^,'\"]*", text[1:-1]) if _LIST.fullmatch(text) else text.split("|")
+    parts = list(map("".join, _ITEM.findall(text))) if _LIST.fullmatch(text) else text.split("|")
     labels = [tidy(part) for part in parts if tidy(part) and not UNLABELLED.fullmatch(tidy(part))]
     return labels if len(parts) == 1 else [label for label in labels if label not in NO_LABEL]
 

@@ -192,9 +192,8 @@ STATED = [
     ("labels.csv", {"Set": ("Training", "Hold-out")}),
     ("labels.csv", {"whatever": ("train", "valid")}),
     ("labels.csv", {"is_valid": (False, True)}),
-    ("labels.csv", {"holdout": ("no", "yes")}),
+    ("labels.csv", {"is_holdout": ("no", "yes")}),
     ("labels.csv", {"is_training_image": (1, 0)}),
-    ("labels.csv", {"is_train": (1, 0), "is_val": (0, 1)}),
 ]
 
 
@@ -286,6 +285,7 @@ def test_spellings_missing_labels_and_several_labels(root, file):
         ["None", "crack"],
         ["tench, Tinca", "pine tree", "tree"],
         ["3+3", "3+4"],
+        ["Masse", "Maße"],
     ],
 )
 def test_names_that_only_look_odd_are_classes(root, labels):
@@ -438,6 +438,8 @@ TABLES = {
     "whether patient or site names": dict(label=species, patient=patient, site=lambda n: n % 4),
     "whether mouse_id names": dict(label=species, mouse_id=patient),
     "not clear which rows are for testing": dict(label=species, fold=lambda n: n % 5),
+    "whether valid states": dict(label=species, valid=lambda n: n < 9),
+    "whether is_train or is_val": dict(label=species, is_train=lambda n: n > 8, is_val=lambda n: n < 9),
     "It has only 2 values": dict(label=species, location=lambda n: n // 30),
     "holds tset.*test_part=test": dict(label=species, split=["tset"] + ["train"] * 40 + ["test"] * 19),
     "single-label": dict(label=lambda n: "fox|deer" if n < 7 else species(n)),
@@ -522,6 +524,39 @@ def test_a_stray_table_is_no_split(tmp_path):
     with pytest.raises(UserError, match="may list the test images"):
         read(tmp_path)
     assert read(tmp_path, exclude="eval_errors.csv").describe() == clean
+
+
+def test_a_list_of_errors_with_a_column_of_splits_is_asked_about(tmp_path):
+    names = put(tmp_path, [f"{species(n)}/{n}.png" for n in range(60)])
+    errors = table(tmp_path, "errors.csv", names[:9], pred=species, split="test")
+    with pytest.raises(UserError, match="errors.csv may list the test images"):
+        read(tmp_path)
+    assert len(read(tmp_path, exclude="errors.csv").test) == 12
+    assert len(read(tmp_path, test_list=str(errors)).test) == 9
+
+
+def test_no_class_folder_is_lost_to_its_name_or_to_the_splits_of_others(tmp_path):
+    put(tmp_path / "a", [f"{name}/{n}.png" for name in (".22", "9mm", ".thumbnails") for n in range(5)])
+    splits = read(tmp_path / "a")
+    assert splits.class_names == [".22", "9mm"] and ".thumbnails" in report(splits).text
+    put(tmp_path / "b", ["train/K/0.png", "train/Q/0.png", "test/K/0.png", "test/k/0.png"])
+    with pytest.raises(UserError, match="classes that the training images lack .*: k"):
+        read(tmp_path / "b")
+    put(tmp_path / "c", ["a/train/0.png", "a/test/0.png", "b/train/0.png", "b/test/0.png", "rare/0.png"])
+    with pytest.raises(UserError, match="rare have none"):
+        read(tmp_path / "c")
+    assert read(tmp_path / "c", exclude="rare/*").class_names == ["a", "b"]
+    assert read(tmp_path / "c", train_part=".", class_level=1).class_names == ["a", "b", "rare"]
+
+
+def test_a_listed_label_keeps_its_commas_and_a_text_list_its_last_word(root):
+    listed = table(root, label=lambda n: str([("tench, Tinca", "Cooper's hawk")[n % 2]]))
+    assert read(root).class_names == ["Cooper's hawk", "tench, Tinca"]
+    listed.unlink()
+    (root / "a.txt").write_text(
+        "".join(f"{it} {('toy', 'steam')[n % 2]} train\n" for n, it in enumerate(LOOSE))
+    )
+    assert read(root).class_names == ["steam train", "toy train"]
 
 
 def test_an_exports_copies_of_one_source_are_one_group(tmp_path):

@@ -73,9 +73,6 @@ FORMS = {
     "headed.txt": lines("{f} {name}", "image label\n"),
     "reversed.txt": lines("{name} {f}"),
     "r.txt": lines('"1{stem}" "{f}" "{name}"', '"file" "label"\n'),
-    "columns.json": json.dumps(
-        {"file": dict(enumerate(dict(ROWS))), "label": dict(enumerate(dict(ROWS).values()))}
-    ),
     "studio.json": json.dumps(
         [
             dict(data=dict(image=f), annotations=[dict(result=[dict(value=dict(choices=[n]))])])
@@ -235,6 +232,7 @@ def test_kaggles_layout_with_equal_names_in_train_and_test(load, check_labels, r
         ("a.xlsx", "PK", "Save its table as CSV"),
         ("a.json", '{"images": [{"id": 1}]}', "'file_name' is missing"),
         ("a.json", '{"items": [{"image": "000.jpg"}]}', "Put its labels in a CSV file"),
+        ("a.json", '{"file": {"0": "000.jpg"}, "label": {"0": "a"}}', "Put its labels in a CSV file"),
         ("a.json", "[1,\n", "line 2: not JSON"),
         ("a.json", "[" * 200_000, "a.json is nested too deeply"),
         ("a.jsonl", '{"a": ' * 200_000, "a.jsonl is nested too deeply"),

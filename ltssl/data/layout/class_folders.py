@@ -11,16 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ltssl.data.layout import Layout
-from ltssl.data.layout.words import (
-    HELD_OUT,
-    NAMED,
-    SUBJECTS,
-    UNLABELLED,
-    folded,
-    is_plain,
-    other_words,
-    split_of,
-)
+from ltssl.data.layout.words import HELD_OUT, NAMED, SUBJECTS, UNLABELLED, is_plain, other_words, split_of
 from ltssl.errors import UserError, some, unknown
 
 Folder = tuple[str, ...]
@@ -61,11 +52,9 @@ def read_folders(paths: list[str], layout: Layout) -> Folders:
             f"`data.class_level` is {layout.class_level}, and no image lies that deep in several folders. "
             "Count the folders within a split from 1, or backwards from -1."
         )
-    known = {folded(name): name for name in labels.values()}
-    exact = set(labels.values())
+    known = set(labels.values())
     for part in parts.values():
-        for at, name in _classes(part, layout.class_level, known).items():
-            labels[at] = name if name in exact else known.get(folded(name), name)
+        labels |= _classes(part, layout.class_level, known)
 
     common, rows = len(commonprefix([inner for _, _, inner in stated])), []
     for at, (split, origin, inner) in enumerate(stated):
@@ -131,10 +120,15 @@ def _proposed_splits(folders: list[Folder], questions: list[str]) -> dict[Folder
                     f"The folders {some(list(splits))} could be splits, or classes like {some(others)}. If "
                     f"they are splits, set `data.{key}={path}`. {_AS_CLASSES}"
                 )
-        if splits:
-            return {
-                it[: depth + 1]: splits[it[depth]] for it in folders if it[depth:] and it[depth] in splits
-            }
+        homes = {it[: depth + 1]: splits[it[depth]] for it in folders if it[depth:] and it[depth] in splits}
+        if homes:
+            outside = {it[top] for it in folders if it[top:]} - {home[top] for home in homes}
+            if depth > top and (others := sorted(it for it in outside if not UNLABELLED.fullmatch(it))):
+                questions.append(
+                    f"The folders {some(list(splits))} could be splits, but {some(others)} have none. Move "
+                    f"those into a split, or name them in `data.exclude`, as {others[0]}/*. {_AS_CLASSES}"
+                )
+            return homes
     return {}
 
 
@@ -153,17 +147,17 @@ def _paired(inside: dict[str, set[str]]) -> dict[str, str]:
 
 
 def _classes(part: dict[int, Folder], level: int | None, known: Collection[str]) -> dict[int, str]:
-    """Return the class of each folder of one split. A held-out split is given the `known` classes, folded."""
+    """Return the class of each folder of one split. A held-out split is given the `known` classes."""
     if level:
         index = level - 1 if level > 0 else level
         labels = {at: inner[index] for at, inner in part.items() if len(inner) >= abs(level)}
     else:  # folders that hold everything are passed over, and so are those of patients and the like
         paths = {at: tuple(name for name in it if not _SUBJECT.fullmatch(name)) for at, it in part.items()}
         common = commonprefix([path for path in paths.values() if path])
-        first = next((at for at, name in enumerate(common) if folded(name) in known), len(common))
+        first = next((at for at, name in enumerate(common) if name in known), len(common))
         labels = {at: path[first] for at, path in paths.items() if len(path) > first}
     names = set(labels.values())
-    return labels if len(names) > 1 or any(folded(name) in known for name in names) else {}
+    return labels if len(names) > 1 or names.intersection(known) else {}
 
 
 def _doubts(part: dict[int, Folder], labels: dict[int, str], sizes: list[int]) -> list[str]:

@@ -138,11 +138,12 @@ def read_columns(cells: pd.DataFrame, file: Path, layout: Layout) -> Columns:
     else:
         labels = None
     cells = cells.drop(columns=names)
-    splits = _split_columns(cells, flags, file, layout)
-    cells = cells.drop(columns=list(splits))
+    splits = None
+    if stating := _split_column(cells, flags, file, layout):
+        splits = _splits(cells.pop(stating), flags.get(stating), f"The column {stating} of {file}", layout)
     groups = group_columns(cells, column(cells, layout.group_column), layout.group_column)
     question = _question(cells.drop(columns=list(groups)), flags, file) if labels is None else ""
-    return Columns(labels, label_column, _one_split(splits, file), groups, question)
+    return Columns(labels, label_column, splits, groups, question)
 
 
 def _flags(cells: pd.Series) -> pd.Series | None:
@@ -200,31 +201,22 @@ def _question(cells: pd.DataFrame, flags: dict[str, pd.Series], file: Path) -> s
     return ""
 
 
-def _split_columns(
-    cells: pd.DataFrame, flags: dict[str, pd.Series], file: Path, layout: Layout
-) -> dict[str, pd.Series]:
-    """Return the split of each row by each column that states one, in words or as a flag such as is_valid."""
+def _split_column(cells: pd.DataFrame, flags: dict[str, pd.Series], file: Path, layout: Layout) -> str | None:
+    """Return the column that states the splits, in words or as a flag such as is_valid."""
     if layout.split_column is not None:
-        names = [name] if (name := column(cells, layout.split_column)) else []
-    else:
-        names = [
-            name for name in cells if SPLIT_HEADING.fullmatch(heading(name)) and cells[name].nunique() > 1
-        ]
-        names = names or [name for name in cells if _is_split_column(name, cells[name], flags)]
-    found = {}
+        return column(cells, layout.split_column)
+    names = [name for name in cells if SPLIT_HEADING.fullmatch(heading(name)) and cells[name].nunique() > 1]
+    names = names or [name for name in cells if _is_split_column(name, cells[name], flags)]
     for name in names:
-        if name not in flags or not split_of(name):
-            found[name] = _by_words(cells[name], f"The column {name} of {file}", layout)
-        elif split_of(name) == "train":
-            found[name] = flags[name].map({True: "train", False: "test" if len(names) == 1 else ""})
-        elif layout.split_column or flags[name].mean() <= 0.5:
-            found[name] = flags[name].map({True: split_of(name), False: ""})
-        else:  # such as a check of quality
+        is_flag = name in flags and split_of(name)
+        # A flag that most images have, such as is_valid, may be a check of their quality.
+        mostly = is_flag and split_of(name) != "train" and flags[name].mean() > 0.5
+        if len(names) > 1 or mostly or (is_flag and words(name)[0] != "is"):
             raise UserError(
-                f"The column {name} of {file} marks most rows, so it may be no split. If it is one, set "
-                f"`data.split_column={name}`. {_REDRAW}"
+                f"It is not clear whether {' or '.join(names)} states the split in {file}. Name the column "
+                f"that does, as in `data.split_column={name}`. {_REDRAW}"
             )
-    return found
+    return names[0] if names else None
 
 
 def _is_split_column(name: str, cells: pd.Series, flags: dict[str, pd.Series]) -> bool:
@@ -235,7 +227,9 @@ def _is_split_column(name: str, cells: pd.Series, flags: dict[str, pd.Series]) -
     return bool(splits) and len(values) < 6 and (len(splits) > 1 or all(map(is_plain, values)))
 
 
-def _by_words(cells: pd.Series, where: str, layout: Layout) -> pd.Series:
+def _splits(cells: pd.Series, flag: pd.Series | None, where: str, layout: Layout) -> pd.Series:
+    if flag is not None and (marked := split_of(str(cells.name))):
+        return flag.map({True: marked, False: "test" if marked == "train" else ""})
     splits: dict[str, str | None] = {}
     for value in cells.unique():
         if value in NO_LABEL or UNLABELLED.fullmatch(value):
@@ -254,15 +248,3 @@ def _by_words(cells: pd.Series, where: str, layout: Layout) -> pd.Series:
             f"value, as in `data.test_part={example}`. {_REDRAW}"
         )
     return cells.map(splits)
-
-
-def _one_split(columns: dict[str, pd.Series], file: Path) -> pd.Series | None:
-    """Combine flags such as is_train and is_test, each of which states its own rows."""
-    combined = None
-    for splits in columns.values():
-        if combined is not None and ((combined != splits) & (combined != "") & (splits != "")).any():
-            raise UserError(
-                f"{file} has different splits in {some(list(columns))}. Choose with `data.split_column`."
-            )
-        combined = splits if combined is None else combined.where(splits == "", splits)
-    return combined

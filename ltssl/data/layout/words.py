@@ -53,7 +53,7 @@ def tidy(text: str) -> str:
 
 def folded(text: str) -> str:
     """Return a key that is equal for labels which differ only in case and spaces."""
-    return tidy(text).casefold()
+    return tidy(text).lower()
 
 
 def heading(text: str) -> str:

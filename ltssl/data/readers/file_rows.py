@@ -11,8 +11,8 @@ from ltssl.data.layout import Layout
 from ltssl.data.layout.class_folders import EXTRA, Folders, read_folders
 from ltssl.data.layout.columns import require_columns
 from ltssl.data.layout.groups import alike, find_groups
-from ltssl.data.layout.words import HELD_OUT, NAMED, are_serial, heading
-from ltssl.data.readers.label_files import LabelFile
+from ltssl.data.layout.words import HELD_OUT, NAMED, are_serial, heading, is_plain
+from ltssl.data.readers.label_files import LabelFile, may_list_tests
 from ltssl.data.splits import Findings
 from ltssl.errors import UserError, some
 
@@ -36,6 +36,7 @@ def rows_of(
     folders = read_folders(paths, of_folders)
     files = [_as_used(file, layout) for file in files]
     rows = _labels(folders, files, layout, findings).assign(path=pd.array(paths, dtype=str))
+    _ask_about_strays(files, int((rows["label"] != "").sum()), layout, findings)
     rows = rows.join(_splits(folders.rows, files, layout))
     rows["origin"] = rows["origin"].replace("", f"{root.name}/")
 
@@ -132,10 +133,10 @@ def _listed_labels(
 
 def _ask_for_column(file: LabelFile, own: pd.Series, rounds: bool, findings: Findings) -> None:
     """Ask for a table's column of labels. Beside class folders, a table about a few images is a stray."""
-    if file.role or (own == "").all():
+    if file.role == "train" or (own == "").all():
         other = "use only the rounds, set `data.label_column=label`"
         other = other if rounds else "train without labels, set `data.label_column=False`"
-    elif 2 * len(file.images) >= (own != "").sum():
+    elif not file.role and 2 * len(file.images) >= (own != "").sum():
         other = "use the folders, set `data.class_level=1`"
     else:
         return
@@ -165,6 +166,16 @@ def _folders_stand(
             f"those labels, set `data.{key}`. To use the folders, set `data.class_level=1`."
         )
     return False
+
+
+def _ask_about_strays(files: list[LabelFile], labelled: int, layout: Layout, findings: Findings) -> None:
+    """Ask if the tables with splits leave out most labelled images, as a list of a model's errors does."""
+    stating = [(it, it.columns.splits) for it in files if not it.role and it.columns.splits is not None]
+    if "test" in layout.lists or layout.split_column or 2 * sum(len(it) for _, it in stating) >= labelled:
+        return
+    for file, splits in stating:
+        if splits.isin(HELD_OUT).any() and not is_plain(file.path.name.partition(".")[0]):
+            findings.questions.append(may_list_tests(file.path, file.name))
 
 
 def _splits(folders: pd.DataFrame, files: list[LabelFile], layout: Layout) -> pd.DataFrame:

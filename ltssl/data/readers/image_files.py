@@ -24,8 +24,10 @@ _DEEPEST = 100
 _CLUTTER = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "work_dirs")  # the last holds our own plots
 
 
-def walk(folder: str | Path, prefix: str = "", above: tuple[str, ...] = ()) -> Iterator[str]:
-    """Yield the relative path of every file under `folder`, sorted, following links, without hidden files."""
+def walk(
+    folder: str | Path, skipped: list[str] | None = None, prefix: str = "", above: tuple[str, ...] = ()
+) -> Iterator[str]:
+    """Yield each visible file's relative path, sorted and following links. Note the `skipped` folders."""
     real = os.path.realpath(folder)
     if real in above:
         return
@@ -36,11 +38,12 @@ def walk(folder: str | Path, prefix: str = "", above: tuple[str, ...] = ()) -> I
     except OSError as error:
         raise UserError(f"Cannot list {folder}: {error.strerror}. Mend that, or move it away.") from None
     for entry in entries:
-        if entry.name.startswith(".") or entry.name in _CLUTTER:
-            continue
-        if entry.is_dir():
-            yield from walk(entry.path, f"{prefix}{entry.name}/", (*above, real))
-        else:
+        hidden = entry.name.startswith(".") or entry.name in _CLUTTER
+        if entry.is_dir() and (not hidden or entry.name[1:2].isdigit()):  # .22 is a calibre
+            yield from walk(entry.path, skipped, f"{prefix}{entry.name}/", (*above, real))
+        elif entry.is_dir() and skipped is not None:
+            skipped.append(prefix + entry.name)
+        elif not hidden:
             yield prefix + entry.name
 
 

@@ -8,14 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from ltssl.data.layout import Layout
-from ltssl.data.layout.columns import (
-    Columns,
-    by_folders,
-    holds_guesses,
-    is_round,
-    path_column,
-    read_columns,
-)
+from ltssl.data.layout.columns import Columns, by_folders, holds_guesses, is_round, path_column, read_columns
 from ltssl.data.layout.words import HELD_OUT, NAMED, NO_LABEL, is_plain, split_of, words
 from ltssl.data.readers.image_files import readable
 from ltssl.data.readers.paths import AMBIGUOUS, MISSING, Finder
@@ -121,10 +114,7 @@ def _about_images(
     if by_name and is_plain(stem) and (bare or _has_training_list(file.parent)):
         columns = replace(columns, splits=pd.Series(by_name, cells.index))
     elif by_name in HELD_OUT and (lists_images or is_plain(stem)) and "test" not in layout.lists:
-        findings.questions.append(
-            f"{file} may list the test images. If it does, set `data.test_list={file}`. If not, rename it, "
-            f"or set `data.exclude={name}`."
-        )
+        findings.questions.append(may_list_tests(file, name))
     if not role:
         says = columns.labels is not None or columns.splits is not None or columns.groups or columns.question
         # A list of the classes by their numbers may happen to name 0.jpg and 1.jpg.
@@ -143,6 +133,10 @@ def _about_images(
     read = LabelFile(file, name, role, images[images >= 0], columns, list(cells))
     _check_found(read, listed, images, len(finder.images), findings)
     return read
+
+
+def may_list_tests(file: Path, name: str) -> str:
+    return f"{file} may list the test images. Set `data.test_list={file}`, or else `data.exclude={name}`."
 
 
 def _has_training_list(folder: Path) -> bool:

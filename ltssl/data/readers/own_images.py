@@ -31,7 +31,9 @@ def read_images(
     root: Path, layout: Layout, store_kind: type[LoadedShards] = UnpackedShards
 ) -> tuple[Manifest, dict[str, pd.DataFrame]] | None:
     """Read what the files under `root` state, and the manifests among them. None: it has no image."""
-    findings, names = Findings(), list(walk(root))
+    findings, skipped = Findings(), list[str]()
+    names = list(walk(root, skipped))
+    findings.ignore("hidden folders and those of programs", skipped)
     if excluded := {name for pattern in layout.exclude or () for name in matching(names, pattern)}:
         findings.ignore("files that `data.exclude` matches", sorted(excluded))
     images, others = list[str](), list[str]()
@@ -70,11 +72,8 @@ def read_images(
         )
     stated = _choose_test_split(rows, layout, findings)
     rows = rows.assign(read_label=rows["label"], pinned=False, trained=0)
-    return (
-        (Manifest(StreamedSet(store, None), rows, classes, findings, stated), manifests)
-        if len(rows)
-        else None
-    )
+    manifest = Manifest(StreamedSet(store, None), rows, classes, findings, stated)
+    return (manifest, manifests) if len(rows) else None
 
 
 def _is_shard(root: Path, name: str) -> bool:

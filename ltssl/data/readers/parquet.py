@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 from filelock import FileLock
 
 from ltssl.data.decode import peak_of
@@ -29,8 +31,6 @@ class Shards:
     """The images of some parquet files."""
 
     def __init__(self, files: list[Path]) -> None:
-        import pyarrow.parquet as pq
-
         self.files, sizes = files, []
         for file in files:
             with reading_parquet(file):
@@ -46,8 +46,6 @@ class Shards:
 
     def images(self) -> Iterator[bytes]:
         """Yield every encoded image, in order."""
-        import pyarrow.parquet as pq
-
         for file in self.files:
             with reading_parquet(file), pq.ParquetFile(file) as shard:
                 column = _image_column(shard.schema_arrow, file)
@@ -63,8 +61,6 @@ class Shards:
 
 def read_values(file: Path) -> tuple[dict[str, list[Any]], int]:
     """Return the columns that hold no images, and the number of rows."""
-    import pyarrow.parquet as pq
-
     with reading_parquet(file), pq.ParquetFile(file) as shard:
         names = [name for name in shard.schema_arrow.names if name not in _byte_columns(shard.schema_arrow)]
         return shard.read(names).to_pydict(), shard.metadata.num_rows
@@ -72,8 +68,6 @@ def read_values(file: Path) -> tuple[dict[str, list[Any]], int]:
 
 def declared_classes(file: Path) -> dict[str, list[str]]:
     """Return the names that Hugging Face gives the numbers of each column of classes."""
-    import pyarrow.parquet as pq
-
     with reading_parquet(file):
         about = json.loads((pq.read_schema(file).metadata or {}).get(b"huggingface", b"{}"))
     found = {}
@@ -86,8 +80,6 @@ def declared_classes(file: Path) -> dict[str, list[str]]:
 
 def holds_images(file: Path) -> bool:
     """Say whether a parquet file holds encoded images, and is not just a table about some."""
-    import pyarrow.parquet as pq
-
     with reading_parquet(file), pq.ParquetFile(file) as shard:
         for column in _byte_columns(shard.schema_arrow):
             first = next(shard.iter_batches(1, columns=[column], use_threads=False), None)
@@ -173,8 +165,6 @@ def _pack(shards: Shards, blob: io.BufferedIOBase) -> tuple[Integers, np.ndarray
 
 
 def _byte_columns(schema: Any) -> list[str]:
-    import pyarrow as pa
-
     def holds_bytes(kind: Any) -> bool:
         if pa.types.is_struct(kind):
             return kind.get_field_index("bytes") >= 0
@@ -196,8 +186,6 @@ def _image_column(schema: Any, file: Path) -> str:
 
 @contextmanager
 def reading_parquet(file: Path) -> Iterator[None]:
-    import pyarrow as pa
-
     try:
         yield
     except (pa.ArrowException, OSError, ValueError, RecursionError) as error:

@@ -18,7 +18,7 @@ import pandas as pd
 from ltssl.data.layout.words import LABEL_HEADINGS, PATH_HEADING, heading, is_plain
 from ltssl.data.readers.image_files import IMAGE_EXTENSIONS, has_image_extension
 from ltssl.data.readers.parquet import read_values
-from ltssl.errors import UserError, some
+from ltssl.errors import UserError
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers", ".mat", ".feather", ".rds")  # not read
 _LINE = re.compile(rf'"?([^\0]+?\.(?:{IMAGE_EXTENSIONS}))"?(?:\s+"?(.*?)"?)?', re.IGNORECASE)
@@ -101,7 +101,7 @@ def _text_list(file: Path, knows: Knows) -> pd.DataFrame:
     rows = list_lines(file, lambda label: not many.fullmatch(label), example)
     cells = pd.DataFrame(rows, columns=["line", "path", "label"]).set_index("line")
     ends = cells["label"].str.rpartition(" ")
-    if all(map(is_plain, ends[2].unique())):  # a third column
+    if ends[2].nunique() > 1 and all(map(is_plain, ends[2].unique())):  # a third column
         cells = cells.assign(label=ends[0], split=ends[2])
     return cells.loc[:, (cells != "").any()]
 
@@ -207,7 +207,7 @@ def _jsonl(file: Path, knows: Knows) -> pd.DataFrame:
 
 
 def _json(file: Path, knows: Knows) -> pd.DataFrame:
-    """Read a list of objects, a label for each path, pandas' object of columns, or COCO's form."""
+    """Read a list of objects, a label for each path, or COCO's form."""
     if re.match(r"\s*\{.*\}[ \t]*\n\s*\{", text := _text(file)):
         return _jsonl(file, knows)
     if not isinstance(content := _parsed(text, file), dict):
@@ -219,19 +219,18 @@ def _json(file: Path, knows: Knows) -> pd.DataFrame:
             (it if isinstance(it, dict) else {"label": it}) | {"path": key} for key, it in content.items()
         )
         return _objects(rows, file)
-    if content and all(isinstance(it, dict) for it in content.values()):
-        places = next(iter(content.values()))
-        return _objects(({key: it.get(row) for key, it in content.items()} for row in places), file)
     return _objects([None], file)
 
 
 def _coco(content: Any, file: Path) -> list[dict[str, Any]]:
     try:
-        images = {image["id"]: image | {"file_name": image["file_name"]} for image in content["images"]}
         names = {it["id"]: as_text(it.get("name") or it["id"]) for it in content.get("categories", ())}
-        kinds = defaultdict(set)
+        uses = Counter(names.values())
+        names = {kind: name if uses[name] == 1 else f"{name} ({kind})" for kind, name in names.items()}
+        images = {it["id"]: it | {"file_name": it["file_name"], "label": []} for it in content["images"]}
         for annotation in content.get("annotations", ()):
-            kinds[annotation["image_id"]].add(annotation["category_id"])
+            kind = annotation["category_id"]
+            images[annotation["image_id"]]["label"].append(names[kind] if names else kind)
     except (KeyError, TypeError, AttributeError) as error:
         raise UserError(
             f"{file} is not COCO-style JSON{f': {error} is missing' if isinstance(error, KeyError) else ''}. "
@@ -240,18 +239,9 @@ def _coco(content: Any, file: Path) -> list[dict[str, Any]]:
         ) from None
     if len(images) < len(content["images"]):
         raise UserError(f"{file} must give each image an id of its own.")
-    used = set().union(*kinds.values())
-    names = names or {kind: as_text(kind) for kind in used}
-    for what, strangers in (("image", kinds.keys() - images.keys()), ("category", used - names.keys())):
-        if strangers:
-            listing = some(sorted(map(repr, strangers)))
-            raise UserError(f"{file} has annotations of a {what}_id that it does not list: {listing}.")
-    uses = Counter(names.values())
-    names = {kind: name if uses[name] == 1 else f"{name} ({kind})" for kind, name in names.items()}
     return [
         {field: value for field, value in image.items() if field != "id" and not field.endswith("url")}
-        | {"label": sorted(names[kind] for kind in kinds[key])}
-        for key, image in images.items()
+        for image in images.values()
     ]
 
 
