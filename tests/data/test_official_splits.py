@@ -90,7 +90,7 @@ def test_the_shuffled_parquet_is_refused_before_any_download(load, real):
 
 
 def test_imagenet100(load, cached, tmp_path, monkeypatch):
-    monkeypatch.setattr("ltssl.data.datasets.listed.require_files", lambda *_: None)
+    monkeypatch.setattr("ltssl.data.readers.unpacked.require_files", lambda *_: None)
     (tmp_path / "train").mkdir()
     splits = load("imagenet100_lt", root=tmp_path, probe_shots=12)
     assert [len(part) for part in splits.parts.values()] == [12_205, 1200, 5000]
@@ -104,7 +104,7 @@ def test_imagenet100(load, cached, tmp_path, monkeypatch):
 
 
 def test_inaturalists_validation_list(load, real, tmp_path, monkeypatch):
-    monkeypatch.setattr("ltssl.data.datasets.listed.require_files", lambda *_: None)
+    monkeypatch.setattr("ltssl.data.readers.unpacked.require_files", lambda *_: None)
     file = real("splits/iNaturalist18_val.txt.gz")
     splits = load("inaturalist2018", root=tmp_path, train_list=file, test_list=file)
     assert len(splits.test) == 24_426 and np.bincount(splits.test.labels).tolist() == [3] * 8142

@@ -15,7 +15,6 @@ from ltssl.data.datasets.cifar_splits import IndexFiles
 from ltssl.data.image_set import ArraySet, ImageSet, Integers
 from ltssl.data.layout import Layout
 from ltssl.data.longtail import Cut, Profile, Ratio, Seed, Share, Shots
-from ltssl.data.readers.cifar_indices import require_original_order
 from ltssl.data.readers.own_images import read_images
 from ltssl.data.readers.parquet import LoadedShards
 from ltssl.data.roots import default_root, find_root, nothing_usable
@@ -77,7 +76,6 @@ class _Cifar:
         parts = _read(root, self.classes, download=self.root is None)
         if self.indices.split is None and not self.indices.given:
             return cut_splits(f"{name}_lt", *parts, self.cut, self.probe_shots)
-        require_original_order(np.asarray(parts[0].labels), self.classes, root)
         return self.indices.splits(*parts, self.cut, self.probe_shots)
 
 
@@ -110,29 +108,21 @@ def _read(root: Path, classes: int, download: bool) -> Parts:
             return parts
         if not download:
             raise nothing_usable(root, _expected(classes))
-    if download and not _is_intact(root, classes):
-        _download(root, classes)
-    return (
-        _from_batches(root, classes) if (root / folder).is_dir() else _from_archive(root / archive, classes)
-    )
+    try:
+        if (root / folder).is_dir():
+            return _from_batches(root, classes)
+        return _from_archive(root / archive, classes)
+    except UserError:
+        if not download:
+            raise
+    _download(root, classes)
+    return _from_batches(root, classes)
 
 
 def _torchvision(classes: int) -> Any:
     from torchvision import datasets
 
     return datasets.CIFAR10 if classes == 10 else datasets.CIFAR100
-
-
-def _is_intact(root: Path, classes: int) -> bool:
-    from torchvision.datasets.utils import check_integrity
-
-    cifar = _torchvision(classes)
-    batches = (
-        check_integrity(root / cifar.base_folder / f, md5) for f, md5 in cifar.train_list + cifar.test_list
-    )
-    if (root / cifar.base_folder).is_dir():
-        return all(batches)
-    return check_integrity(root / cifar.filename, cifar.tgz_md5)
 
 
 def _download(root: Path, classes: int) -> None:
@@ -161,9 +151,9 @@ def _from_batches(parent: Path, classes: int) -> Parts:
 
 
 def _from_archive(archive: Path, classes: int) -> Parts:
-    from torchvision.datasets.utils import extract_archive
+    from torchvision.datasets.utils import check_integrity, extract_archive
 
-    if not _is_intact(archive.parent, classes):
+    if not check_integrity(archive, _torchvision(classes).tgz_md5):
         raise UserError(f"{archive} is incomplete or damaged. Download {_torchvision(classes).url} again.")
     with tempfile.TemporaryDirectory() as scratch:  # The user's folder may be read-only.
         extract_archive(archive, scratch)

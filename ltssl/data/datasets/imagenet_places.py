@@ -5,15 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ltssl.data.datasets.listed import listed_set
 from ltssl.data.image_set import Integers
 from ltssl.data.longtail import Cut, Profile, Ratio, Seed, Share, Shots, few_shot, groups_by_count
 from ltssl.data.readers import list_downloads, unpacked
 from ltssl.data.readers.split_lists import ImageList, make_list, read_list
-from ltssl.data.roots import find_root, nothing_usable
+from ltssl.data.roots import nothing_usable
 from ltssl.data.splits import Splits
 from ltssl.data.stand_ins import Outline
-from ltssl.data.streaming.streamed_set import StreamedSet
 from ltssl.errors import UserError
 from ltssl.registry import DATASETS
 
@@ -48,35 +46,29 @@ class _Listed:
         return Outline(self.folder, classes, train, probe, test)
 
     def load(self) -> Splits:
-        root = find_root(self.root, self.folder, self.conventions.expected)
-        self.conventions.refuse_archives(root)
-        if not all(self.given.values()) and not self.conventions.locations(root, "train"):
-            raise nothing_usable(root, self.conventions.expected)
+        root = self.conventions.root(self.root, self.folder, all(self.given.values()))
+        images = partial(self.conventions.images, root)
         everything = cache(partial(self._scan, root))
         shots = self.probe_shots or "all"
 
         new_split = self.cut.ratio is not None and not self.given["train"]
         train = everything() if new_split else self._list("train")
         rows, groups = self.cut.apply(train.labels, len(train.class_names), groups_by_count)
-        train_set = self._set(root, train, rows, train.labels[rows])
+        train_set = images(train, rows, train.labels[rows])
 
         more_shots = self.probe_shots is not None and (shots == "all" or shots > list_downloads.PROBE_SHOTS)
         probe = everything() if more_shots and not self.given["probe"] else self._list("probe")
         rows, labels = self._join("probe", probe, train)
         chosen = np.sort(few_shot(labels, shots, self.cut.seed))
-        probe_set = self._set(root, probe, rows[chosen], labels[chosen])
+        probe_set = images(probe, rows[chosen], labels[chosen])
 
         test = self._list("test")
-        test_set = self._set(root, test, *self._join("test", test, train))
+        test_set = images(test, *self._join("test", test, train))
         counts = self.cut.long_tail(train.labels, len(train.class_names)).tolist()
         return Splits(self.name, train_set, probe_set, test_set, train.class_names, groups, counts)
 
     def _list(self, role: str) -> ImageList:
-        given = self.given[role]
-        path = (
-            Path(given).expanduser() if given else list_downloads.fetch(self.lists[role], f"data.{role}_list")
-        )
-        return read_list(path)
+        return read_list(list_downloads.fetch(self.lists[role], role, self.given[role]))
 
     def _scan(self, root: Path) -> ImageList:
         """Return the whole training set, as if listed."""
@@ -97,9 +89,6 @@ class _Listed:
                     f"{train.origin} shares no class folder with {listed.origin}. Set `data.{role}_list` too."
                 )
         return rows, listed.labels_as_in(train, rows)
-
-    def _set(self, root: Path, listed: ImageList, rows: Integers, labels: Integers) -> StreamedSet:
-        return listed_set(self.conventions, root, listed, rows, labels)
 
 
 @DATASETS.register_module("imagenet_lt")

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from ltssl.data.datasets.listed import listed_set
 from ltssl.data.longtail import Cut, Seed, Share, Shots, few_shot, groups_by_count
 from ltssl.data.readers.split_lists import ImageList, make_list, read_list
 from ltssl.data.readers.unpacked import INATURALIST
@@ -43,10 +42,10 @@ class INaturalist2018:
             _read(Path(given) if given else _find(root, name)) for name, given in self.given.items()
         )
         rows, groups = self.cut.apply(train.labels, len(train.numbers), groups_by_count)
-        everything = listed_set(INATURALIST, root, train, np.arange(len(train.labels)), train.labels)
+        everything = INATURALIST.images(root, train, np.arange(len(train.labels)), train.labels)
         probe = everything.subset(few_shot(train.labels, self.probe_shots, self.cut.seed))
         tested = np.arange(len(test.labels))
-        held_out = listed_set(INATURALIST, root, test, tested, test.labels_as_in(train, tested))
+        held_out = INATURALIST.images(root, test, tested, test.labels_as_in(train, tested))
         return Splits("inaturalist2018", everything.subset(rows), probe, held_out, train.class_names, groups)
 
 

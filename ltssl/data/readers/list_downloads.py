@@ -66,14 +66,18 @@ def blob_id(content: bytes) -> str:
     return hashlib.sha1(b"blob %d\0%b" % (len(content), content)).hexdigest()
 
 
-def fetch(wanted: Published, key: str) -> Path:
-    """Return the cached, verified file. `key` is the config key that takes a local list instead."""
+def fetch(wanted: Published, role: str, given: str | None = None) -> Path:
+    """Return the user's `given` list for a split's `role`, or else the `wanted` one, cached and verified."""
+    if given:
+        return Path(given).expanduser()
     path = cache_folder("splits") / Path(wanted.path).name
     if os.path.isfile(path) and blob_id(path.read_bytes()) == wanted.blob:
         return path
     url = f"{os.environ.get('LTSSL_SPLITS_URL', wanted.url).rstrip('/')}/{wanted.path}"
     stale = f"{path} is not the published list. " if os.path.isfile(path) else ""
-    remedy = f"Fetch it on another machine and save it, unchanged, as {path}; or set `{key}` to a local list."
+    remedy = (
+        f"Fetch it elsewhere and save it, unchanged, as {path}; or set `data.{role}_list` to a local list."
+    )
     try:
         with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
             content = response.read()

@@ -6,7 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ltssl.data.readers.image_files import Names, is_image, walk
+from ltssl.data.image_set import Integers
+from ltssl.data.readers.image_files import ListedFiles, Names, is_image, require_files, walk
+from ltssl.data.readers.split_lists import ImageList
+from ltssl.data.roots import find_root, nothing_usable
+from ltssl.data.streaming.crops import DECODE
+from ltssl.data.streaming.streamed_set import StreamedSet
 from ltssl.errors import UserError
 
 Style = Literal["classes", "flat", "lettered"]
@@ -40,23 +45,6 @@ class Location:
 
 
 @dataclass(frozen=True)
-class Unpacked:
-    """Turns a list's names into paths. A name outside the known parts is relative to `root`."""
-
-    root: Path
-    parts: dict[str, Location]
-
-    def __call__(self, name: str) -> str:
-        part, _, rest = name.partition("/")
-        return self.parts[part].path(rest) if part in self.parts else os.path.join(self.root, name)
-
-    @property
-    def full_size(self) -> bool:
-        """Whether it reads Places' originals, whose pixels differ from those of the 256 px release."""
-        return any("_large" in Path(location.folder).name for location in self.parts.values())
-
-
-@dataclass(frozen=True)
 class Conventions:
     """The folders that a data set may come in, most usual first."""
 
@@ -72,7 +60,22 @@ class Conventions:
         options = [(base / folder, style) for base in bases for folder, style in self.parts[part]]
         return [Location(str(folder), style) for folder, style in options if folder.is_dir()]
 
-    def layout(self, root: Path, names: Names) -> Unpacked:
+    def images(self, root: Path, listed: ImageList, rows: Integers, labels: Integers) -> StreamedSet:
+        """Return the `rows` of a list, whose files must all exist."""
+        parts = self._choose(root, listed.names)
+
+        def path(name: str) -> str:
+            part, _, rest = name.partition("/")
+            return parts[part].path(rest) if part in parts else os.path.join(root, name)
+
+        store = ListedFiles(listed.names, path)
+        remedy = f"Restore them, or pass --data-root with a folder that holds {self.expected}."
+        require_files(store, rows, f"in {listed.origin}", remedy)
+        # The pixels of Places' originals differ from those of its 256 px release.
+        full_size = any("_large" in Path(location.folder).name for location in parts.values())
+        return StreamedSet(store, labels, rows, f"{DECODE}; full-size Places" if full_size else DECODE)
+
+    def _choose(self, root: Path, names: Names) -> dict[str, Location]:
         """Choose for each part the location that holds the most of a sample of `names`."""
         samples: dict[str, list[str]] = {}
         for row in range(len(names)):
@@ -84,11 +87,14 @@ class Conventions:
             if options := self.locations(root, part):
                 hits = [sum(os.path.isfile(option.path(name)) for name in sample) for option in options]
                 chosen[part] = options[hits.index(max(hits))]
-        return Unpacked(root, chosen)
+        return chosen
 
-    def refuse_archives(self, root: Path) -> None:
-        """Say how to unpack the training images, if that has not been done."""
-        for location in self.locations(root, "train"):
+    def root(self, given: str | None, name: str, own_lists: bool) -> Path:
+        """Return the data set's root. Only the user's `own_lists` can do without the usual folders."""
+        root = find_root(given, name, self.expected)
+        if not (locations := self.locations(root, "train")) and not own_lists:
+            raise nothing_usable(root, self.expected)
+        for location in locations:
             packed = [tar for tar in Path(location.folder).glob("n*.tar") if not tar.with_suffix("").is_dir()]
             if packed:
                 raise UserError(
@@ -96,6 +102,7 @@ class Conventions:
                     f'  cd "{location.folder}" && for f in n*.tar; do '
                     'mkdir -p "${f%.tar}" && tar -xf "$f" -C "${f%.tar}"; done'
                 )
+        return root
 
 
 IMAGENET = Conventions(
