@@ -19,6 +19,7 @@ from ltssl.data.loading import load_splits
 from ltssl.device import Placement
 from ltssl.engine.building import build_learner
 from ltssl.engine.loop import EpochLoop
+from ltssl.engine.stems import FOR_IMAGENET, SMALL
 from ltssl.errors import UserError
 
 EPOCHS, BATCH = 4, 16
@@ -47,8 +48,8 @@ def _shrunk(config: Config) -> Config:
         return layer | {"backbone": {"type": backbone["type"], **_TINY_NETWORKS[backbone["type"]]}}
     pretrained = timm.get_pretrained_cfg(backbone["name"]) if backbone["type"] == "timm" else None
     if pretrained and pretrained.fixed_input_size:
-        return layer | {"backbone": {"options": {"img_size": 64}}, "augment": {"size": 64}}
-    return layer | {"augment": {"size": 32}}
+        layer["backbone"] = {"options": {"img_size": SMALL}}
+    return layer | {"augment": {"size": SMALL if backbone["type"] in FOR_IMAGENET else 32}}
 
 
 @dataclass(frozen=True)

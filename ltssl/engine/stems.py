@@ -12,8 +12,8 @@ from ltssl.engine.trial_pass import feature_width
 from ltssl.errors import UserError
 from ltssl.formats.identity import starts_from_weights
 
-_FOR_IMAGENET = ("timm", "resnet50", "transformers")
-_SMALL = 64  # px, below which a stride of 16 or more leaves too little
+FOR_IMAGENET = ("timm", "resnet50", "transformers")
+SMALL = 64  # px, below which a stride of 16 or more leaves too little
 _STRIDE = 16
 
 
@@ -23,12 +23,12 @@ def check_stem(config: Config, backbone: nn.Module) -> None:
     Starting weights are exempt, since they fix the stem.
     """
     size = config["augment"]["size"]
-    if size >= _SMALL or config["backbone"]["type"] not in _FOR_IMAGENET or starts_from_weights(config):
+    if size >= SMALL or config["backbone"]["type"] not in FOR_IMAGENET or starts_from_weights(config):
         return
     if _has_small_stem(config) and (side := _last_side(backbone, size)) * _STRIDE <= size:
         raise UserError(
             f"This backbone has a stem for large images, which leaves its last stage {side} x {side} of the "
-            f"recipe's {size} px. {_small_stem(backbone)} To keep this stem, set `augment.size` to {_SMALL} "
+            f"recipe's {size} px. {_small_stem(backbone)} To keep this stem, set `augment.size` to {SMALL} "
             "or more, or write a recipe that does not build on this one."
         )
 

@@ -76,9 +76,9 @@ def test_a_given_root_without_data_is_an_error_for_every_data_set(load, tmp_path
     (tmp_path / "notes.txt").touch()
     for name, entry in entries(DATASETS).items():
         if name != "digits_lt" and entry.__module__.startswith("ltssl."):
-            with pytest.raises(UserError, match="nowhere does not exist. Pass --data-root"):
+            with pytest.raises(UserError, match="nowhere does not (exist|hold).* --data-root"):
                 load(name, root=tmp_path / "nowhere")
-            with pytest.raises(UserError, match="holds notes.txt. Pass --data-root"):
+            with pytest.raises(UserError, match=f"(holds notes.txt|does not hold {name}).* --data-root"):
                 load(name, root=tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
 

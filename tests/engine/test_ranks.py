@@ -78,9 +78,8 @@ def test_a_batch_that_ranks_cannot_share(monkeypatch, batch_size, ranks):
 
 @pytest.mark.parametrize("method", ["sdclr", {"type": "rwsam", "base": "moco"}], ids=str)
 def test_sync_batchnorm_changes_no_output_and_no_checkpoint_key(method):
-    trial = Trial.of(method, "s2la")
-    backbone = {"type": "timm", "name": "regnetx_002", "checkpoint": None}  # its norms hold the activations
-    model = trial.loop(backbone=backbone).learner.method.eval()
+    trial = Trial.of(method, "s2la", backbone="regnetx_002")  # its norms hold the activations
+    model = trial.loop().learner.method.eval()
     batch = ltssl.Batch(torch.randn(2, 4, 3, 16, 16), torch.arange(4))
     keys, expected = list(model.state_dict()), model(batch).z
     building.synchronise_norms(model)
