@@ -208,7 +208,9 @@ def _old_columns(section: Section, paths: pd.Series) -> dict[str, pd.Series]:
             opened_text(file) as text,
         ):
             tables += [
-                it.fillna("").map(as_text) for it in old_tables.json_tables(json.load(text)) if it.size
+                it.astype(object).fillna("").map(as_text)
+                for it in old_tables.json_tables(json.load(text))
+                if it.size
             ]
     return old_tables.columns_by_image(tables, paths, lambda cells: finder.locate(cells, [".", "train"]))
 

@@ -48,7 +48,7 @@ def check_unlearned(learned: Learned, splits: Splits) -> None:
         raise UserError(
             f"These weights were trained on the labels of {count:,} of the test or validation images, so "
             "their score would be too high. Test on other images: evaluate in a new --work-dir with no "
-            "stated split, or name their run's manifest.csv as `data.train_list`."
+            "stated split and no `data.validation`, or name their run's manifest.csv as `data.train_list`."
         )
 
 

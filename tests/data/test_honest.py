@@ -477,6 +477,15 @@ def test_a_round_of_new_classes_adds_to_the_class_folders(tmp_path, keys):
     assert read(tmp_path, **keys).class_names == [*SPECIES, "lynx"]
 
 
+def test_a_sheet_with_a_column_of_notes_is_still_a_sheet(root):
+    cells = pd.read_csv(table(root, path=LOOSE[:12], label=species, split=["Test"] * 3 + [""] * 9))
+    cells.assign(notes="blurred")[["notes", "label", "path", "split"]].to_csv(
+        root / "labels.csv", index=False
+    )
+    splits = read(root)
+    assert len(splits.test) == 3 and splits.chosen(splits.probe).all()
+
+
 def test_a_round_adds_to_a_table_whose_columns_are_named_by_keys(root):
     pd.DataFrame(dict(photo=LOOSE[:30], animal=map(species, range(30)))).to_csv(root / "a.csv", index=False)
     a_round(root, LOOSE[30:36], ["lynx"] * 6)

@@ -50,8 +50,9 @@ class Columns:
 
 
 def is_round(cells: pd.DataFrame) -> bool:
-    """Say whether a table is a sheet of `ltssl select`."""
-    return list(cells)[:3] == ROUND and bool(cells["split"].isin(["", "test"]).all())
+    """Say whether a table is a sheet of `ltssl select`, to which the user may have added columns."""
+    splits = set(map(folded, cells["split"].unique())) if set(ROUND) <= set(cells) else {"train"}
+    return splits <= {"", "test"} and ("" in splits or list(cells) == ROUND)
 
 
 def holds_guesses(cells: pd.DataFrame) -> bool:
