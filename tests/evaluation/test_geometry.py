@@ -1,5 +1,6 @@
 """The geometry protocol, against plain loops and on clusters whose answer is known."""
 
+import json
 import math
 import shutil
 from itertools import combinations
@@ -97,6 +98,14 @@ def test_several_runs_give_one_table_and_one_figure(cli, finished):
     record = ltssl.evaluate("runs/a", protocol="geometry")
     assert len(record["metrics"]) == 4 * len(MEASURES) and f"{record['metrics']['spread_few']:.3f}" in printed
     assert len(list(Path("runs/a/evaluations").glob("geometry-*"))) == 1  # it repeats exactly
+    (stored,) = Path("runs/a/evaluations").glob("geometry-*")
+    again = json.loads(stored.read_text())
+    again["time"]["evaluate_seconds"] += 1
+    Path("again.json").write_text(json.dumps(again))
+    once, twice = (
+        cli("leaderboard", "runs", *more, "--metric", "geometry").out for more in ([], ["again.json"])
+    )
+    assert once == twice  # a seed that was measured again is no second seed
     cli("plot", "runs", "--only", "geometry")
     assert Path("runs/plots/geometry.pdf").is_file() and "linear probe" in cli("report", "runs/a").out
 

@@ -24,7 +24,10 @@ def geometry_tables(results: Sequence[Result]) -> list[Table]:
     for group in GROUPS:
         for row in rows_of([one for one in results if group in geometry_in(one.record)]):
             for column, own in grouped(row.results, lambda one: one.column).items():
-                row.entries[column] = averaged([geometry_in(one.record)[group] for one in own], _STATS)
+                # Each run from weights has a record of its start, which counts once.
+                seeds = {(one.cut, one.record["config"]["seed"]): one.record for one in own}
+                repeats = [geometry_in(record)[group] for record in seeds.values()]
+                row.entries[column] = averaged(repeats, _STATS)
             rows.append(replace(row, label=f"{group.capitalize()}: {row.label}"))
     images = ", ".join(dict.fromkeys(map(captions.images, results)))
     notes = dict.fromkeys(metric["note"] for one in results for metric in one.record["declared"].values())
