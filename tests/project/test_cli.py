@@ -37,7 +37,8 @@ def test_our_own_plots_are_no_class(cli, tmp_path):
     root = trees.folder(tmp_path / "mine", "classes").root
     flags = ["simclr_folder", "--data-root", root, "--cfg-options", "runtime.workers=0"]
     first = cli("check-data", *flags, "--histogram", root / "work_dirs/plots/classes.png").out
-    assert first.startswith(cli("check-data", *flags).out)
+    changed = set(cli("check-data", *flags).out.splitlines()) - set(first.splitlines())
+    assert len(changed) == 1 and "those of programs (work_dirs;" in changed.pop()
 
 
 def test_a_list_can_be_turned_off_by_flag(cli, tmp_path):

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 from filelock import FileLock
 
 from ltssl.data.decode import peak_of
@@ -31,6 +30,8 @@ class Shards:
     """The images of some parquet files."""
 
     def __init__(self, files: list[Path]) -> None:
+        import pyarrow.parquet as pq
+
         self.files, sizes = files, []
         for file in files:
             with reading_parquet(file):
@@ -46,6 +47,8 @@ class Shards:
 
     def images(self) -> Iterator[bytes]:
         """Yield every encoded image, in order."""
+        import pyarrow.parquet as pq
+
         for file in self.files:
             with reading_parquet(file), pq.ParquetFile(file) as shard:
                 column = _image_column(shard.schema_arrow, file)
@@ -61,6 +64,8 @@ class Shards:
 
 def read_values(file: Path) -> tuple[dict[str, list[Any]], int]:
     """Return the columns that hold no images, and the number of rows."""
+    import pyarrow.parquet as pq
+
     with reading_parquet(file), pq.ParquetFile(file) as shard:
         names = [name for name in shard.schema_arrow.names if name not in _byte_columns(shard.schema_arrow)]
         return shard.read(names).to_pydict(), shard.metadata.num_rows
@@ -68,6 +73,8 @@ def read_values(file: Path) -> tuple[dict[str, list[Any]], int]:
 
 def declared_classes(file: Path) -> dict[str, list[str]]:
     """Return the names that Hugging Face gives the numbers of each column of classes."""
+    import pyarrow.parquet as pq
+
     with reading_parquet(file):
         about = json.loads((pq.read_schema(file).metadata or {}).get(b"huggingface", b"{}"))
     found = {}
@@ -80,6 +87,8 @@ def declared_classes(file: Path) -> dict[str, list[str]]:
 
 def holds_images(file: Path) -> bool:
     """Say whether a parquet file holds encoded images, and is not just a table about some."""
+    import pyarrow.parquet as pq
+
     with reading_parquet(file), pq.ParquetFile(file) as shard:
         for column in _byte_columns(shard.schema_arrow):
             first = next(shard.iter_batches(1, columns=[column], use_threads=False), None)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -44,6 +45,11 @@ class Location:
                 yield "-".join(owner), file
 
 
+def _path(root: Path, parts: dict[str, Location], name: str) -> str:
+    part, _, rest = name.partition("/")
+    return parts[part].path(rest) if part in parts else os.path.join(root, name)
+
+
 @dataclass(frozen=True)
 class Conventions:
     """The folders that a data set may come in, most usual first."""
@@ -63,12 +69,7 @@ class Conventions:
     def images(self, root: Path, listed: ImageList, rows: Integers, labels: Integers) -> StreamedSet:
         """Return the `rows` of a list, whose files must all exist."""
         parts = self._choose(root, listed.names)
-
-        def path(name: str) -> str:
-            part, _, rest = name.partition("/")
-            return parts[part].path(rest) if part in parts else os.path.join(root, name)
-
-        store = ListedFiles(listed.names, path)
+        store = ListedFiles(listed.names, partial(_path, root, parts))  # workers may need to pickle it
         remedy = f"Restore them, or pass --data-root with a folder that holds {self.expected}."
         require_files(store, rows, f"in {listed.origin}", remedy)
         # The pixels of Places' originals differ from those of its 256 px release.
