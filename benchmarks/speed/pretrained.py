@@ -8,7 +8,6 @@ The two sides take turns, and each is given its fastest round.
 import argparse
 import os
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from typing import Any
 import timm
 import torch
 from PIL import Image
+from timing import fastest
 from torch.utils.data import DataLoader, Dataset
 
 from ltssl.config import Overrides, load_config
@@ -28,15 +28,6 @@ from ltssl.runs import load_any
 from ltssl.runs.features import features_of
 
 MODELS: dict[str, Any] = {"vit_small_patch14_dinov2.lvd142m": {"img_size": 224}, "resnet50.a1_in1k": {}}
-
-
-def fastest(sides: dict[Any, Callable[[], Any]], rounds: int) -> tuple[dict[Any, float], dict[Any, Any]]:
-    seconds, results = {name: list[float]() for name in sides}, {}
-    for name, side in [*sides.items()] * rounds:
-        started = time.perf_counter()
-        results[name] = side()
-        seconds[name].append(time.perf_counter() - started)
-    return {name: min(each) for name, each in seconds.items()}, results
 
 
 class Pictures(Dataset[Any]):

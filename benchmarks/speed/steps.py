@@ -6,13 +6,13 @@ and each gets its fastest round in CPU seconds, so a busy machine slows them ali
 
 import argparse
 import time
-from collections.abc import Callable
 from typing import Any
 
 import peer
 import torch
 from case import arrays, product_steps
 from lightly.models.modules import SimCLRProjectionHead
+from timing import fastest
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
@@ -21,6 +21,7 @@ from ltssl.config import Config, Overrides, load_config
 from ltssl.data.loading import load_splits
 from ltssl.device import place
 from ltssl.device.environment import hardware
+from ltssl.engine.trial_pass import feature_width
 from ltssl.nets import build_backbone
 
 # With every block training from the first step.
@@ -32,8 +33,8 @@ SIDE = 2048  # of the matrices
 
 
 def plain_network(config: Config) -> nn.Module:
-    backbone, size = build_backbone(config["backbone"]), config["augment"]["size"]
-    width = backbone(torch.zeros(2, 3, size, size)).shape[1]
+    backbone = build_backbone(config["backbone"])
+    width = feature_width(backbone, config["augment"]["size"])
     return nn.Sequential(backbone, SimCLRProjectionHead(width, width, config["method"]["dim"]))
 
 
@@ -44,15 +45,6 @@ def arithmetic(network: nn.Module, config: Config) -> float:
         network(torch.randn(2, 3, size, size)).sum().backward()
     network.zero_grad()
     return counter.get_total_flops() * config["batch_size"]  # two views an image
-
-
-def fastest(sides: dict[str, Callable[[], Any]], rounds: int) -> dict[str, float]:
-    seconds: dict[str, list[float]] = {name: [] for name in sides}
-    for name, side in [*sides.items()] * rounds:
-        started = time.process_time()
-        side()
-        seconds[name].append(time.process_time() - started)
-    return {name: min(each) for name, each in seconds.items()}
 
 
 def row(config: Config, rounds: int) -> str:
@@ -69,7 +61,7 @@ def row(config: Config, rounds: int) -> str:
         "ltssl": lambda: next(ours),
         "lightly": lambda: next(theirs),
     }
-    seconds = fastest(sides, rounds)
+    seconds, _ = fastest(sides, rounds, time.process_time)
     rate = 2 * SIDE**3 / min(seconds["torch"], seconds["oneDNN"])
     limit, step = operations / rate, seconds["ltssl"]
     cells = [f"`{config['name']}`", placement.precision, f"{operations / 1e9:.0f}", f"{rate / 1e9:.0f}"]

@@ -1,7 +1,7 @@
 """One way to time each side of a comparison. It does not import ltssl, whose libraries take memory."""
 
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,18 @@ def clock(device: torch.device) -> float:
     if device.type == "cuda":
         torch.cuda.synchronize()
     return time.time()
+
+
+def fastest(
+    sides: dict[Any, Callable[[], Any]], rounds: int, now: Callable[[], float] = time.perf_counter
+) -> tuple[dict[Any, float], dict[Any, Any]]:
+    """Let the sides take turns. Return the seconds of each one's fastest round, and its last result."""
+    seconds, results = {name: list[float]() for name in sides}, {}
+    for name, side in [*sides.items()] * rounds:
+        started = now()
+        results[name] = side()
+        seconds[name].append(now() - started)
+    return {name: min(each) for name, each in seconds.items()}, results
 
 
 def timed(steps: Generator[None, None, None], case: dict[str, Any], device: torch.device) -> dict[str, Any]:
