@@ -20,7 +20,8 @@ def describe_trials(cells: Sequence[Cell]) -> str:
     images: dict[str, tuple[Splits, bool]] = {}
     for cell in left:
         key = digest(cell.config["data"])
-        images[key] = images.get(key) or images_to_try(cell.config)
+        if key not in images:
+            images[key] = images_to_try(cell.config)
     trials: dict[str, Estimate] = {}
     for kind, cell in kinds.items():
         log.info(f"[{len(trials) + 1}/{len(kinds)}] Trying {cell.label}")
@@ -35,13 +36,16 @@ def describe_trials(cells: Sequence[Cell]) -> str:
         siblings = tuple(path for _, path in cell.siblings if path in paces)
         if siblings in shared and cell.state == "new":
             epochs -= min(pace.idle_epochs for path in siblings if (pace := paces[path]))
-        shared |= {siblings} - {()}
+        if siblings:
+            shared.add(siblings)
         start = digest([config["data"], config["backbone"], config["augment"]["size"]])
         if config["epochs"] and starts_from_weights(config) and start not in starts:
             starts.add(start)  # later cells find its features in the cache
             scored += 1
         seconds = epochs * trial.epoch(config, splits) + scored * trial.evaluation(config, splits)
-        total += (seconds := seconds + (trial.pace.preparing if trial.pace else 0))
+        if trial.pace:
+            seconds += trial.pace.preparing
+        total += seconds
         notes = [", on stand-ins"] if made_up else []
         if trial.pace and trial.pace.peak > trial.pace.capacity:
             notes.append(f", needs about {trial.pace.peak / 2**30:.0f} GiB and does not fit")
