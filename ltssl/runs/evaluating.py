@@ -32,11 +32,13 @@ from ltssl.logs import log
 from ltssl.nets.description import describe_model
 from ltssl.runs.evaluation_request import Request, for_a_target
 from ltssl.runs.features import embedder_of, embedding_network
-from ltssl.runs.images import Load, images_of_run, keep_manifest, manifest_file, manifest_key, trained_on
+from ltssl.runs.images import Load, images_of_run
 from ltssl.runs.learned import check_unlearned, count_learned
+from ltssl.runs.manifest_files import keep_manifest, manifest_file, manifest_key
 from ltssl.runs.origins import origins
 from ltssl.runs.run import Run, Training
 from ltssl.runs.side_files import keep_beside
+from ltssl.runs.stored_images import trained_on
 
 
 @explaining_memory(

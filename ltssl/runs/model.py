@@ -21,8 +21,8 @@ from ltssl.logs import log
 from ltssl.nets import build_backbone
 from ltssl.nets.timm_head import as_timm_head
 from ltssl.runs.frequencies import Frequencies
-from ltssl.runs.images import bit_depth_of
 from ltssl.runs.run import Run
+from ltssl.runs.stored_images import bit_depth_of
 
 _HEAD = "ltssl_head."  # the classifier's keys, where timm has no place for it
 _TIMM_MODES = {"crop": "center", "pad": "border", "squash": "squash"}

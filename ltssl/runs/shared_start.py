@@ -33,9 +33,10 @@ from ltssl.formats.identity import start_of
 from ltssl.formats.nested import digest
 from ltssl.leaderboard.names import row_name
 from ltssl.logs import log
-from ltssl.runs.images import Load, keep_training_images
+from ltssl.runs.images import Load
 from ltssl.runs.learned import learned_by_start
 from ltssl.runs.lock import Busy
+from ltssl.runs.manifest_files import keep_training_images
 from ltssl.runs.run import check_resumable
 from ltssl.runs.run_folder import RunFolder
 from ltssl.runs.training import describe_training, explaining_training, run_loop

@@ -36,8 +36,9 @@ from ltssl.ops import rank
 from ltssl.optim import trained_state
 from ltssl.runs.evaluating import evaluate_run
 from ltssl.runs.evaluation_request import Request
-from ltssl.runs.images import Load, images_of_run, keep_training_images
+from ltssl.runs.images import Load, images_of_run
 from ltssl.runs.learned import Learned, check_unlearned, learned_by_start, with_labels_of
+from ltssl.runs.manifest_files import keep_training_images
 from ltssl.runs.run import Run, Training, check_resumable, training_of
 from ltssl.runs.run_folder import RunFolder
 from ltssl.runs.verdict import score_start

@@ -1,1 +1,1 @@
-"""Readers of files. Each layout of a user's images gives one `table.Table`, through `layout.read_table`."""
+"""Readers of files. Those of a user's images fill one manifest, through `own_images.manifest_of`."""
