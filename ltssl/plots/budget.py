@@ -41,5 +41,6 @@ def label_budget(results: Sequence[Result], warn: Warn) -> Figure | None:
         ticks = [int(column.key) for column in table.columns]
         axes.set_xticks(ticks, [f"{count:,}" for count in ticks])
         axes.set_xticks([], minor=True)
-    style.legend(figure, handles, "Bars are standard deviations over draws.")
+    omitted = [note for table in tables for note in table.notes]
+    style.legend(figure, handles, "Bars are standard deviations over draws.", *omitted)
     return figure

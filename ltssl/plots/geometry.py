@@ -31,6 +31,6 @@ def geometry(results: Sequence[Result]) -> Figure | None:
             title=f"{metric.title.capitalize()} ({metric.better} is better)", xlim=(-0.5, len(GROUPS) - 0.5)
         )
         axes.grid(False, axis="x")
-    notes = dict.fromkeys(metric["note"] for one in results for metric in one.record["declared"].values())
-    style.legend(figure, handles, style.wrap(" ".join(notes), 180))
+    notes = [metric["note"] for one in results for metric in one.record["declared"].values()]
+    style.legend(figure, handles, *notes)
     return figure

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from ltssl.errors import UserError
 from ltssl.formats.figures import save_figure
+from ltssl.leaderboard.notes import omitted_classes
 from ltssl.leaderboard.table import Table
 from ltssl.plots import style
 
@@ -48,5 +49,10 @@ def ranking(table: Table) -> Figure:
     panels[0].set_yticks(range(len(rows)), [style.wrap(row.shown, 40) for row in rows])
     panels[0].set_ylim(len(rows) - 0.5, -0.5)
     figure.suptitle(style.wrap(f"{table.title} ({table.name})", 80), fontweight="bold")
-    style.legend(figure, handles, "Bars are 95% intervals from the test images.")
+    omitted = [
+        f"{column.detail}: {note}"
+        for _, column, runs in table.measured()
+        for note in omitted_classes(runs.metric, runs.first)
+    ]
+    style.legend(figure, handles, "Bars are 95% intervals from the test images.", *omitted)
     return figure

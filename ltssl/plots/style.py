@@ -77,13 +77,15 @@ def wrap(text: str, width: int = 48) -> str:
     return textwrap.fill("".join(char if char.isprintable() else " " for char in text), width)
 
 
-def legend(figure: Figure, handles: Mapping[str, Artist | Any], title: str | None = None) -> None:
-    """A legend under the panels. The figure grows, so that a long one squeezes nothing."""
+def legend(figure: Figure, handles: Mapping[str, Artist | Any], *notes: str | None) -> None:
+    """Put a legend under the panels, headed by each distinct note. The figure grows to make room for it."""
+    title = wrap(" ".join(dict.fromkeys(filter(None, notes))), int(13 * figure.get_figwidth()))
     labels = [wrap(label, 70) for label in handles]
     longest = max(len(line) for label in labels for line in label.split("\n"))
     columns = max(1, min(len(labels), int(figure.get_figwidth() / (0.95 + 0.075 * longest))))
     lines = sum(label.count("\n") + 1 for label in labels)
-    figure.set_figheight(figure.get_figheight() + 0.2 * (math.ceil(lines / columns) + bool(title)))
+    height = math.ceil(lines / columns) + len(title.splitlines())
+    figure.set_figheight(figure.get_figheight() + 0.2 * height)
     # Set afterwards, since matplotlib may leave out a label that starts with an underscore.
     made = figure.legend(
         list(handles.values()), ["-"] * len(labels), loc="outside lower center", ncols=columns, title=title

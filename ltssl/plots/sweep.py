@@ -14,6 +14,7 @@ from ltssl.formats.record import Record
 from ltssl.leaderboard.frame import Result
 from ltssl.leaderboard.metrics import Measure, main_stat
 from ltssl.leaderboard.names import brief, capitalised, data_name, in_order, tested_data, varying
+from ltssl.leaderboard.notes import omitted_classes
 from ltssl.plots import style
 from ltssl.plots.labels import labels, settings_of
 
@@ -73,7 +74,9 @@ def sweep(results: Sequence[Result], name: str, metric: Measure) -> Figure:
         axes.set(xlabel=style.wrap(TITLES.get(key, key)), ylabel=stat.title)
         _ticks(axes, values, numeric)
     figure.suptitle(capitalised(metric.title))
-    style.legend(figure, handles, "Means over seeds. Bars span ± one standard deviation." if barred else None)
+    bars_note = "Means over seeds. Bars span ± one standard deviation." if barred else None
+    omitted = [note for record in records for note in omitted_classes(metric, record)]
+    style.legend(figure, handles, bars_note, *omitted)
     return figure
 
 

@@ -206,3 +206,12 @@ def test_per_class_of_a_partly_labelled_run_goes_by_the_labelled_counts():
     (axes,) = per_class([record(edits={"data.class_counts": counts})], LINEAR, pytest.fail).axes
     assert axes.collections[0].get_offsets()[:, 0].tolist() == counts
     assert axes.get_xlabel() == "Labelled images in the class"
+
+
+def test_a_sweep_says_over_how_many_classes_its_means_are():
+    records = [record(ratio=ratio) for ratio in (10, 100)]
+    assert sweep(records, "ratio", LINEAR).legends[0].get_title().get_text() == ""
+    for one in records:
+        one["metrics"]["linear"]["per_class"][0] = None
+    title = sweep(records, "ratio", LINEAR).legends[0].get_title().get_text()
+    assert title.count("over 5 of 6 classes") == 1
