@@ -58,9 +58,3 @@ def is_unbalanced(record: Mapping[str, Any]) -> bool:
         if (tested and size % tested) or abs(class_mean(summary) - summary["avg"]) > 1e-6:
             return True
     return False
-
-
-def headline(record: Mapping[str, Any], name: str) -> float:
-    """The one figure for a record's accuracy `name`: the class mean, if the test set is unbalanced."""
-    summary = record["metrics"][name]
-    return class_mean(summary) if is_unbalanced(record) else summary["avg"]

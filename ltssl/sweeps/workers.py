@@ -16,7 +16,10 @@ from ltssl.device.cards import choose_device, release_memory
 from ltssl.device.launch import launched_ranks
 from ltssl.device.placement import usable_cores
 from ltssl.errors import Interrupted, UserError
-from ltssl.formats.accuracy import headline, is_unbalanced
+from ltssl.formats.metrics import declared
+from ltssl.leaderboard.metrics import main_stat, metrics_of
+from ltssl.leaderboard.notes import omitted_classes
+from ltssl.leaderboard.protocols import own_table
 from ltssl.leaderboard.selection import validation_score
 from ltssl.logs import duration, log, quiet
 from ltssl.sweeps.cell import Cell, Outcome, forget_data, run_cell
@@ -76,13 +79,12 @@ def _verdict(outcome: Outcome) -> str:
     record, verdict = outcome.records[0], "already finished" if outcome.skipped else "finished"
     if outcome.cell.selecting and (score := validation_score(record)) is not None:
         return f"{verdict}, validation {score:.2f}"
-    metric, title = ("logistic", "logistic") if "logistic" in record["metrics"] else ("linear", "probe")
-    if metric not in record["metrics"]:
+    metric = next((one for one in metrics_of([record]) if one.of_test_images), None)
+    if metric is None or own_table(record):
         return verdict
-    recalls = record["metrics"][metric]["per_class"]
-    over = f" over {len(recalls) - recalls.count(None)} of {len(recalls)} classes" if None in recalls else ""
-    kind = f" (class mean{over})" if over or is_unbalanced(record) else ""
-    return f"{verdict}, {title} {headline(record, metric):.2f}{kind}"
+    stat, scores = main_stat(metric.shown([record])), metric.read(record) or {}
+    said = f"{verdict}. {stat.title} by {declared(record, metric.key).title}: {scores[stat.key]:.2f}."
+    return " ".join([said, *omitted_classes(metric, record)])
 
 
 def _slots(cells: Sequence[Cell], gpus: Sequence[int] | None, jobs: int) -> list[int | None]:

@@ -137,4 +137,5 @@ def test_a_cells_line_says_over_how_many_classes_its_mean_is():
     done = SimpleNamespace(
         no_data=False, error=None, records=[one], skipped=False, cell=SimpleNamespace(selecting=False)
     )
-    assert "(class mean over 5 of 6 classes)" in workers._verdict(done)
+    assert "by linear probe: " in workers._verdict(done)
+    assert "Class means are over 5 of 6 classes" in workers._verdict(done)
