@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ltssl.contract import Batch, Component, Epoch, Method, Output, Plugin, Scheduled
+from ltssl.contract import Batch, Component, Epoch, Method, Output, Plugin, Scheduled, chooses_images
 from ltssl.device import Placement
 from ltssl.nets.adapt import hold_statistics
 
@@ -57,6 +57,13 @@ class Learner(nn.Module):
     @property
     def components(self) -> dict[str, Component]:
         return {"method": self.method, **self._plugins}
+
+    def idle_epochs(self, epochs: int) -> int:
+        """Count the first epochs of a run, short of its last, that go as they would without the plug-ins."""
+        plugins, last = self._plugins.values(), epochs - 1
+        if any(map(chooses_images, plugins)):
+            return 0
+        return next((epoch for epoch in range(last) if any(it.weight.at(epoch) for it in plugins)), last)
 
     @property
     def phase(self) -> Any:

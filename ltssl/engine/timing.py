@@ -12,7 +12,6 @@ from torch import Tensor, nn
 
 from ltssl.config import Config
 from ltssl.config.plan import Plan
-from ltssl.contract import Plugin
 from ltssl.data import ImageSet, Splits
 from ltssl.device import Placement, memory
 from ltssl.device.cards import is_out_of_memory, release_memory
@@ -38,7 +37,7 @@ class Pace:
     preparing: float  # once, to compile and record
     peak: int
     capacity: int
-    idle_epochs: int  # before any plug-in has a loss
+    idle_epochs: int  # that a shared start can train for it
     placement: Placement
 
 
@@ -118,8 +117,7 @@ def _pace(
             times.append(found)
         used = memory.peak(placement.device), memory.capacity(placement.device)
     step, beginning, image = np.mean(times[-epochs:], 0).tolist()
-    weights = [plugin.weight for plugin in learner.components.values() if isinstance(plugin, Plugin)]
-    idle = next((epoch for epoch in range(last) if any(weight.at(epoch) for weight in weights)), last)
+    idle = learner.idle_epochs(config["epochs"])
     return Pace(size, step * scale, beginning, image, preparing, *used, idle, learner.placement)
 
 

@@ -19,7 +19,7 @@ from ltssl.config import Config
 from ltssl.config.components import components
 from ltssl.config.plan import Plan
 from ltssl.config.shared import shared
-from ltssl.contract import Epoch, Plugin, chooses_images
+from ltssl.contract import Epoch, Plugin
 from ltssl.data import Splits
 from ltssl.device import place
 from ltssl.device.environment import continued
@@ -112,12 +112,9 @@ def _branches(members: Sequence[Member], splits: Splits) -> list[_Branch]:
     branches = []
     for config, path in members:
         with suppress(Exception):  # its own run will report that, and must not stop the others
-            plugins: Any = dict(build_learner(config, splits, place(config["runtime"])).plugins.items())
-            epochs = range(config["epochs"])
-            start = next(
-                (n for n in epochs if any(p.weight.at(n) for p in plugins.values())), len(epochs) - 1
-            )
-            if start and not any(map(chooses_images, plugins.values())):
+            learner = build_learner(config, splits, place(config["runtime"]))
+            if start := learner.idle_epochs(config["epochs"]):
+                plugins: Any = dict(learner.plugins.items())
                 branches.append(_Branch(config, RunFolder(path), plugins, start))
     return branches
 

@@ -27,17 +27,16 @@ def describe_trials(cells: Sequence[Cell]) -> str:
         log.info(f"[{len(trials) + 1}/{len(kinds)}] Trying {cell.label}")
         splits = images[digest(cell.config["data"])][0]
         trials[kind] = try_config(cell.config, splits, max(SECONDS / len(kinds), _LEAST))
-    paces = {cell.path: trials[_kind(cell.config)].pace for cell in left}
-    lines, total, shared, starts = [], 0.0, set(), set()
+    paces = {cell.path: trials[_kind(cell.config)].pace for cell in left if cell.state == "new"}
+    idle = {path: pace.idle_epochs for path, pace in paces.items() if pace and pace.idle_epochs}
+    lines, total, starts = [], 0.0, set()
     for cell in left:
         config, trial = cell.config, trials[_kind(cell.config)]
         splits, made_up = images[digest(config["data"])]
         epochs, scored = cell.epochs_left, 1
-        siblings = tuple(path for _, path in cell.siblings if path in paces)
-        if siblings in shared and cell.state == "new":
-            epochs -= min(pace.idle_epochs for path in siblings if (pace := paces[path]))
-        if siblings:
-            shared.add(siblings)
+        siblings = [path for _, path in cell.siblings if path in idle]
+        if cell.path in siblings[1:]:  # the first one trains their shared start
+            epochs -= min(idle[path] for path in siblings)
         start = digest([config["data"], config["backbone"], config["augment"]["size"]])
         if config["epochs"] and starts_from_weights(config) and start not in starts:
             starts.add(start)  # later cells find its features in the cache

@@ -11,6 +11,7 @@ from ltssl.config import Overrides, load_config
 from ltssl.data.loading import load_splits, outline_if_missing
 from ltssl.device import Placement, memory
 from ltssl.engine import timing
+from ltssl.engine.building import build_learner
 from ltssl.engine.step import StepTooLarge
 from ltssl.errors import UserError
 from ltssl.logs import duration
@@ -101,3 +102,17 @@ def test_a_sweep_counts_what_is_left_and_a_shared_start_once(tmp_path, monkeypat
 def test_the_flag_leaves_no_record(tmp_path, capsys):
     main(["train", "simclr_digits_lt", "--trial", "--cfg-options", "backbone.channels=[4,4,4,4]"])
     assert "on its own images" in capsys.readouterr().out and not list(tmp_path.iterdir())
+
+
+def test_a_plugin_that_starts_at_once_shares_nothing_and_stops_no_other(tmp_path, monkeypatch):
+    config = dict(recipe="digits_lt", method="simclr", backbone=NET, epochs=10, schedule=dict(knee=0.5))
+    plugins = ["none", dict(s2la=dict(start=0.5)), dict(s2la=dict(start=0))]
+    suite = dict(config=config, plugins=plugins, options={"schedule.knee_factor": 0.6})
+    cells = read_suite(suite, tmp_path / "out", Overrides(), Selection())
+
+    def tried(config, splits, seconds):
+        idle = build_learner(config, splits, Placement()).idle_epochs(config["epochs"])
+        return trial.Estimate(replace(PACE, step=0, epoch=60, idle_epochs=idle), 0)
+
+    monkeypatch.setattr(sweep_trial, "try_config", tried)
+    assert f"take about {duration(25 * 60)}," in sweep_trial.describe_trials(cells)
