@@ -15,4 +15,6 @@ method_presets = dict(
         adapt=dict(settle_steps=20),
     ),
     msn=dict(arguments=dict(momentum=0.9)),
+    # SeLa's first labels are random, and learning those would ruin the starting weights.
+    sela=dict(arguments=dict(always_relabel=True)),
 )

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ltssl.arguments import Count, Positive
+from ltssl.arguments import Added, Count, Positive
 from ltssl.contract import Batch, Epoch, Method, MethodSetup, Output, encode
 from ltssl.ops import sinkhorn
 from ltssl.registry import METHODS
@@ -31,15 +31,22 @@ class SeLa(Method):
         sharpness: Positive = 10.0,
         relabellings: Count | None = None,
         iterations: Count = 1000,
+        always_relabel: Added[bool] = False,
     ) -> None:
         super().__init__(setup)
         self.sharpness, self.relabellings, self.iterations = sharpness, relabellings, iterations
+        self.always_relabel = always_relabel
         self.heads = nn.ModuleList(nn.Linear(setup.dim, clusters) for _ in range(heads))
         partitions = [torch.randperm(setup.num_samples) % clusters for _ in range(heads)]
         self.register_buffer("labels", torch.stack(partitions))
 
     def due(self, ctx: Epoch) -> list[int]:
-        """The heads to relabel: one an epoch in turn, or all at `relabellings` quadratically spaced times."""
+        """The heads to relabel: one an epoch in turn, or all at `relabellings` quadratically spaced times.
+
+        Until then a head's labels are random. With `always_relabel`, all are drawn before every epoch.
+        """
+        if self.always_relabel:
+            return list(range(len(self.heads)))
         if ctx.number == 0:
             return []
         if self.relabellings is None:
