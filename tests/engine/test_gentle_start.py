@@ -308,3 +308,9 @@ def test_a_sweep_fits_and_shares_its_start_once(start, monkeypatch):
     ltssl.sweep({"config": WARM, "grid": {"adapt.lr": [0.01, 0.02]}, "options": options}, work_dir="sweep")
     assert len(fits) == 3
     assert len(share("sweep", Path("shared"))) == 3 and not share("sweep", Path("shared"))
+
+
+def test_sela_trains_no_starting_weights_on_random_labels(start):
+    from_weights = Overrides(options={"backbone": WARM["backbone"]})
+    assert load_config("sela_digits_lt", from_weights)["method"]["always_relabel"]
+    assert not load_config("sela_digits_lt")["method"]["always_relabel"]

@@ -46,3 +46,13 @@ def test_all_heads_are_relabelled_at_quadratically_spaced_times(make_setup):
     method = SeLa(make_setup(), heads=2, relabellings=5)
     due = {epoch: heads for epoch in range(100) if (heads := method.due(Epoch(epoch, 100, None, None)))}
     assert due == dict.fromkeys([4, 16, 36, 64], [0, 1])
+
+
+@torch.no_grad()
+def test_always_relabelling_puts_alike_images_together_from_the_first_epoch(make_setup):
+    method = SeLa(make_setup(), heads=3, clusters=4, always_relabel=True)
+    features = torch.randn(4, 16).repeat(6, 1)
+    for epoch in (0, 1):
+        method.labels.copy_(torch.arange(24))
+        method.begin_epoch(Epoch(epoch, 2, lambda backbone: features, None))
+        assert torch.equal(method.labels, method.labels[:, :4].repeat(1, 6))
