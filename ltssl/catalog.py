@@ -52,9 +52,9 @@ def locate(given: str | Path, kind: str) -> Path | dict[str, Any]:
 
 
 def _spelled() -> dict[str, Any]:
-    """Every METHOD[_PLUGIN]_RECIPE of built-in parts."""
+    """Every RECIPE and METHOD[_PLUGIN]_RECIPE of built-in parts."""
     plugins = [[], *([name] for name in docstrings("plugins"))]
-    return {
+    return {recipe: {"recipe": recipe} for recipe in built_in("recipe")} | {
         "_".join([method, *added, recipe]): {"recipe": recipe, "method": {"type": method}}
         | ({"plugins": {name: {} for name in added}} if added else {})
         for method, added, recipe in product(docstrings("methods"), plugins, built_in("recipe"))

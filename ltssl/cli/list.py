@@ -9,6 +9,10 @@ from ltssl.cli.flags import add_imports_flag
 from ltssl.installed import entry_points
 
 _KINDS = ("benchmarks", "configs", "recipes", "suites", *PACKAGES)
+_SPELLED = {
+    "METHOD[_PLUGIN]_RECIPE": "Any of the parts below, as in simclr_s2la_cifar100_lt.",
+    "RECIPE": "SimCLR, or the method that the recipe chooses.",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -52,6 +56,6 @@ def run(args: argparse.Namespace) -> None:
             docs = {name: _comment(path) for name, path in built_in(kind.removesuffix("s")).items()}
         print(f"{kind.capitalize()}:")
         if kind == "configs":
-            docs = {"METHOD[_PLUGIN]_RECIPE": "Any of the parts below, as in simclr_s2la_cifar100_lt."} | docs
+            docs = _SPELLED | docs
         for name, doc in docs.items():
             print(f"  {name:<{max(map(len, docs))}}  {doc.strip().partition(chr(10))[0]}".rstrip())

@@ -69,7 +69,9 @@ def _read(source: Source, overrides: Overrides) -> Layer:
     if content.get("format") == "ltssl-record":
         import_custom(overrides.custom_imports)
         content = config_of_record(path)
-    return Layer(path.name, expanded({"name": path.stem} | content), own=True)
+    if path.is_file() or "method" in content:  # a bare recipe's run is named after the method that it chooses
+        content = {"name": path.stem} | content
+    return Layer(path.name, expanded(content), own=True)
 
 
 def _is_printed(config: Config) -> bool:

@@ -205,6 +205,11 @@ def test_a_config_can_replace_a_section_of_its_recipe():
     assert config["schedule"]["warmup"] != load_config("simclr_imagenet_lt")["schedule"]["warmup"]
 
 
+def test_a_recipes_name_is_a_config_of_its_usual_method():
+    assert load_config("specimens") == load_config("simclr_specimens")
+    assert load_config("folder", Overrides(method="bcl")) == load_config("bcl_folder")
+
+
 def test_a_name_that_is_no_recipe_points_to_files():
     with pytest.raises(UserError, match="by its file"):
         ltssl.train(dict(recipe="ours"))
