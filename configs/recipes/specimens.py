@@ -3,6 +3,10 @@ _base_ = ["folder.py", "_specimen_views.py"]
 augment = dict(_base_._views, size=112)
 evaluation = dict(probe=dict(crop_area=None), finetune=dict(crop_area=None), transfer=dict(crop_area=None))
 
+# The best settings of the suite `specimens_tuning`. MSN drops no patches, so it takes any network.
+_best = dict(arguments=dict(drop=0), epochs=2, batch_size=64, adapt=dict(blocks="all", lr=1e-4))
+from_weights = dict(method="msn", method_presets=dict(msn=_best), evaluation=dict(probe=dict(flip=False)))
+
 # Every method takes these views, in place of its own crops and colours.
 for _preset in _base_.method_presets.values():
     _preset.pop("augment", None)
