@@ -130,6 +130,19 @@ def test_a_recipe_says_how_it_starts_from_weights_also_for_a_users_method(start,
     assert load_config({"recipe": "ours.py"})["method"]["type"] == "simclr"
 
 
+def test_specimens_starts_any_network_with_msn_and_leaves_other_methods_gentle(start):
+    warm = Overrides(options={"backbone": WARM["backbone"]})
+    config = load_config("specimens", warm)
+    assert (config["name"], config["epochs"], config["adapt"]["blocks"]) == ("msn_specimens", 2, "all")
+    assert config == load_config("msn_specimens", warm)
+    assert Adapt(**load_config("simclr_specimens", warm)["adapt"]) == Adapt()
+    small = {"data": {"type": "digits_lt", "subsample": 0.25}, "augment.size": 16, "batch_size": 32}
+    ltssl.train("specimens", work_dir="run", cfg_options=warm.options | small)
+    ltssl.export("run", "trained.safetensors")
+    trained, _ = ltssl.load_backbone("trained.safetensors")
+    assert {"layer1", "layer4"} <= moved(start, trained.state_dict())
+
+
 def test_a_teacher_keeps_up_unless_the_user_or_a_recipe_for_the_weights_says_otherwise(start):
     def method(source="dino_cifar100_lt", **options):
         return load_config(source, Overrides(options={"backbone": WARM["backbone"], **options}))["method"]
