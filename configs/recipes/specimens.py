@@ -3,12 +3,19 @@ _base_ = ["folder.py", "_specimen_views.py"]
 augment = dict(_base_._views, size=112)
 evaluation = dict(probe=dict(crop_area=None), finetune=dict(crop_area=None), transfer=dict(crop_area=None))
 
-# The best settings of the suite `specimens_tuning`. MSN drops no patches, so it takes any network.
-_best = dict(arguments=dict(drop=0), epochs=2, batch_size=64, adapt=dict(blocks="all", lr=1e-4))
-from_weights = dict(method="msn", method_presets=dict(msn=_best), evaluation=dict(probe=dict(flip=False)))
-
 # Every method takes these views, in place of its own crops and colours.
 for _preset in _base_.method_presets.values():
     _preset.pop("augment", None)
     for _argument in ("second_view", "local_crops", "local_view"):
         _preset.get("arguments", {}).pop(_argument, None)
+# MSN keeps this recipe's network and drops no patches, so it takes any weights.
+_base_.method_presets["msn"].pop("backbone")
+_base_.method_presets["msn"].pop("evaluation")
+method_presets = dict(msn=dict(arguments=dict(drop=0)))
+
+from_weights = dict(
+    method="msn",
+    # These settings had the best validation score in the suite `specimens_tuning`.
+    method_presets=dict(msn=dict(epochs=2, batch_size=64, adapt=dict(blocks="all", lr=1e-4))),
+    evaluation=dict(probe=dict(flip=False)),  # a pretrained model is slow, so it embeds each image once
+)

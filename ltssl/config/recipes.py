@@ -86,6 +86,8 @@ def check_presets(recipe: Recipe) -> None:
 def describe_presets(config: Config) -> Iterator[str]:
     """Yield a line for each component whose presets a resolved config has taken."""
     recipes, flat = recipes_of(config), flatten(config)
+    if config.get("adapt"):
+        recipes = [*recipes, *(recipe.from_weights for recipe in recipes if recipe.from_weights)]
     for component in components(config):
         values = flatten(merge(presets_of(recipes, component))[0])
         if taken := {key.partition(".")[0] for key in values if same(flat.get(key), values[key])}:

@@ -81,7 +81,8 @@ def _choice(own: Config, usual: str) -> Config:
     """Return the user's `method` and `plugins`, with every type named and checked."""
     method = {"type": usual} | own.get("method", {})
     for slot in wrapped_methods(_kind(METHODS, method["type"])):
-        inner = method[slot] = {"type": _DEFAULT_METHOD} | typed(method.get(slot, {}), f"method.{slot}")
+        base = _DEFAULT_METHOD if method["type"] == usual else usual
+        inner = method[slot] = {"type": base} | typed(method.get(slot, {}), f"method.{slot}")
         if wrapped_methods(_kind(METHODS, inner["type"])):
             raise UserError(
                 f"{method['type']} cannot wrap {inner['type']}, itself a wrapper. Change `method.{slot}`."

@@ -99,8 +99,9 @@ def gentle_layers(recipes: Sequence[Recipe], chosen: Sequence[Named], above: lis
     """Return the gentle recipe, and each `from_weights` of `recipes`. `above` is what will lie over them."""
     starts = [recipe.from_weights for recipe in recipes if recipe.from_weights]
     gentle, own = layers_of([gentle_recipe()], chosen), layers_of(starts, chosen)
-    # Fine-tuning follows the run's `adapt`, but its classifier needs no steps to settle.
-    adapt = complete(Adapt, section(own + above, "adapt") or {}, "adapt")
+    # Fine-tuning follows `adapt`, but no method's preset of it, so that all methods are scored alike.
+    # Its classifier needs no steps to settle.
+    adapt = complete(Adapt, section(layers_of(starts, []) + above, "adapt") or {}, "adapt")
     del adapt["settle_steps"]
     rate = flatten(merge(own + above)[0]).get("evaluation.transfer.backbone_lr", adapt["lr"])
     tuning = {"finetune": {"adapt": adapt}, "transfer": {"backbone_lr": rate, "adapt": adapt | {"lr": rate}}}

@@ -8,7 +8,6 @@ import numpy as np
 from ltssl.errors import UserError
 from ltssl.formats.figures import save_figure
 from ltssl.formats.history import read_history
-from ltssl.formats.identity import starts_from_weights
 from ltssl.formats.index import home_of
 from ltssl.formats.record import Stored
 from ltssl.leaderboard.by_class import Scored, too_few_images
@@ -22,7 +21,7 @@ from ltssl.plots import style
 from ltssl.plots.curves import TRAINING, curves
 from ltssl.plots.runs import PlottedRun
 from ltssl.reporting.pictures import Pictures, drawn
-from ltssl.runs.report import score_table, verdict_table
+from ltssl.runs.report import labels_only_in_weights, score_table, verdict_table
 from ltssl.runs.run_folder import RunFolder
 from ltssl.runs.verdict import start_beside
 
@@ -40,7 +39,7 @@ def page(scored: Scored, root: Path | None = None, images: bool = True) -> str:
         record=record,
         data=scored.data,
         name=run_name(record),
-        from_weights=starts_from_weights(record["config"]),
+        inherited=labels_only_in_weights(record["config"]),
         data_name=data_name,
         seen=seen_in_pretraining(record),
         score=scored.metric.read(record),

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Sequence
 
+from ltssl.config import Config
 from ltssl.formats import Record
 from ltssl.formats.accuracy import is_unbalanced
 from ltssl.formats.identity import starts_from_weights
@@ -89,13 +90,18 @@ def verdict_table(start: Record, run: Record) -> Table | None:
     return Table(title, [], rows, notes=list(caveats(metric, run)), heading="")
 
 
+def labels_only_in_weights(config: Config) -> bool:
+    """Whether labels can have entered a run only through its starting weights."""
+    used = [entries(METHODS).get(config["method"]["type"]), *map(entries(PLUGINS).get, config["plugins"])]
+    return starts_from_weights(config) and not any(getattr(kind, "uses_labels", False) for kind in used)
+
+
 def _labels_remark(record: Record) -> str:
     """Say for a run's heading where labels may have entered, if anywhere."""
-    config = record["config"]
-    used = [entries(METHODS).get(config["method"]["type"]), *map(entries(PLUGINS).get, config["plugins"])]
-    if any(getattr(kind, "uses_labels", False) for kind in used) or not starts_from_weights(config):
-        return " (uses labels)" if record["uses_labels"] else ""
-    return " (its starting weights may have seen labels)" if record["uses_labels"] else ""
+    if not record["uses_labels"]:
+        return ""
+    inherited = labels_only_in_weights(record["config"])
+    return " (its starting weights may have seen labels)" if inherited else " (uses labels)"
 
 
 def score_table(held: dict[Measure, Record]) -> Table:

@@ -1,6 +1,7 @@
 """Training and fine-tuning from weights."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ from torch import nn
 import ltssl
 from ltssl.config import Overrides, dump, load_config
 from ltssl.config.plan import Plan
+from ltssl.config.recipes import describe_presets
 from ltssl.config.stored import as_begun
 from ltssl.data.loading import load_splits
 from ltssl.device import Placement
@@ -122,7 +124,8 @@ def test_a_recipe_says_how_it_starts_from_weights_also_for_a_users_method(start,
     warm = {"recipe": "ours.py", "backbone": WARM["backbone"]}
     config = load_config(warm)
     assert (config["method"]["type"], config["method"]["temperature"], config["epochs"]) == ("mine", 0.7, 9)
-    assert Adapt(**config["adapt"]) == Adapt(**config["evaluation"]["finetune"]["adapt"]) == Adapt(1, 0.003)
+    assert Adapt(**config["adapt"]) == Adapt(1, 0.003)
+    assert Adapt(**config["evaluation"]["finetune"]["adapt"]) == Adapt(lr=0.003)  # as for any other method
     assert config["optimizer"]["type"] == "adamw" and load_config(config) == config
     other = load_config(warm | {"method": "dino", "epochs": 3})
     assert (other["method"]["head_norm"], other["epochs"], other["adapt"]["blocks"]) == (True, 3, 4)
@@ -136,6 +139,14 @@ def test_specimens_starts_any_network_with_msn_and_leaves_other_methods_gentle(s
     assert (config["name"], config["epochs"], config["adapt"]["blocks"]) == ("msn_specimens", 2, "all")
     assert config == load_config("msn_specimens", warm)
     assert Adapt(**load_config("simclr_specimens", warm)["adapt"]) == Adapt()
+    assert config["evaluation"] == load_config("simclr_specimens", warm)["evaluation"]
+    assert "adapt, batch_size, epochs" in next(describe_presets(config))
+    wrapped = load_config("specimens", replace(warm, method="rwsam"))
+    assert wrapped == load_config("msn_specimens", replace(warm, method="rwsam"))
+    of_a_file = load_config(
+        "specimens", Overrides(options={"backbone.checkpoint": "start.pth", "adapt": None})
+    )
+    assert (of_a_file["backbone"]["name"], of_a_file["method"]["drop"]) == ("resnet18", 0)
     small = {"data": {"type": "digits_lt", "subsample": 0.25}, "augment.size": 16, "batch_size": 32}
     ltssl.train("specimens", work_dir="run", cfg_options=warm.options | small)
     ltssl.export("run", "trained.safetensors")
@@ -265,6 +276,15 @@ def test_a_run_from_weights_ends_with_a_verdict_on_its_start(start, cli):
         shown = [float(cell) for cell in rows[title][2:5]]
         assert shown == pytest.approx([before[key], after[key], after[key] - before[key]], abs=0.006)
     assert f"{before['avg']:.2f}" in cli("leaderboard", "run").out
+
+
+@pytest.mark.parametrize(
+    ("method", "said"), [("simclr", "Its weights may have"), ("supervised", "It used labels")]
+)
+def test_the_page_says_where_labels_entered(start, cli, method, said):
+    ltssl.train(WARM | {"method": method, "plugins": [], "epochs": 1}, work_dir="run")
+    cli("report", "run", "--out", "report.html")
+    assert said in Path("report.html").read_text()
 
 
 @pytest.mark.parametrize("source", ["run", "run/checkpoint.pth"])
