@@ -108,6 +108,11 @@ def test_several_runs_give_one_table_and_one_figure(cli, finished):
     assert once == twice  # a seed that was measured again is no second seed
     cli("plot", "runs", "--only", "geometry")
     assert Path("runs/plots/geometry.pdf").is_file() and "linear probe" in cli("report", "runs/a").out
+    ltssl.evaluate("runs/a", protocol="geometry", cfg_options={"evaluation.geometry.space": "projector"})
+    _, first, second = cli("leaderboard", "runs", "--metric", "geometry").out.split(
+        "Geometry of the features"
+    )
+    assert "projector" not in first and "backbone" not in second and "projector" in second
 
 
 def test_a_users_protocol_gets_the_views_and_the_projector(finished, register, tmp_path):

@@ -19,7 +19,15 @@ _STATS = tuple(
 
 
 def geometry_tables(results: Sequence[Result]) -> list[Table]:
-    """Make one table, with the seeds of each run averaged."""
+    """Make a table for each way of measuring, such as of the backbone and of the projector."""
+    return [_table(own, notes) for notes, own in sorted(grouped(results, _notes).items())]
+
+
+def _notes(result: Result) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(metric["note"] for metric in result.record["declared"].values()))
+
+
+def _table(results: Sequence[Result], notes: Sequence[str]) -> Table:
     rows = []
     for group in GROUPS:
         for row in rows_of([one for one in results if group in geometry_in(one.record)]):
@@ -30,9 +38,8 @@ def geometry_tables(results: Sequence[Result]) -> list[Table]:
                 row.entries[column] = averaged(repeats, _STATS)
             rows.append(replace(row, label=f"{group.capitalize()}: {row.label}"))
     images = ", ".join(dict.fromkeys(map(captions.images, results)))
-    notes = dict.fromkeys(metric["note"] for one in results for metric in one.record["declared"].values())
     columns, legend = (
         captions.columns(results, _STATS),
         "n is the number of seeds, and ± their standard deviation.",
     )
-    return [Table("Geometry of the features", columns, rows, images, list(notes), legend, name="geometry")]
+    return Table("Geometry of the features", columns, rows, images, list(notes), legend, name="geometry")
