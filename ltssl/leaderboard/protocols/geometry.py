@@ -42,4 +42,5 @@ def _table(results: Sequence[Result], notes: Sequence[str]) -> Table:
         captions.columns(results, _STATS),
         "n is the number of seeds, and ± their standard deviation.",
     )
-    return Table("Geometry of the features", columns, rows, images, list(notes), legend, name="geometry")
+    setting = " ".join([f"{images}.", *notes])
+    return Table("Geometry of the features", columns, rows, setting, [], legend, name="geometry")
