@@ -29,3 +29,8 @@ def geometry_in(record: Mapping[str, Any]) -> dict[str, dict[str, float]]:
         for group in GROUPS
         if metric_name("spread", group) in metrics
     }
+
+
+def notes_in(record: Mapping[str, Any]) -> tuple[str, ...]:
+    """Return the sentences that say what the measures were taken of."""
+    return tuple(dict.fromkeys(metric["note"] for metric in record["declared"].values()))

@@ -5,7 +5,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from ltssl.formats.geometry import GROUPS, MEASURES, geometry_in
+from ltssl.formats.geometry import GROUPS, MEASURES, geometry_in, notes_in
 from ltssl.leaderboard.frame import Result
 from ltssl.plots import style
 from ltssl.plots.labels import labels
@@ -31,6 +31,5 @@ def geometry(results: Sequence[Result]) -> Figure | None:
             title=f"{metric.title.capitalize()} ({metric.better} is better)", xlim=(-0.5, len(GROUPS) - 0.5)
         )
         axes.grid(False, axis="x")
-    notes = [metric["note"] for one in results for metric in one.record["declared"].values()]
-    style.legend(figure, handles, *notes)
+    style.legend(figure, handles, *(note for one in results for note in notes_in(one.record)))
     return figure

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ltssl.formats.geometry import GROUPS, MEASURES, geometry_in
+from ltssl.formats.geometry import GROUPS, MEASURES, geometry_in, notes_in
 from ltssl.leaderboard import captions
 from ltssl.leaderboard.frame import Result
 from ltssl.leaderboard.measured import rows_of
@@ -20,11 +20,8 @@ _STATS = tuple(
 
 def geometry_tables(results: Sequence[Result]) -> list[Table]:
     """Make a table for each way of measuring, such as of the backbone and of the projector."""
-    return [_table(own, notes) for notes, own in sorted(grouped(results, _notes).items())]
-
-
-def _notes(result: Result) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(metric["note"] for metric in result.record["declared"].values()))
+    by_notes = grouped(results, lambda one: notes_in(one.record))
+    return [_table(own, notes) for notes, own in sorted(by_notes.items())]
 
 
 def _table(results: Sequence[Result], notes: Sequence[str]) -> Table:
