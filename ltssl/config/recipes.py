@@ -37,6 +37,11 @@ class Recipe:
     modules: Sequence[str] = ()
 
 
+def starts_of(recipes: Sequence[Recipe]) -> list[Recipe]:
+    """Return the `from_weights` of those `recipes` that have one."""
+    return [recipe.from_weights for recipe in recipes if recipe.from_weights]
+
+
 def layers_of(recipes: Sequence[Recipe], chosen: Sequence[Named]) -> list[Layer]:
     """Return the settings of `recipes`, and then their presets for the `chosen` components."""
     settings = [Layer(f"recipe {recipe.name}", recipe.settings, recipe.own) for recipe in recipes]
@@ -87,7 +92,7 @@ def describe_presets(config: Config) -> Iterator[str]:
     """Yield a line for each component whose presets a resolved config has taken."""
     recipes, flat = recipes_of(config), flatten(config)
     if config.get("adapt"):
-        recipes = [*recipes, *(recipe.from_weights for recipe in recipes if recipe.from_weights)]
+        recipes = [*recipes, gentle_recipe(), *starts_of(recipes)]
     for component in components(config):
         values = flatten(merge(presets_of(recipes, component))[0])
         if taken := {key.partition(".")[0] for key in values if same(flat.get(key), values[key])}:

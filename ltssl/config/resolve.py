@@ -12,7 +12,7 @@ from ltssl.config.files import is_recipe_file
 from ltssl.config.hooks import check_backends, check_hooks
 from ltssl.config.layers import Config, Layer, merge, section, typed
 from ltssl.config.origins import Resolved
-from ltssl.config.recipes import Recipe, layers_of, recipe_name
+from ltssl.config.recipes import Recipe, layers_of, recipe_name, starts_of
 from ltssl.config.sections import PLAIN_SECTIONS, Top
 from ltssl.config.sizes import with_sizes
 from ltssl.config.weights import WEIGHTS, chosen_backbone, gentle_layers, names_weights, tell_overridden
@@ -73,7 +73,7 @@ def resolve(user: list[Layer], recipes: Sequence[Recipe], data_root: str | Path 
 
 def _usual_method(recipes: Sequence[Recipe], user: list[Layer]) -> str:
     """Return the method of a config that names none."""
-    named = [start.method for recipe in recipes if (start := recipe.from_weights) and start.method]
+    named = [start.method for start in starts_of(recipes) if start.method]
     return named[-1] if named and names_weights(layers_of(recipes, []) + user) else _DEFAULT_METHOD
 
 

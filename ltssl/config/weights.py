@@ -11,7 +11,7 @@ from ltssl.arguments import complete
 from ltssl.config.components import Named
 from ltssl.config.layers import Config, Layer, Overrides, merge, merged, section
 from ltssl.config.origins import Resolved
-from ltssl.config.recipes import Recipe, gentle_recipe, layers_of
+from ltssl.config.recipes import Recipe, gentle_recipe, layers_of, starts_of
 from ltssl.errors import UserError, unknown
 from ltssl.formats.identity import starts_from_weights
 from ltssl.formats.nested import flatten, same
@@ -97,7 +97,7 @@ def _spelled_out(backbone: Mapping[str, Any]) -> Config:
 
 def gentle_layers(recipes: Sequence[Recipe], chosen: Sequence[Named], above: list[Layer]) -> list[Layer]:
     """Return the gentle recipe, and each `from_weights` of `recipes`. `above` is what will lie over them."""
-    starts = [recipe.from_weights for recipe in recipes if recipe.from_weights]
+    starts = starts_of(recipes)
     gentle, own = layers_of([gentle_recipe()], chosen), layers_of(starts, chosen)
     # Fine-tuning follows `adapt`, but no method's preset of it, so that all methods are scored alike.
     # Its classifier needs no steps to settle.

@@ -141,6 +141,7 @@ def test_specimens_starts_any_network_with_msn_and_leaves_other_methods_gentle(s
     assert Adapt(**load_config("simclr_specimens", warm)["adapt"]) == Adapt()
     assert config["evaluation"] == load_config("simclr_specimens", warm)["evaluation"]
     assert "adapt, batch_size, epochs" in next(describe_presets(config))
+    assert "change method." in next(describe_presets(load_config("sela_specimens", warm)))  # the gentle one
     wrapped = load_config("specimens", replace(warm, method="rwsam"))
     assert wrapped == load_config("msn_specimens", replace(warm, method="rwsam"))
     of_a_file = load_config(
