@@ -8,5 +8,6 @@ parts = [
     dict(options=_small | {"adapt.lr": 1e-4}),
     dict(options=_small | {"adapt.lr": 5e-5, "method.drop": 0.5, "epochs": 3}),
     dict(options=_full | {"method.drop": 0.5, "epochs": 3}),
-    dict(options=_full | {"method.drop": 0}),
+    dict(options=_full | {"method.drop": 0}, grid={"epochs": [2, 5]}),
+    dict(options=_full | {"method.drop": 0.5, "epochs": 5, "augment.size": 140}),
 ]

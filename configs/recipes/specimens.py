@@ -8,14 +8,22 @@ for _preset in _base_.method_presets.values():
     _preset.pop("augment", None)
     for _argument in ("second_view", "local_crops", "local_view"):
         _preset.get("arguments", {}).pop(_argument, None)
-# MSN keeps this recipe's network and drops no patches, so it takes any weights.
+# MSN keeps this recipe's network, and takes any weights.
 _base_.method_presets["msn"].pop("backbone")
 _base_.method_presets["msn"].pop("evaluation")
-method_presets = dict(msn=dict(arguments=dict(drop=0)))
+method_presets = dict(msn=dict(arguments=dict(any_backbone=True)))
 
 from_weights = dict(
     method="msn",
     # These settings had the best validation score in the suite `specimens_tuning`.
-    method_presets=dict(msn=dict(epochs=2, batch_size=64, adapt=dict(blocks="all", lr=1e-4))),
+    method_presets=dict(
+        msn=dict(
+            arguments=dict(drop=0.5),
+            epochs=5,
+            batch_size=64,
+            augment=dict(size=140),
+            adapt=dict(blocks="all", lr=1e-4),
+        )
+    ),
     evaluation=dict(probe=dict(flip=False)),  # a pretrained model is slow, so it embeds each image once
 )

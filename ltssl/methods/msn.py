@@ -6,11 +6,11 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from ltssl.arguments import Count, Fraction, Natural, NonNegative, Positive
+from ltssl.arguments import Added, Count, Fraction, Natural, NonNegative, Positive
 from ltssl.contract import Batch, Method, MethodSetup, Output, encode
 from ltssl.methods.distillation import Changes, Prototypes, declare_crops, rising_momentum
 from ltssl.nets import Teacher, mlp
-from ltssl.nets.patches import encode_patches, patch_side, require_vit
+from ltssl.nets.patches import can_drop_patches, encode_patches, patch_side, require_vit
 from ltssl.ops import equipartition, gather, local_part
 from ltssl.optim import ParameterGroup
 from ltssl.registry import METHODS
@@ -38,8 +38,11 @@ class MSN(Method):
         iterations: Natural | None = None,
         local_crops: Natural = 0,
         local_view: Changes = None,
+        any_backbone: Added[bool] = False,  # one that cannot drop patches sees whole views
     ) -> None:
         super().__init__(setup)
+        if any_backbone and not can_drop_patches(self.backbone):
+            drop = 0
         if drop:
             require_vit(self.backbone, "MSN drops patches", ", or method.drop=0")
         declare_crops(self, None, local_crops, local_view, area=(0.05, 0.3))

@@ -9,9 +9,13 @@ from torch import Tensor, nn
 from ltssl.errors import UserError
 
 
+def can_drop_patches(backbone: nn.Module) -> bool:
+    return isinstance(backbone, VisionTransformer) and hasattr(backbone.patch_embed, "patch_size")
+
+
 def require_vit(backbone: nn.Module, why: str, otherwise: str = "") -> None:
     """Refuse a backbone that cannot leave patches out. `why` says who needs that."""
-    if not (isinstance(backbone, VisionTransformer) and hasattr(backbone.patch_embed, "patch_size")):
+    if not can_drop_patches(backbone):
         raise UserError(
             f"{why}, so it needs one of timm's plain vision transformers, and the backbone is a "
             f"{type(backbone).__name__}. Give a pretrained one its timm name, or set backbone=small_vit or "

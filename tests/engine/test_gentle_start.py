@@ -136,18 +136,18 @@ def test_a_recipe_says_how_it_starts_from_weights_also_for_a_users_method(start,
 def test_specimens_starts_any_network_with_msn_and_leaves_other_methods_gentle(start):
     warm = Overrides(options={"backbone": WARM["backbone"]})
     config = load_config("specimens", warm)
-    assert (config["name"], config["epochs"], config["adapt"]["blocks"]) == ("msn_specimens", 2, "all")
+    assert (config["name"], config["epochs"], config["adapt"]["blocks"]) == ("msn_specimens", 5, "all")
     assert config == load_config("msn_specimens", warm)
     assert Adapt(**load_config("simclr_specimens", warm)["adapt"]) == Adapt()
     assert config["evaluation"] == load_config("simclr_specimens", warm)["evaluation"]
-    assert "adapt, batch_size, epochs" in next(describe_presets(config))
+    assert "adapt, augment, backbone, batch_size, epochs" in next(describe_presets(config))
     assert "change method." in next(describe_presets(load_config("sela_specimens", warm)))  # the gentle one
     wrapped = load_config("specimens", replace(warm, method="rwsam"))
     assert wrapped == load_config("msn_specimens", replace(warm, method="rwsam"))
     of_a_file = load_config(
         "specimens", Overrides(options={"backbone.checkpoint": "start.pth", "adapt": None})
     )
-    assert (of_a_file["backbone"]["name"], of_a_file["method"]["drop"]) == ("resnet18", 0)
+    assert (of_a_file["backbone"]["name"], of_a_file["method"]["any_backbone"]) == ("resnet18", True)
     small = {"data": {"type": "digits_lt", "subsample": 0.25}, "augment.size": 16, "batch_size": 32}
     ltssl.train("specimens", work_dir="run", cfg_options=warm.options | small)
     ltssl.export("run", "trained.safetensors")
