@@ -140,7 +140,7 @@ def test_specimens_starts_any_network_with_msn_and_leaves_other_methods_gentle(s
     assert config == load_config("msn_specimens", warm)
     assert Adapt(**load_config("simclr_specimens", warm)["adapt"]) == Adapt()
     assert config["evaluation"] == load_config("simclr_specimens", warm)["evaluation"]
-    assert "adapt, augment, backbone, batch_size, epochs" in next(describe_presets(config))
+    assert "adapt, augment, batch_size, epochs" in next(describe_presets(config))
     assert "change method." in next(describe_presets(load_config("sela_specimens", warm)))  # the gentle one
     wrapped = load_config("specimens", replace(warm, method="rwsam"))
     assert wrapped == load_config("msn_specimens", replace(warm, method="rwsam"))
@@ -149,7 +149,7 @@ def test_specimens_starts_any_network_with_msn_and_leaves_other_methods_gentle(s
     )
     assert (of_a_file["backbone"]["name"], of_a_file["method"]["any_backbone"]) == ("resnet18", True)
     small = {"data": {"type": "digits_lt", "subsample": 0.25}, "augment.size": 16, "batch_size": 32}
-    ltssl.train("specimens", work_dir="run", cfg_options=warm.options | small)
+    ltssl.train("specimens", work_dir="run", cfg_options=warm.options | small | {"epochs": 2})
     ltssl.export("run", "trained.safetensors")
     trained, _ = ltssl.load_backbone("trained.safetensors")
     assert {"layer1", "layer4"} <= moved(start, trained.state_dict())

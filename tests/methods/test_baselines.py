@@ -179,6 +179,17 @@ def test_masking_refuses_a_convolutional_network(make_setup, name):
         build(name, make_setup())
 
 
+def test_msn_for_any_backbone_drops_patches_only_where_there_are_some(make_setup):
+    def loss(setup, **arguments):
+        torch.manual_seed(0)
+        method, batch = build("msn", setup(), dim=8, hidden=12, prototypes=5, **arguments)
+        return method(batch).loss
+
+    assert torch.equal(loss(make_setup, drop=0.5, any_backbone=True), loss(make_setup, drop=0))
+    assert torch.equal(loss(vit_setup, drop=0.5, any_backbone=True), loss(vit_setup, drop=0.5))
+    assert not torch.equal(loss(vit_setup, drop=0.5), loss(vit_setup, drop=0))
+
+
 @pytest.mark.parametrize("momentum", [0.75, torch.tensor(0.75)])
 def test_a_teacher_is_a_frozen_moving_average(momentum):
     student = nn.Linear(1, 1)
