@@ -22,8 +22,9 @@ from_weights = dict(
             epochs=5,
             batch_size=64,
             augment=dict(size=140),
-            adapt=dict(blocks="all", lr=1e-4),
+            adapt=dict(blocks=12, lr=1e-4),
         )
     ),
-    evaluation=dict(probe=dict(flip=False)),  # a pretrained model is slow, so it embeds each image once
+    # A pretrained model is slow, so it embeds each image once, and in bf16 where the hardware has it.
+    evaluation=dict(probe=dict(flip=False), logistic=dict(precision="auto")),
 )

@@ -136,7 +136,7 @@ def test_a_recipe_says_how_it_starts_from_weights_also_for_a_users_method(start,
 def test_specimens_starts_any_network_with_msn_and_leaves_other_methods_gentle(start):
     warm = Overrides(options={"backbone": WARM["backbone"]})
     config = load_config("specimens", warm)
-    assert (config["name"], config["epochs"], config["adapt"]["blocks"]) == ("msn_specimens", 5, "all")
+    assert (config["name"], config["epochs"], config["adapt"]["blocks"]) == ("msn_specimens", 5, 12)
     assert config == load_config("msn_specimens", warm)
     assert Adapt(**load_config("simclr_specimens", warm)["adapt"]) == Adapt()
     assert config["evaluation"] == load_config("simclr_specimens", warm)["evaluation"]
