@@ -42,7 +42,7 @@ def minimise(
     for iteration in range(1, iterations + 1):
         assert precondition is not None
         step = _direction(gradient, pairs, precondition)
-        if (promised := -_dot(step, gradient)) <= enough(loss):
+        if (promised := -float(_dot(step, gradient))) <= enough(loss):
             last = objective(point + step, False)[0]  # where the loss is nearly flat, even this can overshoot
             return Point(point + step, last) if last <= loss + enough(loss) else Point(point, loss), True
         while (found := objective(point + step, iteration % _REFRESH == 0))[0] > loss - 1e-4 * promised:
@@ -50,7 +50,7 @@ def minimise(
                 return Point(point, loss), True
             step, promised = step / 4, promised / 4
         change = found[1] - gradient
-        if (curvature := _dot(step, change)) > 0:
+        if (curvature := float(_dot(step, change))) > 0:
             pairs.append((step, change, curvature))
         point, loss, gradient, precondition = point + step, found[0], found[1], found[2] or precondition
     return Point(point, loss), False
@@ -59,18 +59,19 @@ def minimise(
 def _direction(
     gradient: Tensor, pairs: deque[tuple[Tensor, Tensor, float]], precondition: Precondition
 ) -> Tensor:
+    """Every number here stays a tensor, so that a GPU is never waited for."""
     direction, shares = -gradient, []
     for step, change, curvature in reversed(pairs):
         shares.append(_dot(step, direction) / curvature)
-        direction.sub_(change, alpha=shares[-1])
+        direction.addcmul_(change, shares[-1], value=-1)
     direction = precondition(direction)
     if pairs:
         _, change, curvature = pairs[-1]
         direction *= curvature / _dot(change, precondition(change))
     for step, change, curvature in pairs:
-        direction.add_(step, alpha=shares.pop() - _dot(change, direction) / curvature)
+        direction.addcmul_(step, shares.pop() - _dot(change, direction) / curvature)
     return direction
 
 
-def _dot(a: Tensor, b: Tensor) -> float:
-    return float(a.flatten() @ b.flatten())
+def _dot(a: Tensor, b: Tensor) -> Tensor:
+    return a.flatten() @ b.flatten()
