@@ -182,19 +182,24 @@ def _margin(ours: Mapping[str, Runs], theirs: Mapping[str, Runs], counted: Seque
 
 def _add_minutes(table: Table) -> str:
     """Add the minutes of training, and say where. Times compare only on one machine and set of images, so
-    all are from those on which the most rows were timed. Other jobs slow a run, so the shortest counts."""
+    all are from those on which the most rows were timed, and then by the fewest versions of the code. Other
+    jobs slow a run, so the shortest counts."""
+
+    def merit(own: list[tuple[str, str, Row, Record]]) -> tuple[int, int]:
+        commits = {str(record["environment"].get("commit")) for *_, record in own}
+        return len({row.label for _, _, row, _ in own}), -len(commits)
+
     timed = [
-        (column.detail, captions.machine(one.record), row, one.record["time"]["train_seconds"])
+        (column.detail, captions.machine(one.record), row, one.record)
         for row, column, runs in table.measured()
         for one in runs.results
         if one.record["time"]["train_seconds"]
     ]
     if not timed:
         return ""
-    places = grouped(timed, lambda one: one[:2]).values()
-    kept = max(places, key=lambda own: len({row.label for _, _, row, _ in own}))
+    kept = max(grouped(timed, lambda one: one[:2]).values(), key=merit)
     for row in table.rows:
-        if seconds := [taken for _, _, other, taken in kept if other is row]:
+        if seconds := [record["time"]["train_seconds"] for _, _, other, record in kept if other is row]:
             row.entries[_MINUTES.key] = Entry({"cost": Cell(min(seconds) / 60)})
         elif is_frozen(row.record):
             row.entries[_MINUTES.key] = Entry({"cost": Cell(0)})

@@ -186,6 +186,15 @@ def test_minutes_are_the_shortest_on_one_machine(tmp_path):
     assert "on Plankton (fast, fp32)" in table.legend
 
 
+@pytest.mark.parametrize("even, mixed", [("plankton", "blood_cells"), ("blood_cells", "plankton")])
+def test_minutes_prefer_the_column_that_one_version_of_the_code_timed(tmp_path, even, mixed):
+    for method, commit in (("simclr", "old"), ("bcl", "new")):
+        enter(tmp_path, method, 0.5, [even], edits={"time.train_seconds": 600})
+        enter(tmp_path, method, 0.5, [mixed], edits={"time.train_seconds": 60, "environment.commit": commit})
+    table = ranked(tmp_path)
+    assert [row.cell(table.columns[-1], table.columns[-1].stats[0]).mean for row in table.rows] == [10, 10]
+
+
 def test_a_link_of_a_stranger_is_only_ever_a_link(tmp_path):
     for method, link in (("a", "javascript:alert(1)"), ("b", f"https://example.org/{HOSTILE[5]})")):
         edits = {"environment.components": {f"method.{method}": {"paper": link}}}
