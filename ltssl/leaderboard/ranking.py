@@ -235,7 +235,8 @@ def _answer(benchmark: Benchmark, rows: Sequence[Row], counted: Sequence[str]) -
             f"Without training, the network has {scores(row)}." for row in ranked if is_frozen(row.record)
         ][:1]
     if len(counted) < len(benchmark.tasks):
-        titles = " and ".join(benchmark.tasks[key].title for key in counted)
+        *first, last = (benchmark.tasks[key].title for key in counted)
+        titles = f"{', '.join(first)} and {last}" if first else last
         said.append(f"So far, ranks and means are of {titles} alone.")
     for key, task in benchmark.tasks.items():
         scored = [(row.entries[key].cells[MEAN.key].mean, row) for row in rows if key in row.runs]
