@@ -60,8 +60,8 @@ def _table(results: list[Result]) -> Table:
         f"Classes found and accuracy (%) by number of labels on {subject}",
         [Column(str(count), f"{count:,} labels", _STATS, data, f"{count:,} labels") for count in counts],
         rows,
-        f"Logit-adjusted regression with a C of {settings['strength']:g}, on unit {settings['precision']} "
-        + (f"features ({network})." if network else "features."),
+        f"Logit-adjusted regression with a C of {settings['strength']:g}, on unit features at precision "
+        + (f"{settings['precision']} ({network})." if network else f"{settings['precision']}."),
         notes=sorted({note for metric in metrics_of([record]) for note in omitted_classes(metric, record)}),
         legend="Classes is how many the labelled images belong to. Class mean weighs every class equally, "
         "found or not. n is the number of draws, and ± their standard deviation.",
